@@ -1,0 +1,90 @@
+/* Equihash in portable C11.
+ *
+ * The library has no global state, allocates nothing and prints nothing. Any number of threads
+ * may call it at once, provided that no two share a scratch area. A pointer may be NULL only
+ * where its size is zero.
+ */
+#ifndef EQUIHASH_H
+#define EQUIHASH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Parameters ---- */
+
+/* The instructions that BLAKE2b runs on, slowest first. All give the same results. */
+typedef enum {
+    EQUIHASH_LANES_PORTABLE,
+    EQUIHASH_LANES_NEON,
+    EQUIHASH_LANES_AVX2,
+    EQUIHASH_LANES_AVX512
+} equihash_lanes;
+
+/* Whether this build, on this processor, can run `lanes`. */
+bool equihash_lanes_supported(equihash_lanes lanes);
+
+/* Filled by equihash_params_init. The caller may then set `lanes` to any supported value. */
+typedef struct {
+    uint32_t n, k;
+    uint8_t personalization[8];
+    equihash_lanes lanes;
+} equihash_params;
+
+/* Fills `params`, with the fastest supported lanes. Returns false, and leaves it untouched,
+ * unless 3 <= k <= 16, n / (k + 1) is a whole number from 8 to 31, and n is a multiple of 8 up
+ * to 512 or (n, k) is (210, 9). `personalization` is 8 bytes, such as "ZcashPoW". */
+bool equihash_params_init(equihash_params *params, uint32_t n, uint32_t k,
+                          const char *personalization);
+
+/* The bytes in a solution's minimal encoding: 1,344 for (200, 9). */
+size_t equihash_solution_size(const equihash_params *params);
+
+/* ---- Verifying ---- */
+
+/* The rules, in the order in which they are reported. */
+typedef enum {
+    EQUIHASH_VALID,
+    EQUIHASH_WRONG_LENGTH,      /* not equihash_solution_size bytes */
+    EQUIHASH_DUPLICATE_INDICES, /* an index stands twice */
+    EQUIHASH_OUT_OF_ORDER,      /* a right subtree's first index is below its left sibling's */
+    EQUIHASH_NO_COLLISION,      /* two siblings differ in their level's digit */
+    EQUIHASH_NONZERO_ROOT       /* the last digit of the root is not zero */
+} equihash_verdict;
+
+/* The bytes of scratch that verifying needs, aligned as by malloc: 4 KiB for k = 9. */
+size_t equihash_verify_scratch_size(const equihash_params *params);
+
+/* Returns the first rule that `solution` breaks. `data` is every byte hashed before the index,
+ * nonce included; `solution` is the minimal encoding, with no length prefix. Both may hold any
+ * bytes and have any size. The time taken is linear in their sizes. */
+equihash_verdict equihash_verify(const equihash_params *params, const uint8_t *data,
+                                 size_t data_size, const uint8_t *solution, size_t solution_size,
+                                 void *scratch);
+
+/* Verifies `count` pairs. `pairs` holds each one's data and then its solution, back to back;
+ * `sizes` holds their 2 * count sizes in the same order. Writes `count` verdicts. */
+void equihash_verify_many(const equihash_params *params, size_t count, const uint8_t *pairs,
+                          const size_t *sizes, equihash_verdict *verdicts, void *scratch);
+
+/* ---- For solvers that hash elsewhere, such as on a GPU ---- */
+
+/* BLAKE2b, stopped just before the index. */
+typedef struct {
+    uint64_t state[8]; /* after every whole 128-byte block of the data */
+    uint64_t tail[16]; /* the data's remaining bytes, as little-endian words padded with zeros */
+    uint64_t size;     /* of the data, in bytes */
+} equihash_prefix;
+
+void equihash_prefix_init(equihash_prefix *prefix, const equihash_params *params,
+                          const uint8_t *data, size_t data_size);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,21 @@
+"""Every error that the package raises on purpose."""
+
+
+class EquihashError(Exception):
+    """The base of this package's errors."""
+
+
+class InputError(EquihashError, ValueError):
+    """A parameter set, header, target, record or other value is not acceptable."""
+
+
+class DeviceError(EquihashError):
+    """A device is missing, is too small for the parameters, or failed."""
+
+
+class DeviceMemoryError(DeviceError):
+    """A device has no room for the tables."""
+
+
+class SolverStateError(EquihashError, RuntimeError):
+    """A solver was used while busy, after `close()`, or in a forked child."""

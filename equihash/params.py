@@ -1,0 +1,79 @@
+"""The parameters of an Equihash instance, and every size that follows from them."""
+
+from dataclasses import dataclass
+
+from .errors import InputError
+
+_OTHER_ALGORITHMS = {(150, 5): "Beam's BeamHash", (125, 4): "Flux's ZelHash"}
+
+
+@dataclass(frozen=True, slots=True)
+class Params:
+    """Equihash on `n`-bit strings with `2**k` indices a solution. The defaults are Zcash's."""
+
+    n: int = 200
+    k: int = 9
+    personalization: bytes = b"ZcashPoW"
+
+    def __post_init__(self) -> None:
+        if type(self.n) is not int or type(self.k) is not int:
+            raise InputError(f"n and k must be integers, not {self.n!r} and {self.k!r}")
+        if fault := _fault(self.n, self.k):
+            raise InputError(f"invalid parameters {self}: {fault}")
+        if not isinstance(self.personalization, bytes) or len(self.personalization) != 8:
+            raise InputError(
+                f"the personalization must be exactly 8 bytes, such as b'ZcashPoW', "
+                f"not {self.personalization!r}"
+            )
+
+    def __str__(self) -> str:
+        return f"({self.n},{self.k})"
+
+    @property
+    def digit_bits(self) -> int:
+        """The bits that each round collides on."""
+        return self.n // (self.k + 1)
+
+    @property
+    def index_bits(self) -> int:
+        return self.digit_bits + 1
+
+    @property
+    def string_count(self) -> int:
+        """How many strings one input has; every index is below this."""
+        return 1 << self.index_bits
+
+    @property
+    def string_bytes(self) -> int:
+        return (self.n + 7) // 8
+
+    @property
+    def strings_per_digest(self) -> int:
+        return 512 // self.n
+
+    @property
+    def index_count(self) -> int:
+        """How many indices a solution has."""
+        return 1 << self.k
+
+    @property
+    def solution_size(self) -> int:
+        """The bytes in a solution's minimal encoding."""
+        return self.index_count * self.index_bits // 8
+
+
+def _fault(n: int, k: int) -> str | None:
+    if (n, k) in _OTHER_ALGORITHMS:
+        return f"that is {_OTHER_ALGORITHMS[n, k]}, which hashes differently from Equihash"
+    if not 3 <= k <= 16:
+        return "k must be from 3 to 16"
+    if n % (k + 1):
+        return f"k + 1 = {k + 1} must divide n"
+    if not 8 <= n // (k + 1) <= 31:
+        return f"the digit n / (k + 1) has {n // (k + 1)} bits, and must have 8 to 31"
+    if (n % 8 or n > 512) and (n, k) != (210, 9):
+        return "n must be a multiple of 8, up to 512"
+    return None
+
+
+ZCASH = Params()

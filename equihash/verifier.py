@@ -1,0 +1,55 @@
+"""The C verifier, for one solution or many."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+from .host import thread_count
+from .native import c_params, ffi, lib
+from .params import ZCASH, Params
+from .solution import BytesLike, Solution, as_bytes
+from .verdict import Reason, Verdict
+
+# Indexed by equihash_verdict.
+_VERDICTS = (Verdict(), *map(Verdict, Reason))
+# Milliseconds of work: enough to hide the call, little enough for Ctrl-C and for even shares.
+_PAIRS_PER_BATCH = 256
+
+
+def verify(data: BytesLike, solution: Solution | BytesLike, params: Params = ZCASH) -> Verdict:
+    """Checks `solution` against `data`, every byte hashed before the index, nonce included."""
+    data, solution = as_bytes(data, "data"), as_bytes(solution, "solution")
+    struct = c_params(params)
+    scratch = ffi.new("char[]", lib.equihash_verify_scratch_size(struct))
+    code: int = lib.equihash_verify(struct, data, len(data), solution, len(solution), scratch)
+    return _VERDICTS[code]
+
+
+def verify_many(
+    pairs: Iterable[tuple[BytesLike, Solution | BytesLike]],
+    params: Params = ZCASH,
+    *,
+    threads: int | None = None,
+) -> list[Verdict]:
+    """The verdicts of (data, solution) pairs, in order. `threads=None` uses every core."""
+    threads = thread_count(threads)
+    copies = ((as_bytes(data, "data"), as_bytes(solution, "solution")) for data, solution in pairs)
+    batches = iter(lambda: list(islice(copies, _PAIRS_PER_BATCH)), [])
+    verdicts: list[Verdict] = []
+    with ThreadPoolExecutor(threads) as pool:
+        # A few batches for each thread at a time, so that a long stream is never held whole.
+        while wave := list(islice(batches, 8 * threads)):
+            spread = pool.map if threads > 1 and len(wave) > 1 else map
+            for batch_verdicts in spread(lambda batch: _verify_batch(batch, params), wave):
+                verdicts += batch_verdicts
+    return verdicts
+
+
+def _verify_batch(batch: list[tuple[bytes, bytes]], params: Params) -> list[Verdict]:
+    struct = c_params(params)
+    parts = [part for pair in batch for part in pair]
+    codes = ffi.new("equihash_verdict[]", len(batch))
+    scratch = ffi.new("char[]", lib.equihash_verify_scratch_size(struct))
+    sizes = [len(part) for part in parts]
+    lib.equihash_verify_many(struct, len(batch), b"".join(parts), sizes, codes, scratch)
+    return [_VERDICTS[code] for code in codes]

@@ -1,0 +1,1 @@
+"""The GPU kernels, as source files. docs/design.md explains them."""

@@ -1,0 +1,1 @@
+"""The packaged test vectors. README.md gives their format."""
