@@ -1,0 +1,37 @@
+"""A fast Equihash solver and verifier. Importing it loads no GPU driver."""
+
+from . import reference
+from .backend import Plan
+from .device import Device, devices
+from .errors import DeviceError, DeviceMemoryError, EquihashError, InputError, SolverStateError
+from .header import Header
+from .params import Params
+from .solution import Solution
+from .solver import Result, Solver, solve
+from .target import bits_from_target, target_from_bits
+from .verdict import Reason, Verdict
+from .verifier import verify, verify_many
+
+__all__ = [
+    "Device",
+    "DeviceError",
+    "DeviceMemoryError",
+    "EquihashError",
+    "Header",
+    "InputError",
+    "Params",
+    "Plan",
+    "Reason",
+    "Result",
+    "Solution",
+    "Solver",
+    "SolverStateError",
+    "Verdict",
+    "bits_from_target",
+    "devices",
+    "reference",
+    "solve",
+    "target_from_bits",
+    "verify",
+    "verify_many",
+]

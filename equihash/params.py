@@ -1,8 +1,12 @@
 """The parameters of an Equihash instance, and every size that follows from them."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from .errors import InputError
+
+# No valid set has more than 2**16 indices of 32 bits.
+MAX_SOLUTION_SIZE = 4 << 16
 
 _OTHER_ALGORITHMS = {(150, 5): "Beam's BeamHash", (125, 4): "Flux's ZelHash"}
 
@@ -60,6 +64,23 @@ class Params:
     def solution_size(self) -> int:
         """The bytes in a solution's minimal encoding."""
         return self.index_count * self.index_bits // 8
+
+
+@cache
+def solution_sizes() -> frozenset[int]:
+    """The sizes that some valid parameter set gives its solutions."""
+    sets = ((digit * (k + 1), k) for k in range(3, 17) for digit in range(8, 32))
+    return frozenset(Params(n, k).solution_size for n, k in sets if not _fault(n, k))
+
+
+def personalization_bytes(text: object) -> bytes:
+    """From the text that records and the command line give."""
+    if not isinstance(text, str) or not text.isascii() or len(text) != 8:
+        raise InputError(
+            f"the personalization must be exactly 8 ASCII characters, such as ZcashPoW, "
+            f"not {text!r:.40}"
+        )
+    return text.encode()
 
 
 def _fault(n: int, k: int) -> str | None:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from .errors import InputError
+from .formats.hex_text import from_hex
 from .params import ZCASH, Params
+from .wire import compact_size
 
 BytesLike = bytes | bytearray | memoryview
 
@@ -37,6 +39,12 @@ def unpack(encoding: bytes, index_bits: int) -> tuple[int, ...]:
     return tuple(int(bits[at : at + index_bits], 2) for at in range(0, len(bits), index_bits))
 
 
+def without_prefix(raw: bytes, params: Params) -> bytes:
+    """Drops the compact size, if `raw` is exactly that and a solution."""
+    bare = raw.removeprefix(compact_size(params.solution_size))
+    return bare if len(bare) == params.solution_size else raw
+
+
 @dataclass(frozen=True, slots=True, repr=False)
 class Solution:
     """A minimal encoding of the right size for `params`. Only `verify` says whether it is valid."""
@@ -59,6 +67,19 @@ class Solution:
                 f"a {params} solution has {params.index_count} indices, not {len(indices)}"
             )
         return cls(pack(indices, params.index_bits), params)
+
+    @classmethod
+    def from_prefixed(cls, raw: BytesLike, params: Params = ZCASH) -> Self:
+        """From the encoding after its compact size, as headers and pools carry it."""
+        raw, prefix = as_bytes(raw, "a solution"), compact_size(params.solution_size)
+        if not raw.startswith(prefix):
+            raise InputError(f"a {params} solution's compact size is {prefix.hex()}")
+        return cls(raw.removeprefix(prefix), params)
+
+    @classmethod
+    def from_hex(cls, text: str, params: Params = ZCASH) -> Self:
+        """From hex as it is pasted, with or without the compact size."""
+        return cls(without_prefix(from_hex(text, "the solution"), params), params)
 
     @property
     def indices(self) -> tuple[int, ...]:

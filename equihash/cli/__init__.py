@@ -1,1 +1,52 @@
+"""The `equihash` command."""
 
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from .bench import bench
+from .devices import devices
+from .output import guarded
+from .solve import solve
+from .vectors import vectors
+from .verify import verify
+
+app = typer.Typer(
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (solve, verify, vectors, devices, bench):
+    app.command()(guarded(command))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"equihash {version('equihash-solver')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Solve and verify Equihash, the proof of work of Zcash and other chains.
+
+    \b
+    Examples:
+      equihash solve
+      equihash solve --json | equihash verify -
+      equihash bench
+
+    Exit status: 0 done or valid, 1 invalid, 2 bad usage or input, 3 a device or connection fault,
+    130 interrupted.
+    """
+
+
+def main() -> None:
+    app(prog_name="equihash")

@@ -1,0 +1,55 @@
+"""What the solver needs from a device."""
+
+import time
+from dataclasses import dataclass
+from typing import Protocol
+
+from .device import Device
+from .params import Params
+
+
+@dataclass(frozen=True)
+class Found:
+    """What a device reports for one input, not yet verified."""
+
+    encodings: list[bytes]
+    dropped: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a solver uses one device."""
+
+    device: Device
+    layout: str
+    in_flight: int  # the most inputs that it works on at once
+    nonce_bytes: int  # the memory that each of them takes
+
+
+class Lane(Protocol):
+    """Room for one input at a time. Only `close` waits for the device."""
+
+    def start(self, data: bytes, params: Params) -> None: ...
+
+    def poll(self) -> Found | None:
+        """The outcome of the latest `start`, or None while it runs."""
+
+    def cancel(self) -> None:
+        """Says that the outcome is no longer wanted. The lane may be started again at once."""
+
+    def close(self) -> None: ...
+
+
+class Backend(Protocol):
+    plan: Plan
+    most_lanes: int
+
+    def new_lane(self) -> Lane:
+        """May raise `DeviceMemoryError`, except the first time."""
+
+    def close(self) -> None: ...
+
+
+def pause(waiting_since: float) -> None:
+    """Sleeps between polls. A driver's own wait spins a core, and does not hear Ctrl-C."""
+    time.sleep(min((time.perf_counter() - waiting_since) / 32, 0.005) + 1e-6)

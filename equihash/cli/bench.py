@@ -1,0 +1,151 @@
+"""`equihash bench`."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import takewhile
+from typing import Annotated
+
+from typer import Option
+
+from ..header import ZCASH_GENESIS
+from ..solver import Solver
+from . import options
+from .output import Status, note, progress, say, say_json, say_table
+from .solvers import describe_devices
+
+_DEFAULT_SECONDS = 5.0
+# Latency and the profile each take this many nonces, or as many as fit in the time.
+_SAMPLES = 200
+_SAMPLE_SECONDS = 1.0
+# Far from the timed nonces, which count up from zero.
+_OTHER_NONCES = ZCASH_GENESIS.replace(nonce=1 << 128)
+
+
+@dataclass(frozen=True)
+class Figures:
+    device: str
+    layout: str
+    nonces: int
+    solutions: int
+    dropped: int
+    seconds: float
+    sol_per_s: float
+    host_cores: float  # processor time over wall time, verifying included
+    latency_seconds: float
+    in_flight: int
+    nonce_bytes: int
+
+
+def bench(
+    nonces: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="How many to solve.  [default: 5 seconds' worth]"),
+    ] = None,
+    profile: Annotated[
+        bool, Option("--profile", help="Add each kernel's time and memory traffic.")
+    ] = False,
+    layout: Annotated[
+        str | None, Option(metavar="NAME", help="Force a GPU layout, such as portable.")
+    ] = None,
+    params: options.ParamsOption = None,
+    personalization: options.PersonalizationOption = None,
+    device: options.DeviceOption = "auto",
+    threads: options.ThreadsOption = None,
+    as_json: options.JsonOption = False,
+) -> Status:
+    """Measure verified solutions a second, by the wall clock, over distinct nonces.
+
+    \b
+    Examples:
+      equihash bench
+      equihash bench --nonces 20000 --profile
+      equihash bench --params 144,5 --json
+    """
+    chosen = options.chosen_params(params, personalization)
+    with Solver(chosen, device=device, threads=threads, layout=layout) as solver:
+        figures = _measure(solver, nonces)
+        samples = min(_SAMPLES, round(_SAMPLE_SECONDS / figures.latency_seconds) + 1)
+        stages = solver.profile(_OTHER_NONCES.inputs(samples)) if profile else []
+    if profile and not stages:
+        note("--profile times a GPU's kernels, and this device has none.")
+    if as_json:
+        kernels = {"profile": [asdict(stage) for stage in stages]} if profile else {}
+        say_json({"n": chosen.n, "k": chosen.k, **asdict(figures), **kernels})
+        return Status.OK
+    _show(figures)
+    if stages:
+        say("")
+        say_table(
+            ("kernel", "time", "moved", "of a copy's bandwidth"),
+            (
+                (
+                    stage.kernel,
+                    f"{stage.seconds * 1e6:,.0f} us",
+                    f"{stage.bytes_moved / 1e6:,.0f} MB",
+                    f"{stage.bandwidth_share:.0%}",
+                )
+                for stage in stages
+            ),
+        )
+    return Status.OK
+
+
+def _measure(solver: Solver, nonces: int | None) -> Figures:
+    in_flight = sum(plan.in_flight for plan in solver.plans)
+    # Builds the hash kernel and allocates every lane before the clock starts.
+    for _ in solver.solve_many(_OTHER_NONCES.inputs(in_flight)):
+        pass
+
+    inputs = ZCASH_GENESIS.replace(nonce=0).inputs(nonces)
+    solved = solutions = dropped = 0
+    with progress("nonces", nonces) as advance:
+        began, processor_began = time.perf_counter(), time.process_time()
+        for result in solver.solve_many(inputs if nonces else _during(_DEFAULT_SECONDS, inputs)):
+            solved += 1
+            solutions += len(result.solutions)
+            dropped += result.dropped
+            advance(1)
+        seconds, processor = time.perf_counter() - began, time.process_time() - processor_began
+
+    return Figures(
+        device=describe_devices(solver),
+        layout=", ".join(plan.layout for plan in solver.plans),
+        nonces=solved,
+        solutions=solutions,
+        dropped=dropped,
+        seconds=seconds,
+        sol_per_s=solutions / seconds,
+        host_cores=processor / seconds,
+        latency_seconds=statistics.median(_latencies(solver)),
+        in_flight=in_flight,
+        nonce_bytes=max(plan.nonce_bytes for plan in solver.plans),
+    )
+
+
+def _latencies(solver: Solver) -> Iterator[float]:
+    for data in _during(_SAMPLE_SECONDS, _OTHER_NONCES.inputs(_SAMPLES)):
+        began = time.perf_counter()
+        solver.solve(data)
+        yield time.perf_counter() - began
+
+
+def _during(seconds: float, inputs: Iterator[bytes]) -> Iterator[bytes]:
+    deadline = time.perf_counter() + seconds
+    return takewhile(lambda _: time.perf_counter() < deadline, inputs)
+
+
+def _show(figures: Figures) -> None:
+    per_nonce = figures.solutions / figures.nonces
+    say(f"device     {figures.device}, layout {figures.layout}")
+    say(f"rate       {figures.sol_per_s:,.1f} verified Sol/s")
+    say(
+        f"nonces     {figures.nonces:,} in {figures.seconds:.2f} s, "
+        f"{1000 * figures.seconds / figures.nonces:,.3f} ms each"
+    )
+    say(f"solutions  {figures.solutions:,}, {per_nonce:.3f} a nonce")
+    say(f"dropped    {figures.dropped:,} entries")
+    say(f"latency    {1000 * figures.latency_seconds:,.2f} ms for one nonce alone (median)")
+    say(f"memory     {figures.nonce_bytes / 2**20:,.0f} MiB a nonce, {figures.in_flight} in flight")
+    say(f"host       {figures.host_cores:.0%} of a core")

@@ -1,0 +1,119 @@
+"""Results to standard output, notes to standard error, and errors to exit statuses."""
+
+import functools
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+
+import typer
+
+from ..errors import EquihashError, InputError
+
+
+class Status(IntEnum):
+    """A command's status is the highest of its parts'."""
+
+    OK = 0
+    INVALID = 1
+    BAD_INPUT = 2
+    FAULT = 3
+    INTERRUPTED = 130
+    CLOSED_PIPE = 141  # as a shell shows for any program that SIGPIPE ends
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that no file or server can drive the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def say(text: str) -> None:
+    print(printable(text))
+
+
+def say_json(record: Mapping[str, object]) -> None:
+    print(json.dumps(record))
+
+
+def note(text: str) -> None:
+    sys.stdout.flush()  # keeps the order where both streams go to one place
+    print(printable(text), file=sys.stderr)
+
+
+def complain(place: str, error: Exception) -> Status:
+    note(f"error: {place}: {error}")
+    return Status.BAD_INPUT
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def say_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(printable, row))
+    width = None if sys.stdout.isatty() else 1000  # a pipe gets each row on one line
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+
+
+@contextmanager
+def progress(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Gives a function that advances a bar, which only a terminal shows."""
+    if not sys.stderr.isatty() or total == 1:
+        yield lambda _steps: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    with Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=Console(stderr=True, soft_wrap=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda steps: bar.advance(task, steps)
+
+
+def guarded(command: Callable[..., Status]) -> Callable[..., None]:
+    """Ends the process with the command's status, or with its error's."""
+
+    @functools.wraps(command)
+    def run(**options: object) -> None:
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        try:
+            status = _run(functools.partial(command, **options))
+            sys.stdout.flush()
+        except OSError as error:
+            # Python would fail again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if isinstance(error, BrokenPipeError):
+                raise typer.Exit(Status.CLOSED_PIPE) from None
+            status = complain(
+                error.filename or "cannot write the output", Exception(error.strerror)
+            )
+        raise typer.Exit(status)
+
+    return run
+
+
+def _run(command: Callable[[], Status]) -> Status:
+    try:
+        return command()
+    except KeyboardInterrupt:
+        return Status.INTERRUPTED
+    except EquihashError as error:
+        sys.stdout.flush()
+        first, *details = str(error).splitlines()  # a compiler's log has many
+        for line in (f"error: {first}", *details):
+            note(line)
+        return Status.BAD_INPUT if isinstance(error, InputError) else Status.FAULT

@@ -1,0 +1,173 @@
+"""`equihash solve`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..errors import InputError
+from ..formats import source
+from ..formats.record import Record
+from ..header import DATA_SIZE, NONCE_OFFSET, ZCASH_GENESIS, Header
+from ..params import Params, solution_sizes
+from ..solver import Result, Solver, first_meeting
+from . import options, sources
+from .output import Status, complain, counted, note, progress, say, say_json
+from .solvers import Solvers
+
+_LENGTHS = "a header has 108 bytes, 140, or 140 and a whole solution; --raw solves any bytes"
+
+
+def solve(
+    header: Annotated[
+        str | None, Argument(metavar="HEADER", help="Hex, a file, or - for standard input.")
+    ] = None,
+    nonce: Annotated[
+        str | None, Option(metavar="N", help="The first nonce: decimal, or hex after 0x.")
+    ] = None,
+    nonces: Annotated[
+        int | None,
+        Option(
+            min=1, metavar="N", help="How many to solve.  [default: 1, or no end with --target]"
+        ),
+    ] = None,
+    target: Annotated[
+        str | None,
+        Option(
+            metavar="T",
+            help="Go on until the block hash meets T: 64 hex digits, bits:1f07ffff, or bits for "
+            "the header's own.",
+        ),
+    ] = None,
+    raw: Annotated[bool, Option("--raw", help="Solve the bytes as given, once.")] = False,
+    params: options.ParamsOption = None,
+    personalization: options.PersonalizationOption = None,
+    device: options.DeviceOption = "auto",
+    threads: options.ThreadsOption = None,
+    as_json: options.JsonOption = False,
+) -> Status:
+    """Find the solutions of a header, by default Zcash's genesis header.
+
+    A header of 108 bytes starts at nonce zero and one of 140 at its own nonce. A whole header or
+    block is cut to its 140.
+
+    \b
+    Examples:
+      equihash solve
+      equihash solve header.hex --nonces 100 --json
+      equihash solve header.hex --params 48,5 --target bits:200f0f0f
+    """
+    default = options.chosen_params(params, personalization)
+    if raw and (nonce, nonces, target) != (None, None, None):
+        raise InputError("--raw solves once, so it takes no --nonce, --nonces or --target")
+    first_nonce = None if nonce is None else options.parse_nonce(nonce)
+    fixed_target = None if target in (None, "bits") else options.parse_target(str(target))
+
+    status = Status.OK
+    with closing(Solvers(device, threads)) as solvers:
+        for place, content in _entries(header, raw):
+            try:
+                record = Record(content) if raw and type(content) is bytes else _parse(content)
+                record_params = record.params(default)
+                start = None if raw else _start(record, first_nonce)
+                goal = start.target if start and target == "bits" else fixed_target
+            except InputError as error:
+                status = complain(place, error)
+                continue
+            solver = solvers.get(record_params)
+            if start and goal is not None:
+                status = max(status, _search(solver, start, goal, nonces, as_json))
+                continue
+            inputs = start.inputs(nonces or 1) if start else [record.data]
+            with progress("nonces", nonces or 1) as advance:
+                for result in solver.solve_many(inputs):
+                    _show(result, solver.params, as_json)
+                    advance(1)
+    return status
+
+
+def _entries(header: str | None, raw: bool) -> Iterator[tuple[str, source.Content]]:
+    if header is not None:
+        return sources.entries([header], split=not raw)
+    note("No header given: taking Zcash's genesis header.")
+    return iter([("the genesis header", ZCASH_GENESIS.data)])
+
+
+def _parse(content: source.Content) -> Record:
+    """Bytes that only happen to parse as a header with some odd solution are a slip too."""
+    if not isinstance(content, bytes):
+        return Record.parse(content)
+    try:
+        record = Record.parse(content)
+    except InputError as error:
+        raise InputError(f"{len(content):,} bytes, and {error}; {_LENGTHS}") from None
+    if any(len(solution) not in solution_sizes() for solution in record.solutions):
+        raise InputError(f"no solution has the size that byte {DATA_SIZE} announces; {_LENGTHS}")
+    return record
+
+
+def _start(record: Record, nonce: int | None) -> Header:
+    if len(record.data) not in (NONCE_OFFSET, DATA_SIZE):
+        raise InputError(f"this has {counted(len(record.data), 'byte')}, but {_LENGTHS}")
+    start = Header.from_bytes(record.data.ljust(DATA_SIZE, b"\0"))
+    return start if nonce is None else start.replace(nonce=nonce)
+
+
+def search(
+    solver: Solver, start: Header, target: int, nonces: int | None
+) -> tuple[Header, int] | None:
+    """`Solver.search` with a progress bar. Gives the winner and its nonce's dropped entries."""
+    with progress("nonces", nonces) as advance:
+        for result in solver.solve_many(start.inputs(nonces)):
+            if mined := first_meeting(result, target):
+                return mined, result.dropped
+            advance(1)
+    return None
+
+
+def _search(
+    solver: Solver, start: Header, target: int, nonces: int | None, as_json: bool
+) -> Status:
+    if not (found := search(solver, start, target, nonces)):
+        note(f"No solution met the target in {counted(nonces or 0, 'nonce')}.")
+        return Status.INVALID
+    mined, dropped = found
+    assert mined.solution is not None
+    if as_json:
+        record = _record(solver.params, mined.data, [mined.solution.hex()], dropped)
+        say_json(record | {"header": bytes(mined).hex(), "block_hash": mined.hash})
+    else:
+        say(f"nonce       {mined.nonce:#x}")
+        say(f"block hash  {mined.hash}")
+        say(f"header      {bytes(mined).hex()}")
+    return Status.OK
+
+
+def _show(result: Result, params: Params, as_json: bool) -> None:
+    if as_json:
+        hexes = [solution.hex() for solution in result.solutions]
+        say_json(_record(params, result.data, hexes, result.dropped))
+    else:
+        start = Record(result.data).header()
+        title = f"nonce {start.nonce:#x}" if start else counted(len(result.data), "byte")
+        drops = f", {result.dropped:,} entries dropped" if result.dropped else ""
+        say(f"{title}: {counted(len(result.solutions), 'solution')}{drops}")
+        for solution in result.solutions:
+            if start:
+                solved = start.replace(solution=solution)
+                say(f"  block hash {solved.hash}{' meets the target' if solved.meets() else ''}")
+            say(f"  solution   {solution.hex()}")
+    sys.stdout.flush()
+
+
+def _record(params: Params, data: bytes, solutions: list[str], dropped: int) -> dict[str, object]:
+    return {
+        "n": params.n,
+        "k": params.k,
+        "personalization": params.personalization.decode(),
+        "input": data.hex(),
+        "solutions": solutions,
+        "dropped": dropped,
+    }

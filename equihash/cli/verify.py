@@ -1,0 +1,131 @@
+"""`equihash verify`."""
+
+import re
+from typing import Annotated
+
+from typer import Argument, Option
+
+from .. import verifier
+from ..errors import InputError
+from ..formats import source
+from ..formats.hex_text import from_hex
+from ..formats.record import Record
+from ..formats.rpc import hash_mismatch
+from ..header import DATA_SIZE, Header
+from ..params import Params, solution_sizes
+from ..solution import Solution, without_prefix
+from . import options, sources
+from .output import Status, complain, counted, note, say, say_json
+
+
+def verify(
+    arguments: Annotated[
+        list[str], Argument(metavar="SOURCE...", help="Hex, files, or - for standard input.")
+    ],
+    solution: Annotated[
+        str | None,
+        Option(
+            metavar="HEX",
+            help="Check this solution against the source's bytes: hex, with or without its "
+            "compact size, or decimal indices joined by commas.",
+        ),
+    ] = None,
+    check_target: Annotated[
+        bool, Option("--check-target", help="Fail if a block hash misses its header's target.")
+    ] = False,
+    params: options.ParamsOption = None,
+    personalization: options.PersonalizationOption = None,
+    as_json: options.JsonOption = False,
+) -> Status:
+    """Check headers, blocks, node replies and vector records.
+
+    \b
+    Examples:
+      equihash verify block.hex --check-target
+      zcash-cli getblock 2000 | equihash verify -
+      equihash verify header.hex --solution 000a889f...
+    """
+    default = options.chosen_params(params, personalization)
+    status = Status.OK
+    for place, content in sources.entries(arguments, split=solution is None):
+        try:
+            record = _with_own_solutions(content) if solution is None else _bare(content)
+            record_params = record.params(default)
+            solutions = record.solutions if solution is None else [_parse(solution, record_params)]
+        except InputError as error:
+            status = complain(place, error)
+            continue
+        if isinstance(name := record.fields.get("id"), str):
+            place = f"{place} ({name:.100})"
+        if not solutions:
+            note(f"{place}: no solution to check")
+        for encoding in solutions:
+            line = _judge(record, encoding, record_params, check_target)
+            say_json({"source": place, **line}) if as_json else _show(place, line)
+            if line["failures"] or not line["valid"]:
+                status = max(status, Status.INVALID)
+    return status
+
+
+def _with_own_solutions(content: source.Content) -> Record:
+    record = Record.parse(content)
+    if not record.solutions and not {"solutions", "fingerprints"} & record.fields.keys():
+        raise InputError(
+            f"these {counted(len(record.data), 'byte')} hold no solution. A whole header has "
+            f"{DATA_SIZE} bytes, a compact size and the solution; or give one with --solution"
+        )
+    return record
+
+
+def _bare(content: source.Content) -> Record:
+    """Beside --solution, bytes are the data as given, unless they are a whole header or block."""
+    if not isinstance(content, bytes):
+        return Record.parse(content)
+    try:
+        record = Record.parse(content)
+    except InputError:
+        return Record(content)
+    whole = any(len(solution) in solution_sizes() for solution in record.solutions)
+    return record if whole else Record(content)
+
+
+def _parse(text: str, params: Params) -> bytes:
+    words = re.findall(r"[^][\s,()]+", text)
+    listed = re.search(r"[][,]", text) or len(words) == params.index_count
+    if listed and all(re.fullmatch(r"[0-9]{1,12}", word) for word in words):
+        return bytes(Solution.from_indices([int(word) for word in words], params))
+    return without_prefix(from_hex(text, "--solution"), params)
+
+
+def _judge(
+    record: Record, solution: bytes, params: Params, check_target: bool
+) -> dict[str, object]:
+    verdict = verifier.verify(record.data, solution, params)
+    line: dict[str, object] = {"valid": verdict.valid, "reason": verdict.reason}
+    failures = []
+    if header := record.header(solution):
+        line |= {"block_hash": header.hash, "meets_target": header.meets()}
+        if mismatch := hash_mismatch(header, record.stated_hash):
+            failures.append(mismatch)
+        if check_target and not line["meets_target"]:
+            failures.append(_missed_target(header))
+    elif check_target:
+        failures.append(f"an input of {counted(len(record.data), 'byte')} has no target to meet")
+    return line | {"failures": failures}
+
+
+def _missed_target(header: Header) -> str:
+    try:
+        return f"the block hash is above the target, {header.target:064x}"
+    except InputError as error:
+        return str(error)
+
+
+def _show(place: str, line: dict[str, object]) -> None:
+    text = f"{place}: " + ("valid" if line["valid"] else f"invalid ({line['reason']})")
+    if "block_hash" in line:
+        meets = "meets" if line["meets_target"] else "misses"
+        text += f", block hash {line['block_hash']}, {meets} its target"
+    say(text)
+    for failure in line["failures"]:  # type: ignore[attr-defined]
+        say(f"  failed: {failure}")

@@ -1,0 +1,34 @@
+"""Hex as it is pasted: any case, with 0x, quotes, commas, spaces and line breaks."""
+
+import re
+
+from ..errors import InputError
+
+# What editors and web pages leave besides white space: a byte-order mark, a zero-width space, and
+# DOS's end of file.
+BLANK = r"\s\ufeff\u200b\x1a"
+QUOTES = "\"'`\u2018\u2019\u201c\u201d"
+_DECORATION = re.compile(rf"\b0[xX]|[{BLANK}{QUOTES},]+")
+_NOT_HEX = re.compile(r"[^0-9a-fA-F]")
+
+
+def hex_digits(text: str) -> str:
+    """The digits alone, in lower case."""
+    digits = text.strip()
+    if _NOT_HEX.search(digits):
+        digits = _DECORATION.sub("", digits)
+        if stray := _NOT_HEX.search(digits):
+            raise InputError(f"{stray[0]!r} is not a hex digit, in {text.strip()[:40]!r}")
+    return digits.lower()
+
+
+def from_hex(text: object, name: str) -> bytes:
+    if not isinstance(text, str):
+        raise InputError(f"{name} must be a string of hex, not {text!r:.40}")
+    try:
+        digits = hex_digits(text)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    if len(digits) % 2:
+        raise InputError(f"{name} has an odd number of hex digits, {len(digits):,}")
+    return bytes.fromhex(digits)

@@ -1,0 +1,216 @@
+"""The shape of every table and kernel launch, as plain values. Needs no device.
+
+docs/design.md derives the capacities.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ..params import Params
+
+WORD_BYTES = 8
+# Memory is written in sectors of 32 bytes, and a part of one costs more than the whole.
+SECTOR_WORDS = 4
+# Counters that work-items hit at random are kept a cache line apart, or they queue behind it.
+SPACED_COUNTERS = 32
+
+# Standard deviations of room: for a whole table's size, for a row's, and for a row's pairs.
+_TABLE_SIGMAS = 3.6
+_ROW_SIGMAS = 5.0
+_PAIR_SIGMAS = 5.0
+# Where a table's size is this wild, the trees are about to die out for want of distinct indices.
+_MOST_GROWTH = 8.0
+# Tiny tables have heavier tails than the model below, and room for them costs nothing.
+_LEAST_SLOTS = 512
+_LEAST_PAIRS = 1024
+_LEAST_ROW_BITS = 6
+_MOST_STAGED = 768
+
+CANDIDATES = 16384
+_LEAST_SOLUTIONS = 32
+_SOLUTION_BYTES = 32 * 1024
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The choices from which, with the parameters, a geometry follows."""
+
+    name: str
+    row_entries: int  # in an average row
+    group_size: int = 256
+    sort_pairs: bool = False  # reserve a run of slots with one atomic, instead of each slot
+    padded_words: tuple[int, ...] = (3,)  # slots of these sizes are padded to a sector
+    hash_group_size: int = 256
+    digests_per_item: int = 1
+    in_flight: int = 3
+    beyond_limits: bool = False  # declares more local memory than the driver reports
+
+
+@dataclass(frozen=True)
+class Table:
+    """`2**row_bits` rows of `slots` slots, each of `words` 64-bit words."""
+
+    row_bits: int
+    slots: int
+    words: int
+    rest_bits: int  # of the string, once the row is known
+    reference_bits: int
+    counter_stride: int
+
+    @property
+    def rows(self) -> int:
+        return 1 << self.row_bits
+
+    @property
+    def slot_bits(self) -> int:
+        """Enough for every slot, and for one more value that means none."""
+        return self.slots.bit_length()
+
+    @property
+    def slot_bytes(self) -> int:
+        return self.words * WORD_BYTES
+
+    @property
+    def size(self) -> int:
+        return self.rows * self.slots * self.slot_bytes
+
+
+@dataclass(frozen=True)
+class Round:
+    source: Table
+    target: Table
+    pairs: int  # the most that one row can yield
+    sort_pairs: bool
+    key_bits: int
+
+    @property
+    def local_bytes(self) -> int:
+        """The size of `Work` in collide.cl."""
+        slots, pairs = self.source.slots, self.pairs
+        rests = slots * _words(self.target.rest_bits) * WORD_BYTES
+        runs = self.target.rows if self.sort_pairs else 1
+        counts = max(1 << self.key_bits, pairs) + max(slots, pairs) + runs + 2
+        return _round_up(rests + 4 * counts, 16)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Table 0 holds the strings; round r fills table r; table k holds the candidates."""
+
+    params: Params
+    layout: Layout
+    rounds: tuple[Round, ...]
+
+    @property
+    def tables(self) -> tuple[Table, ...]:
+        return (self.rounds[0].source, *(step.target for step in self.rounds))
+
+    @property
+    def hash_group_size(self) -> int:
+        """Fewer items where each digest gives many strings, which all wait in local memory."""
+        fitting = 1 << (_MOST_STAGED // self.params.strings_per_digest).bit_length() - 1
+        return min(self.layout.hash_group_size, fitting)
+
+    @property
+    def place_bits(self) -> int:
+        rows, slots = zip(*((t.row_bits, t.slot_bits) for t in self.tables[:-1]), strict=True)
+        return int(max(rows) + max(slots))
+
+    def counter_offset(self, number: int) -> int:
+        """Where table `number`'s counters start, in the one buffer that holds them all."""
+        return sum(table.rows * table.counter_stride for table in self.tables[:number])
+
+    @property
+    def counter_words(self) -> int:
+        return self.counter_offset(len(self.tables))
+
+    @property
+    def solutions(self) -> int:
+        """How many the report holds. One input has about two; (48,5) has shown eleven."""
+        return max(_LEAST_SOLUTIONS, _SOLUTION_BYTES // self.params.solution_size)
+
+    @property
+    def report_bytes(self) -> int:
+        return 8 + self.solutions * self.params.solution_size
+
+    @property
+    def device_bytes(self) -> int:
+        """The device memory of one nonce in flight."""
+        return sum(table.size for table in self.tables) + 4 * self.counter_words + self.report_bytes
+
+    @property
+    def local_bytes(self) -> int:
+        """The most local memory that any kernel declares."""
+        staged = self.hash_group_size * self.params.strings_per_digest
+        hashing = (staged + 4) * self.tables[0].slot_bytes + 4 * staged
+        recovery = 4 * (6 * self.params.index_count + self.params.k + 2)
+        return max(hashing, recovery, *(step.local_bytes for step in self.rounds))
+
+
+def growth(params: Params, number: int) -> float:
+    """How much larger than its mean table `number` may be.
+
+    N entries give about N**2 / 2**(digit + 1) pairs, so each round doubles the relative spread
+    that it inherits, and adds a Poisson spread of its own.
+    """
+    spread = math.sqrt((4**number - 1) / 3 / params.string_count)
+    return math.exp(min(_TABLE_SIGMAS * spread, math.log(_MOST_GROWTH)))
+
+
+def row_capacity(params: Params, number: int, row_bits: int) -> int:
+    """A row's fill is Poisson. Rounded up so that every row starts on a 128-byte line."""
+    mean = growth(params, number) * (params.string_count >> row_bits)
+    return max(_LEAST_SLOTS, _round_up(mean + _ROW_SIGMAS * math.sqrt(mean), 16))
+
+
+def pair_capacity(params: Params, number: int, row_bits: int) -> int:
+    """The pairs from one row of table `number`.
+
+    Keys with Poisson(m) entries give m**2 / 2 pairs each, with a variance of 1 + 2m times that.
+    """
+    if number == params.k - 1:  # it collides two digits at once, and few pairs survive
+        return _LEAST_PAIRS
+    mean = growth(params, number + 1) * (params.string_count >> row_bits)
+    variance = mean * (1 + 4 * growth(params, number))
+    return max(_LEAST_PAIRS, _round_up(mean + _PAIR_SIGMAS * math.sqrt(variance), 16))
+
+
+def row_bits(params: Params, layout: Layout, number: int) -> int:
+    """The fewest rows that keep a well-filled table `number` near the layout's row length."""
+    entries = growth(params, number) * params.string_count
+    return max(_LEAST_ROW_BITS, math.ceil(math.log2(entries / (1.5 * layout.row_entries))))
+
+
+def plan(params: Params, layout: Layout) -> Geometry:
+    tables: list[Table] = []
+    reference_bits, stride = params.index_bits, SPACED_COUNTERS
+    for number in range(params.k):
+        bits = min(row_bits(params, layout, number), params.digit_bits)
+        rest_bits = params.n - number * params.digit_bits - bits
+        words = _words(rest_bits + reference_bits)
+        words = SECTOR_WORDS if words in layout.padded_words else words
+        slots = row_capacity(params, number, bits)
+        tables.append(Table(bits, slots, words, rest_bits, reference_bits, stride))
+        reference_bits = bits + 2 * tables[-1].slot_bits
+        stride = 1 if layout.sort_pairs else SPACED_COUNTERS
+    tables.append(Table(0, CANDIDATES, 1, params.digit_bits, reference_bits, 1))
+    rounds = tuple(
+        Round(
+            source,
+            target,
+            pairs=pair_capacity(params, number, source.row_bits),
+            sort_pairs=layout.sort_pairs and number < params.k - 1,
+            key_bits=params.digit_bits - source.row_bits,
+        )
+        for number, (source, target) in enumerate(pairwise(tables))
+    )
+    return Geometry(params, layout, rounds)
+
+
+def _words(bits: int) -> int:
+    return math.ceil(bits / (8 * WORD_BYTES))
+
+
+def _round_up(value: float, step: int) -> int:
+    return math.ceil(value / step) * step

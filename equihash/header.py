@@ -1,0 +1,145 @@
+"""Block headers in Zcash's layout, which nearly every Equihash chain shares."""
+
+import dataclasses
+import itertools
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from .errors import InputError
+from .params import ZCASH, Params
+from .solution import BytesLike, as_bytes
+from .target import checked_target, target_from_bits
+from .verdict import Verdict
+from .verifier import verify
+from .wire import read_compact_size, sha256d, with_size
+
+_LAYOUT = struct.Struct("<I32s32s32sII32s")
+DATA_SIZE = _LAYOUT.size
+NONCE_SIZE = 32
+NONCE_OFFSET = DATA_SIZE - NONCE_SIZE
+ZERO_HASH = "0" * 64
+
+_HASH_FIELDS = ("previous_hash", "merkle_root", "commitments")
+_INTEGER_BITS = {"version": 32, "time": 32, "bits": 32, "nonce": 8 * NONCE_SIZE}
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    """Hashes are lower-case hex in display order. `solution` is None until there is one."""
+
+    version: int = 4
+    previous_hash: str = ZERO_HASH
+    merkle_root: str = ZERO_HASH
+    commitments: str = ZERO_HASH
+    time: int = 0
+    bits: int = 0
+    nonce: int = 0
+    solution: bytes | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        for name in _HASH_FIELDS:
+            value = getattr(self, name)
+            if not isinstance(value, str) or not re.fullmatch(r"[0-9a-fA-F]{64}", value):
+                raise InputError(f"{name} must be 64 hex digits, not {value!r:.80}")
+            object.__setattr__(self, name, value.lower())
+        for name, width in _INTEGER_BITS.items():
+            value = getattr(self, name)
+            if type(value) is not int or not 0 <= value < 1 << width:
+                raise InputError(f"{name} must be an integer from 0 to 2**{width} - 1")
+        if self.solution is not None:
+            object.__setattr__(self, "solution", as_bytes(self.solution, "solution"))
+
+    @classmethod
+    def from_bytes(cls, raw: BytesLike) -> Self:
+        """From 140 bytes, which have no solution yet, or from a whole header."""
+        raw = as_bytes(raw, "a header")
+        header = cls.from_block(raw)
+        if extra := len(raw) - len(bytes(header)):
+            raise InputError(f"{extra:,} bytes follow the header; for a block, use from_block")
+        return header
+
+    @classmethod
+    def from_block(cls, raw: BytesLike) -> Self:
+        """From the header that `raw` starts with."""
+        raw = as_bytes(raw, "a header")
+        if len(raw) < DATA_SIZE:
+            raise InputError(f"a header has at least {DATA_SIZE} bytes, and this has {len(raw)}")
+        version, previous, root, commitments, time, bits, nonce = _LAYOUT.unpack_from(raw)
+        return cls(
+            version,
+            previous[::-1].hex(),
+            root[::-1].hex(),
+            commitments[::-1].hex(),
+            time,
+            bits,
+            int.from_bytes(nonce, "little"),
+            None if len(raw) == DATA_SIZE else _read_solution(raw),
+        )
+
+    def replace(self, **fields: Any) -> Self:
+        return dataclasses.replace(self, **fields)
+
+    @property
+    def data(self) -> bytes:
+        """The 140 bytes that Equihash hashes."""
+        hashes = (bytes.fromhex(getattr(self, name))[::-1] for name in _HASH_FIELDS)
+        nonce = self.nonce.to_bytes(NONCE_SIZE, "little")
+        return _LAYOUT.pack(self.version, *hashes, self.time, self.bits, nonce)
+
+    def inputs(self, nonces: int | None = None) -> Iterator[bytes]:
+        """`data` with this nonce and those after it, wrapping at 2**256; endless for None."""
+        start = self.data[:NONCE_OFFSET]
+        for step in itertools.count() if nonces is None else range(nonces):
+            nonce = (self.nonce + step) % (1 << 8 * NONCE_SIZE)
+            yield start + nonce.to_bytes(NONCE_SIZE, "little")
+
+    def __bytes__(self) -> bytes:
+        return self.data if self.solution is None else self.data + with_size(self.solution)
+
+    @property
+    def hash(self) -> str:
+        if self.solution is None:
+            raise InputError("a header has no block hash until it has a solution")
+        return sha256d(bytes(self))[::-1].hex()
+
+    @property
+    def target(self) -> int:
+        """Raises `InputError` if `bits` are negative, zero or overflowing."""
+        return target_from_bits(self.bits)
+
+    def verify(self, params: Params = ZCASH) -> Verdict:
+        """Checks the Equihash rules alone; `meets` checks the difficulty."""
+        return verify(self.data, self.solution or b"", params)
+
+    def meets(self, target: int | None = None) -> bool:
+        """Whether the block hash is at most `target`. Nothing meets unusable `bits`."""
+        if target is None:
+            try:
+                target = self.target
+            except InputError:
+                return False
+        return checked_target(target) >= int(self.hash, 16) if self.solution is not None else False
+
+
+def _read_solution(raw: bytes) -> bytes:
+    if (sized := read_compact_size(raw, DATA_SIZE)) is None:
+        raise InputError(f"the header is cut short in its solution's size, at {len(raw)} bytes")
+    size, start = sized
+    if start + size > len(raw):
+        raise InputError(
+            f"the header is cut short: it announces a solution of {size:,} bytes, "
+            f"and {len(raw) - start:,} follow"
+        )
+    return raw[start : start + size]
+
+
+ZCASH_GENESIS = Header(
+    merkle_root="c4eaa58879081de3c24a7b117ed2b28300e7ec4c4c1dff1d3f1268b7857a4ddb",
+    time=1477641360,
+    bits=0x1F07FFFF,
+    nonce=0x1257,
+)
+ZCASH_GENESIS_HASH = "00040fe8ec8471911baa1db1266ea15dd06b4a8a5c453883c000b031973dce08"

@@ -1,0 +1,175 @@
+"""Solving: one input, a stream of them, or a header until it meets its target."""
+
+import os
+import threading
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+from .backend import Backend, Found, Plan
+from .device import Device, choose
+from .errors import DeviceError, InputError, SolverStateError
+from .header import Header
+from .host import thread_count
+from .params import ZCASH, Params
+from .scheduler import Scheduler
+from .solution import BytesLike, Solution, as_bytes
+from .target import checked_target
+from .verifier import verify
+
+if TYPE_CHECKING:
+    from .gpu.profile import Stage
+
+
+@dataclass(frozen=True)
+class Result:
+    """The verified solutions of one input, sorted by bytes."""
+
+    data: bytes
+    solutions: list[Solution]
+    dropped: int  # entries that a full row or buffer turned away
+
+
+class Solver:
+    """Keeps its kernels and tables between inputs. Use it in `with`, from one caller at a time.
+
+    `device` is "auto", "cpu", "opencl", "metal", "all", or ids from `devices()` joined by commas.
+    `threads` bounds the CPU solver. `layout` overrides a GPU's choice of tables.
+    """
+
+    def __init__(
+        self,
+        params: Params = ZCASH,
+        *,
+        device: str = "auto",
+        threads: int | None = None,
+        layout: str | None = None,
+    ) -> None:
+        if not isinstance(params, Params):
+            raise TypeError(f"params must be a Params, not {params!r}")
+        self.params = params
+        self._backends = _open_backends(params, device, thread_count(threads), layout)
+        self.plans: tuple[Plan, ...] = tuple(backend.plan for backend in self._backends)
+        self._scheduler = Scheduler(self._backends, params)
+        self._process = os.getpid()
+        self._busy = threading.Lock()
+        self._closed = False
+
+    def solve(self, data: BytesLike) -> list[Solution]:
+        """The solutions of `data`, every byte hashed before the index, sorted by bytes."""
+        (result,) = self.solve_many([data])
+        return result.solutions
+
+    def solve_many(
+        self, inputs: Iterable[BytesLike], *, stop: threading.Event | None = None
+    ) -> Generator[Result, None, None]:
+        """Lazily solves each input, several at a time, and yields the results in order.
+
+        It ends early once `stop` is set. The solver is busy until the iterator ends or is closed.
+        """
+        self._check_usable()
+        if isinstance(inputs, str | bytes | bytearray | memoryview):
+            raise TypeError("solve_many takes an iterable of inputs; for one input, call solve")
+        return self._results((as_bytes(data, "data") for data in inputs), stop)
+
+    def search(
+        self,
+        header: Header,
+        target: int | None = None,
+        nonces: int | None = None,
+        stop: threading.Event | None = None,
+    ) -> Header | None:
+        """Counts up from the header's nonce to the first solution whose block hash meets `target`.
+
+        The default target is the header's own. Returns None once `nonces` run out or `stop` is set.
+        """
+        target = header.target if target is None else checked_target(target)
+        if nonces is not None and nonces < 0:
+            raise InputError(f"nonces must not be negative, and is {nonces}")
+        with closing(self.solve_many(header.inputs(nonces), stop=stop)) as results:
+            for result in results:
+                if mined := first_meeting(result, target):
+                    return mined
+        return None
+
+    def profile(self, inputs: Iterable[BytesLike]) -> "list[Stage]":
+        """Each kernel's median time over the inputs, on the first GPU; empty without one."""
+        from .gpu.backend import GpuBackend
+        from .gpu.profile import profile
+
+        with self._exclusive():
+            for backend in self._backends:
+                if isinstance(backend, GpuBackend):
+                    return profile(backend.pipeline, [as_bytes(data, "data") for data in inputs])
+        return []
+
+    def close(self) -> None:
+        """Frees the devices. A call still running in another thread raises."""
+        self._closed = True
+        if os.getpid() == self._process:  # a forked child must not touch its parent's driver
+            self._backends = []
+            self._scheduler.close()
+
+    def __enter__(self) -> Self:
+        self._check_usable()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _results(
+        self, inputs: Iterator[bytes], stop: threading.Event | None
+    ) -> Generator[Result, None, None]:
+        with self._exclusive(), closing(self._scheduler.run(inputs, stop)) as outcomes:
+            for data, device, found in outcomes:
+                yield self._verified(data, device, found)
+                self._check_usable()
+
+    def _verified(self, data: bytes, device: Device, found: Found) -> Result:
+        solutions = [Solution(encoding, self.params) for encoding in sorted(set(found.encodings))]
+        for solution in solutions:
+            if not (verdict := verify(data, solution, self.params)):
+                raise DeviceError(
+                    f"{device} gave a wrong {self.params} solution ({verdict.reason}) for the "
+                    f"input {data.hex()}. Its memory, its clocks or its driver may be at fault."
+                )
+        return Result(data, solutions, found.dropped)
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        self._check_usable()
+        if not self._busy.acquire(blocking=False):
+            raise SolverStateError(
+                "the solver is busy: another thread is using it, or an iterator from solve_many "
+                "is neither finished nor closed"
+            )
+        try:
+            yield
+        finally:
+            self._busy.release()
+
+    def _check_usable(self) -> None:
+        if os.getpid() != self._process:
+            raise SolverStateError("a solver cannot be used after fork; make one in this process")
+        if self._closed:
+            raise SolverStateError("the solver is closed")
+
+
+def solve(data: BytesLike, params: Params = ZCASH, *, device: str = "auto") -> list[Solution]:
+    """The solutions of one input, sorted by bytes. For many inputs, keep a `Solver`."""
+    data = as_bytes(data, "data")
+    with Solver(params, device=device, threads=1) as solver:
+        return solver.solve(data)
+
+
+def first_meeting(result: Result, target: int) -> Header | None:
+    """The header that a result's first solution makes, of those whose hash meets `target`."""
+    headers = (Header.from_bytes(result.data).replace(solution=s) for s in result.solutions)
+    return next((header for header in headers if header.meets(target)), None)
+
+
+def _open_backends(params: Params, request: str, threads: int, layout: str | None) -> list[Backend]:
+    from .gpu.backend import open_backend
+
+    return [open_backend(device, params, layout) for device in choose(request)]

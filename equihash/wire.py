@@ -1,0 +1,42 @@
+"""Bitcoin's serialisation, as far as headers and blocks need it."""
+
+import hashlib
+
+from .errors import InputError
+
+# A first byte that announces a wider number: that number's bytes, and the least it may be.
+_WIDE_SIZES = {0xFD: (2, 0xFD), 0xFE: (4, 1 << 16), 0xFF: (8, 1 << 32)}
+
+
+def sha256d(data: bytes) -> bytes:
+    return hashlib.sha256(hashlib.sha256(data).digest()).digest()
+
+
+def compact_size(value: int) -> bytes:
+    for marker, (width, least) in reversed(_WIDE_SIZES.items()):
+        if value >= least:
+            return bytes([marker]) + value.to_bytes(width, "little")
+    return bytes([value])
+
+
+def with_size(data: bytes) -> bytes:
+    return compact_size(len(data)) + data
+
+
+def read_compact_size(raw: bytes | bytearray, start: int) -> tuple[int, int] | None:
+    """The value at `start` and the position after it, or None if `raw` ends too soon."""
+    if start >= len(raw):
+        return None
+    if raw[start] not in _WIDE_SIZES:
+        return raw[start], start + 1
+    width, least = _WIDE_SIZES[raw[start]]
+    end = start + 1 + width
+    if end > len(raw):
+        return None
+    value = int.from_bytes(raw[start + 1 : end], "little")
+    if value < least:
+        raise InputError(
+            f"the compact size {raw[start:end].hex()} is not minimal: {value} is written "
+            f"{compact_size(value).hex()}"
+        )
+    return value, end

@@ -1,0 +1,31 @@
+// What every kernel of the pipeline shares.
+
+#define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
+#define LOW_BITS(count) (((u64)1 << (count)) - 1)
+
+// Shares `count` things among a group, unrolled, so that an item's accesses overlap. `turn` counts
+// an item's things; in the last turn `i` may pass `count`. Needs `item` in scope.
+#define SHARE(count) CEIL_DIV(count, GROUP_SIZE)
+#define FOR_SHARE(i, count) \
+    UNROLL for (u32 turn = 0, i = item; turn < SHARE(count); turn++, i += GROUP_SIZE)
+
+// The report, which the host reads: two counts, then the solutions' minimal encodings.
+enum { REPORT_SOLUTIONS, REPORT_DROPPED, REPORT_ENCODINGS };
+
+// A counter goes on past its capacity. Returns how many were kept; item 0 reports the others.
+INLINE u32 count_kept(u32 count, u32 capacity, GLOBAL u32 *report, u32 item) {
+    if (item == 0 && count > capacity) global_add(report + REPORT_DROPPED, count - capacity);
+    return min(count, capacity);
+}
+
+// Bits `low` to `low + count - 1`, at most 32, of a number whose word 0 is the least significant.
+INLINE u32 bit_field(PRIVATE const u64 *words, u32 low, u32 count) {
+    if (count == 0) return 0;
+    u64 bits = words[low / 64] >> low % 64;
+    if (low % 64 + count > 64) bits |= words[low / 64 + 1] << (64 - low % 64);
+    return (u32)(bits & LOW_BITS(count));
+}
+
+INLINE u64 swap_bytes64(u64 word) {
+    return join_halves(swap_bytes(low_half(word)), swap_bytes(high_half(word)));
+}

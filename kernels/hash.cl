@@ -1,0 +1,74 @@
+// Fills the first table: one BLAKE2b digest gives STRINGS_PER_DIGEST strings of N bits.
+// Built for one TAIL_SIZE, the input's length modulo 128, which fixes where the counter lies.
+
+#define STRING_WORDS CEIL_DIV(N, 64)
+#define STAGED (GROUP_SIZE * STRINGS_PER_DIGEST)
+
+// BLAKE2b stopped before the counter: the C library's equihash_prefix.
+typedef struct {
+    u64 state[8];
+    u64 tail[16];
+    u64 size;
+} Prefix;
+
+INLINE void finish_digest(PRIVATE u64 *digest, const Prefix prefix, u32 counter) {
+    u64 blocks[32];
+    UNROLL for (u32 i = 0; i < 32; i++) blocks[i] = 8 * i < TAIL_SIZE ? prefix.tail[i % 16] : 0;
+    blocks[TAIL_SIZE / 8] |= (u64)counter << 8 * (TAIL_SIZE % 8);
+    blocks[TAIL_SIZE / 8 + 1] = (u64)counter >> 1 >> (63 - 8 * (TAIL_SIZE % 8));
+
+    UNROLL for (u32 i = 0; i < 8; i++) digest[i] = prefix.state[i];
+    const bool straddles = TAIL_SIZE + 4 > 128;
+    if (straddles) blake2b_compress(digest, blocks, prefix.size - TAIL_SIZE + 128, false);
+    blake2b_compress(digest, blocks + (straddles ? 16 : 0), prefix.size + 4, true);
+}
+
+// Reads the digest's string number `which` as a number whose highest bit is the string's first.
+// The bits above N are arbitrary.
+INLINE void cut_string(PRIVATE u64 *string, PRIVATE const u64 *digest, u32 which) {
+    u64 number[9];
+    UNROLL for (u32 i = 0; i < 8; i++)
+        number[7 - i] = swap_bytes64(digest[i]);
+    number[8] = 0;
+    const u32 low = 512 - which * 8 * CEIL_DIV(N, 8) - N;
+    UNROLL for (u32 i = 0; i < STRING_WORDS; i++)
+        string[i] = join_halves(bit_field(number, low + 64 * i + 32, 32),
+                                bit_field(number, low + 64 * i, 32));
+}
+
+KERNEL hash(BUFFER(0, u64, table), BUFFER(1, u32, counters), VALUE(2, Prefix, prefix) WORK_IDS) {
+    // Strings pass through local memory so that neighbours can store one slot together. The 4 puts
+    // a string's words in different banks.
+    LOCAL u64 staged[OUT_WORDS][STAGED + 4];
+    LOCAL u32 places[STAGED];
+
+    for (u32 turn = 0; turn < DIGESTS_PER_ITEM; turn++) {
+        const u32 first_counter = (GROUP * DIGESTS_PER_ITEM + turn) * GROUP_SIZE;
+        u64 digest[8];
+        finish_digest(digest, prefix, first_counter + ITEM);
+
+        u32 rows[STRINGS_PER_DIGEST], slots[STRINGS_PER_DIGEST];
+        UNROLL for (u32 which = 0; which < STRINGS_PER_DIGEST; which++) {
+            u64 string[STRING_WORDS];
+            cut_string(string, digest, which);
+            const bool exists = (first_counter + ITEM) * STRINGS_PER_DIGEST + which < STRING_COUNT;
+            rows[which] = bit_field(string, OUT_REST_BITS, OUT_ROW_BITS);
+            slots[which] = exists ? claim_slots(counters, rows[which], 1) : OUT_SLOTS;
+            UNROLL for (u32 i = 0; i < OUT_WORDS; i++)
+                staged[i][which * GROUP_SIZE + ITEM] = i < STRING_WORDS ? string[i] : 0;
+        }
+        UNROLL for (u32 which = 0; which < STRINGS_PER_DIGEST; which++)
+            places[which * GROUP_SIZE + ITEM] = place_of(rows[which], slots[which]);
+        local_barrier();
+
+        UNROLL for (u32 pass = 0; pass < STRINGS_PER_DIGEST * PIECES; pass++) {
+            const u32 i = pass * GROUP_SIZE + ITEM, entry = i / PIECES, piece = i % PIECES;
+            const u32 counter = first_counter + entry % GROUP_SIZE, which = entry / GROUP_SIZE;
+            u64 words[PIECE_WORDS];
+            UNROLL for (u32 w = 0; w < PIECE_WORDS; w++)
+                words[w] = staged[piece * PIECE_WORDS + w][entry];
+            store_piece(table, places[entry], piece, words, counter * STRINGS_PER_DIGEST + which);
+        }
+        local_barrier();
+    }
+}

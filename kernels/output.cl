@@ -1,0 +1,35 @@
+// Appending entries to the table that the OUT_ constants describe.
+//
+// A slot is OUT_WORDS 64-bit words that form one number, word 0 lowest. Its low OUT_REST_BITS are
+// what remains of the string once the row is known; its top OUT_REFERENCE_BITS say where it came
+// from. Bits never move from table to table: a round only XORs words and drops the highest.
+
+#define OUT_ROWS (1 << OUT_ROW_BITS)
+#define NO_PLACE 0xffffffff
+
+// Neighbouring items each store one piece of a slot, so that memory sees whole sectors.
+#define PIECE_WORDS (OUT_WORDS % 2 == 0 ? 2 : 1)
+#define PIECES (OUT_WORDS / PIECE_WORDS)
+
+// Claims `count` slots of a row and returns the first, which may lie past the row's end.
+INLINE u32 claim_slots(GLOBAL u32 *counters, u32 row, u32 count) {
+    return global_add(counters + OUT_COUNTERS + row * OUT_COUNTER_STRIDE, count);
+}
+
+INLINE u32 place_of(u32 row, u32 slot) {
+    return slot < OUT_SLOTS ? row * OUT_SLOTS + slot : NO_PLACE;
+}
+
+INLINE void store_piece(GLOBAL u64 *table, u32 place, u32 piece, PRIVATE u64 *words,
+                        u64 reference) {
+    if (place == NO_PLACE) return;
+    if (piece == PIECES - 1) {
+        words[PIECE_WORDS - 1] &= LOW_BITS(64 - OUT_REFERENCE_BITS);
+        words[PIECE_WORDS - 1] |= reference << (64 - OUT_REFERENCE_BITS);
+    }
+    const u64 at = (u64)place * PIECES + piece;
+    if (PIECE_WORDS == 2)
+        ((GLOBAL u64x2 *)table)[at] = make_u64x2(words[0], words[PIECE_WORDS - 1]);
+    else
+        table[at] = words[0];
+}

@@ -1,0 +1,105 @@
+// Turns the last table's candidates into solutions. A group follows one candidate's references
+// down to its 2^K leaves, a level at a time, and stops reading once a level holds a node twice.
+//
+// The host lists tables K to 1 as EACH_TABLE(X): X(number, words, reference bits, and the slots
+// and slot bits of the table before it).
+
+#define LEAVES (1 << K)
+
+// The level that is w nodes wide has nodes[w] to nodes[2w - 1], so node i has the children 2i and
+// 2i + 1; and it has seen[2w] to seen[4w - 1] as its set.
+typedef struct {
+    u32 nodes[2 * LEAVES];
+    u32 seen[4 * LEAVES];
+    u32 repeats[K + 1]; // by table
+    u32 solution;
+} Tree;
+
+INLINE u64 reference_at(GLOBAL const u64 *table, u32 place, u32 words, u32 reference_bits) {
+    return table[(u64)place * words + words - 1] >> (64 - reference_bits);
+}
+
+// Adds a node to an open-addressed set, in which 0 is empty. A cell keeps the larger of two values
+// and the smaller moves on, so equal values meet in whatever order the items run.
+INLINE bool is_new(LOCAL u32 *set, u32 size, u32 node) {
+    for (u32 value = node + 1, cell = node; value != 0; cell++) {
+        const u32 held = local_max(set + cell % size, value);
+        if (held == value) return false;
+        value = min(held, value);
+    }
+    return true;
+}
+
+// Finds the children of the level that lies in table `number`, unless that level has a repeat.
+INLINE void descend(LOCAL Tree *tree, GLOBAL const u64 *table, u32 item, u32 number, u32 words,
+                    u32 reference_bits, u32 slots, u32 slot_bits) {
+    const u32 width = 2 * LEAVES >> number;
+    const bool failed = tree->repeats[number];
+    bool repeat = failed;
+    for (u32 i = width + item; i < 2 * width && !failed; i += GROUP_SIZE) {
+        const u64 reference = reference_at(table, tree->nodes[i / 2], words, reference_bits);
+        const u32 slot = (u32)(reference >> i % 2 * slot_bits & LOW_BITS(slot_bits));
+        tree->nodes[i] = (u32)(reference >> 2 * slot_bits) * slots + slot;
+        repeat |= !is_new(tree->seen + 2 * width, 2 * width, tree->nodes[i]);
+    }
+    if (repeat && item < width) local_max(tree->repeats + number - 1, 1);
+    local_barrier();
+}
+
+// Replaces each leaf's place by its index, and each node by the least index below it.
+INLINE void find_least(LOCAL u32 *nodes, GLOBAL const u64 *first_table, bool wanted, u32 item) {
+    for (u32 i = LEAVES + item; wanted && i < 2 * LEAVES; i += GROUP_SIZE)
+        nodes[i] = (u32)reference_at(first_table, nodes[i], FIRST_WORDS, INDEX_BITS);
+    local_barrier();
+    UNROLL for (u32 depth = K - 1; depth > 0; depth--) {
+        for (u32 i = (1 << depth) + item; wanted && i < 2 << depth; i += GROUP_SIZE)
+            nodes[i] = min(nodes[2 * i], nodes[2 * i + 1]);
+        local_barrier();
+    }
+}
+
+// The index that stands at `position` once every node's smaller child comes first.
+INLINE u32 ordered_leaf(LOCAL const u32 *least, u32 position) {
+    u32 node = 1;
+    UNROLL for (u32 bit = K; bit > 0; bit--)
+        node = 2 * node + ((position >> (bit - 1) & 1) ^ (least[2 * node] > least[2 * node + 1]));
+    return least[node];
+}
+
+// A byte of the minimal encoding spans at most two indices, since each has more than 8 bits.
+INLINE u8 encoded_byte(LOCAL const u32 *least, u32 byte) {
+    const u32 position = 8 * byte / INDEX_BITS;
+    const u64 first = ordered_leaf(least, position), second = ordered_leaf(least, position + 1);
+    return (u8)((first << INDEX_BITS | second) >> (2 * INDEX_BITS - 8 - 8 * byte % INDEX_BITS));
+}
+
+#define TABLE_PARAMETER(number, ...) BUFFER(2 + K - number, const u64, table##number),
+#define DESCEND(number, ...) descend(&tree, table##number, item, number, __VA_ARGS__);
+
+KERNEL recover(BUFFER(0, const u32, counters), BUFFER(1, u32, report),
+               EACH_TABLE(TABLE_PARAMETER) BUFFER(2 + K, const u64, table0) WORK_IDS) {
+    LOCAL Tree tree;
+    const u32 item = ITEM;
+    const u32 count = count_kept(counters[CANDIDATE_COUNTER], CANDIDATES, report, GROUP + item);
+
+    // Every item meets every barrier, even once its candidate has failed. That costs little, and
+    // compilers for processors are unreliable with barriers under conditions.
+    for (u32 candidate = GROUP; candidate < count; candidate += GROUPS) {
+        for (u32 i = item; i < 4 * LEAVES; i += GROUP_SIZE) tree.seen[i] = 0;
+        if (item <= K) tree.repeats[item] = 0;
+        if (item == 0) tree.nodes[1] = candidate;
+        local_barrier();
+
+        EACH_TABLE(DESCEND)
+
+        const bool distinct = !tree.repeats[0];
+        if (distinct && item == 0) tree.solution = global_add(report + REPORT_SOLUTIONS, 1);
+        find_least(tree.nodes, table0, distinct, item);
+
+        GLOBAL u8 *encodings = (GLOBAL u8 *)(report + REPORT_ENCODINGS);
+        if (distinct && tree.solution < SOLUTIONS)
+            for (u32 byte = item; byte < SOLUTION_SIZE; byte += GROUP_SIZE)
+                encodings[tree.solution * SOLUTION_SIZE + byte] = encoded_byte(tree.nodes, byte);
+        local_barrier();
+    }
+}
