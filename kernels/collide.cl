@@ -60,10 +60,16 @@ INLINE bool cancels(LOCAL const Work *work, u32 pair, u32 tag) {
     return difference == 0;
 }
 
-// Starts all of an item's loads at once. Slots that a row usually fills do not wait for its count.
-INLINE void load_row(PRIVATE Entry *entries, GLOBAL const u64 *row, u32 count, u32 item) {
-    FOR_SHARE(slot, IN_SLOTS) {
-        if ((turn + 1) * GROUP_SIZE > IN_USUAL_SLOTS && slot >= count) continue;
+// Slots that a row usually fills are read without waiting for its count.
+INLINE bool is_read(u32 slot, u32 turn, u32 count) {
+    return (turn + 1) * GROUP_SIZE <= IN_USUAL_SLOTS || slot < count;
+}
+
+// Starts all of an item's loads before it uses any. Storing the rests here, before any barrier,
+// keeps compilers from putting loads off.
+INLINE void load_row(LOCAL Work *work, PRIVATE Entry *entries, GLOBAL const u64 *row, u32 count,
+                     u32 item) {
+    FOR_SHARE(slot, IN_SLOTS) if (is_read(slot, turn, count)) {
         UNROLL for (u32 w = 0; w < IN_WORDS; w += 2 - IN_WORDS % 2) {
             if (IN_WORDS % 2 == 0) {
                 const u64x2 two = ((GLOBAL const u64x2 *)row)[slot * (IN_WORDS / 2) + w / 2];
@@ -74,6 +80,8 @@ INLINE void load_row(PRIVATE Entry *entries, GLOBAL const u64 *row, u32 count, u
             }
         }
     }
+    FOR_SHARE(slot, IN_SLOTS) if (is_read(slot, turn, count))
+        UNROLL for (u32 w = 0; w < REST_WORDS; w++) work->rests[slot][w] = entries[turn].words[w];
 }
 
 INLINE void clear(LOCAL Work *work, u32 item) {
@@ -90,7 +98,6 @@ INLINE void chain(LOCAL Work *work, PRIVATE const Entry *entries, PRIVATE u32 *p
         if (slot >= count) continue;
         const u32 key = bit_field(entries[turn].words, BITS_AFTER_KEY, KEY_BITS);
         previous[turn] = local_exchange(work->heads + key, slot);
-        UNROLL for (u32 w = 0; w < REST_WORDS; w++) work->rests[slot][w] = entries[turn].words[w];
     }
     FOR_SHARE(slot, IN_SLOTS) if (slot < count) {
         const u32 tag = bit_field(entries[turn].words, BITS_AFTER_KEY - TAG_BITS, TAG_BITS);
@@ -184,8 +191,9 @@ KERNEL collide(BUFFER(0, const u64, in), BUFFER(1, u64, out), BUFFER(2, u32, cou
 
     Entry entries[SHARE(IN_SLOTS)];
     const u32 claimed = counters[IN_COUNTERS + row * IN_COUNTER_STRIDE];
-    load_row(entries, in + (u64)row * IN_SLOTS * IN_WORDS, min(claimed, (u32)IN_SLOTS), item);
     clear(&work, item);
+    GLOBAL const u64 *slots = in + (u64)row * IN_SLOTS * IN_WORDS;
+    load_row(&work, entries, slots, min(claimed, (u32)IN_SLOTS), item);
     const u32 count = count_kept(claimed, IN_SLOTS, report, item);
     local_barrier();
 
