@@ -1,6 +1,6 @@
 """The GPU figures of docs/performance.md: `python benchmarks/gpu.py [SECTION...]`.
 
-Needs the public vectors in EQUIHASH_VECTORS, and psutil. Everything goes through the public API.
+Needs the public vectors in EQUIHASH_VECTORS. Everything goes through the public API.
 """
 
 import hashlib
@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 
@@ -25,6 +26,13 @@ def run_bench(*arguments: str) -> None:
 
 def rate() -> None:
     run_bench("--nonces", "20000", "--profile")
+
+
+def verifier() -> None:
+    """Its share of the host's time is this, times the rate."""
+    solution = equihash.solve(ZCASH_GENESIS.data)[0]
+    seconds = timeit.timeit(lambda: equihash.verify(ZCASH_GENESIS.data, solution), number=5000)
+    print(f"{seconds / 5000 * 1e6:.1f} us a solution")
 
 
 def portable() -> None:
@@ -80,7 +88,15 @@ def steadiness(nonces: int = 200_000, step: int = 20_000) -> None:
                 solutions, began = 0, time.perf_counter()
 
 
-SECTIONS: list[Callable[[], None]] = [rate, portable, large, solutions_found, start_up, steadiness]
+SECTIONS: list[Callable[[], None]] = [
+    rate,
+    verifier,
+    portable,
+    large,
+    solutions_found,
+    start_up,
+    steadiness,
+]
 
 if __name__ == "__main__":
     by_name = {section.__name__: section for section in SECTIONS}

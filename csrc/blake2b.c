@@ -1,9 +1,7 @@
-#include "blake2b.h"
-
-#include <string.h>
-
-#include "params.h"
 #include "platform.h"
+
+#include "blake2b.h"
+#include "params.h"
 
 enum { BLOCK_SIZE = 128, COUNTER_SIZE = 4, HEADER_TAIL_SIZE = 140 % BLOCK_SIZE };
 

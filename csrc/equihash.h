@@ -1,8 +1,8 @@
 /* Equihash in portable C11.
  *
- * The library has no global state, allocates nothing and prints nothing. Any number of threads
- * may call it at once, provided that no two share a scratch area. A pointer may be NULL only
- * where its size is zero.
+ * The library has no global state, starts no thread and prints nothing. Only equihash_solver_new
+ * allocates. Any number of threads may call it at once, provided that no two share a scratch
+ * area or a solver. A pointer may be NULL only where its size is zero.
  */
 #ifndef EQUIHASH_H
 #define EQUIHASH_H
@@ -70,6 +70,33 @@ equihash_verdict equihash_verify(const equihash_params *params, const uint8_t *d
  * `sizes` holds their 2 * count sizes in the same order. Writes `count` verdicts. */
 void equihash_verify_many(const equihash_params *params, size_t count, const uint8_t *pairs,
                           const size_t *sizes, equihash_verdict *verdicts, void *scratch);
+
+/* ---- Solving ---- */
+
+/* The tables for one input at a time, on one thread. */
+typedef struct equihash_solver equihash_solver;
+
+/* The bytes that equihash_solver_new would allocate: about 200 MiB for (200, 9). */
+uint64_t equihash_solver_size(const equihash_params *params);
+
+/* Returns NULL if there is not that much memory. `most_slots` is 0, or for tests a limit on every
+ * row and on the list of solutions, to make them overflow. */
+equihash_solver *equihash_solver_new(const equihash_params *params, uint32_t most_slots);
+
+void equihash_solver_free(equihash_solver *solver);
+
+/* Begins on `data`, of any size, and forgets any earlier input, finished or not. */
+void equihash_solver_start(equihash_solver *solver, const uint8_t *data, size_t data_size);
+
+typedef struct {
+    size_t count;
+    const uint8_t *solutions; /* minimal encodings, back to back, in no order; not verified */
+    uint64_t dropped;         /* entries that a full row, or the full list, turned away */
+} equihash_found;
+
+/* Works for some tens of milliseconds at most, so that the caller can give up between steps.
+ * Returns NULL until the input is solved, and then the outcome, valid until the next start. */
+const equihash_found *equihash_solver_step(equihash_solver *solver);
 
 /* ---- For solvers that hash elsewhere, such as on a GPU ---- */
 

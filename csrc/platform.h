@@ -1,16 +1,70 @@
-/* All that is not plain C11. Any compiler but GCC and Clang, or -DEQUIHASH_PLAIN_C, gets none. */
+/* All that is not plain C11. Any compiler but GCC and Clang, or -DEQUIHASH_PLAIN_C, gets none.
+ * Include it before any system header. */
 #ifndef EQUIHASH_PLATFORM_H
 #define EQUIHASH_PLATFORM_H
 
+#ifndef _DEFAULT_SOURCE
+#define _DEFAULT_SOURCE /* for madvise */
+#endif
+
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 
 #if defined(__GNUC__) && !defined(EQUIHASH_PLAIN_C)
 #define HAVE_GNU_C 1
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+#define PREFETCH_TO_READ(address) __builtin_prefetch(address, 0, 2)
+#define PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1, 2)
 #else
 #define ALWAYS_INLINE static inline
 #define UNROLL
+#define RARELY(condition) (condition)
+#define PREFETCH_TO_READ(address) ((void)(address))
+#define PREFETCH_TO_WRITE(address) ((void)(address))
+#endif
+
+/* ---- Memory ---- */
+
+/* Freed by free(). Scattering over small pages would miss the TLB on every write. */
+#if defined(HAVE_GNU_C) && defined(__linux__)
+#include <sys/mman.h>
+static inline void *allocate_pages(size_t size) {
+    const size_t huge_page = 2 << 20;
+    void *memory;
+    if (size < huge_page) return malloc(size);
+    if (posix_memalign(&memory, huge_page, size) != 0) return NULL;
+    madvise(memory, size, MADV_HUGEPAGE); /* only a wish, so its refusal is no error */
+    return memory;
+}
+#else
+#define allocate_pages malloc
+#endif
+
+/* ---- Byte order ---- */
+
+#if defined(HAVE_GNU_C) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+ALWAYS_INLINE uint64_t load_big_endian(const uint8_t *bytes) {
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return __builtin_bswap64(word);
+}
+
+ALWAYS_INLINE void store_little_endian(uint8_t *bytes, uint64_t word) {
+    memcpy(bytes, &word, sizeof word);
+}
+#else
+ALWAYS_INLINE uint64_t load_big_endian(const uint8_t *bytes) {
+    uint64_t word = 0;
+    for (int i = 0; i < 8; i++) word = word << 8 | bytes[i];
+    return word;
+}
+
+ALWAYS_INLINE void store_little_endian(uint8_t *bytes, uint64_t word) {
+    for (int i = 0; i < 8; i++) bytes[i] = (uint8_t)(word >> 8 * i);
+}
 #endif
 
 /* ---- Lanes ----
@@ -44,11 +98,12 @@ typedef uint64_t words_avx512 __attribute__((vector_size(64)));
 typedef uint64_t words_avx2 __attribute__((vector_size(32)));
 #define TARGET_avx2 __attribute__((target("avx2")))
 
-/* AVX2 cannot rotate, but one byte shuffle does it for a whole number of bytes. */
+/* AVX2 cannot rotate, but three of BLAKE2b's four rotations are shuffles of whole bytes. */
 ALWAYS_INLINE TARGET_avx2 words_avx2 ROTATE_avx2(words_avx2 x, int bits) {
     const uint64_t low = 0x0706050403020100, high = 0x0f0e0d0c0b0a0908;
     const words_avx2 identity = {low, high, low, high};
-    if (bits % 8 != 0) return ROTATE_BY_SHIFTS(x, bits);
+    if (bits == 63) return x >> 63 | (x + x);
+    if (bits == 32) return (words_avx2)_mm256_shuffle_epi32((__m256i)x, 0xb1);
     return (words_avx2)_mm256_shuffle_epi8((__m256i)x, (__m256i)ROTATE_BY_SHIFTS(identity, bits));
 }
 #endif

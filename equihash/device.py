@@ -1,21 +1,24 @@
 """The devices of this machine, and the choice between them."""
 
+import platform
 import re
 from dataclasses import dataclass
 from typing import Literal
 
+from . import host
 from .errors import DeviceError, InputError
+from .native import chosen_lanes
 
 INSTALL_ADVICE = (
-    "Install your GPU's driver with its OpenCL part (NVIDIA's driver, AMD's ROCm or Mesa, Intel's "
-    "compute runtime) or, to run OpenCL on the processor, PoCL: `apt install pocl-opencl-icd`."
+    "To use a GPU, install its driver with the OpenCL part: NVIDIA's driver, AMD's ROCm or Mesa, "
+    "or Intel's compute runtime. PoCL (`apt install pocl-opencl-icd`) runs OpenCL without one."
 )
 
 
 @dataclass(frozen=True)
 class Limits:
-    group_size: int  # work-items in one group
-    local_bytes: int  # local memory of one group
+    group_size: int  # work-items in one group; 0 for the native solver, which has none
+    local_bytes: int  # local memory of one group; likewise
     buffer_bytes: int  # one allocation
     device_bytes: int  # all allocations
 
@@ -42,7 +45,13 @@ def devices() -> list[Device]:
     """Every device that can solve. This loads the drivers."""
     from .gpu import opencl
 
-    return opencl.devices()
+    return [*opencl.devices(), native_device()]
+
+
+def native_device() -> Device:
+    memory = host.total_memory()
+    name = f"{platform.machine()} processor, {chosen_lanes()}"
+    return Device("cpu", name, "cpu", "native", host.core_count(), Limits(0, 0, memory, memory))
 
 
 def choose(request: str) -> list[Device]:
@@ -60,6 +69,8 @@ def choose(request: str) -> list[Device]:
 
 
 def _named(name: str) -> list[Device]:
+    if name == "cpu":
+        return [native_device()]
     present = devices()
     if name == "all":
         matches = [device for device in present if device.kind == "gpu" and not device.duplicate]
@@ -67,11 +78,11 @@ def _named(name: str) -> list[Device]:
         matches = [device for device in present if name in ("auto", device.id, device.runtime)]
         matches = sorted(matches, key=_strength, reverse=True)[:1]
     if not matches:
-        wanted = {"all": "GPU", "auto": "device"}.get(name, f"device {name}")
-        listing = ", ".join(map(str, present)) or "none"
+        wanted = "GPU" if name == "all" else f"device {name}"
+        listing = ", ".join(map(str, present))
         raise DeviceError(f"found no {wanted}; this machine has {listing}. {INSTALL_ADVICE}")
     return matches
 
 
-def _strength(device: Device) -> tuple[bool, bool, int]:
-    return device.kind == "gpu", not device.duplicate, device.compute_units
+def _strength(device: Device) -> tuple[bool, bool, bool, int]:
+    return device.kind == "gpu", device.id == "cpu", not device.duplicate, device.compute_units

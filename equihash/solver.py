@@ -5,11 +5,14 @@ import threading
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from .backend import Backend, Found, Plan
-from .device import Device, choose
-from .errors import DeviceError, InputError, SolverStateError
+from .cpu import CpuBackend
+from .device import Device, choose, native_device
+from .errors import DeviceError, DeviceMemoryError, InputError, SolverStateError
+from .gpu.backend import GpuBackend, open_backend
+from .gpu.profile import Stage, profile
 from .header import Header
 from .host import thread_count
 from .params import ZCASH, Params
@@ -17,9 +20,6 @@ from .scheduler import Scheduler
 from .solution import BytesLike, Solution, as_bytes
 from .target import checked_target
 from .verifier import verify
-
-if TYPE_CHECKING:
-    from .gpu.profile import Stage
 
 
 @dataclass(frozen=True)
@@ -93,11 +93,8 @@ class Solver:
                     return mined
         return None
 
-    def profile(self, inputs: Iterable[BytesLike]) -> "list[Stage]":
+    def profile(self, inputs: Iterable[BytesLike]) -> list[Stage]:
         """Each kernel's median time over the inputs, on the first GPU; empty without one."""
-        from .gpu.backend import GpuBackend
-        from .gpu.profile import profile
-
         with self._exclusive():
             for backend in self._backends:
                 if isinstance(backend, GpuBackend):
@@ -170,6 +167,21 @@ def first_meeting(result: Result, target: int) -> Header | None:
 
 
 def _open_backends(params: Params, request: str, threads: int, layout: str | None) -> list[Backend]:
-    from .gpu.backend import open_backend
+    devices = choose(request)
+    try:
+        return [_open_backend(device, params, threads, layout) for device in devices]
+    except DeviceMemoryError as error:
+        if request != "auto" or layout or devices[0].id == "cpu":
+            raise
+        try:
+            return [CpuBackend(native_device(), params, threads)]
+        except DeviceMemoryError as other:
+            raise DeviceMemoryError(f"{error}; and {other}") from None
 
-    return [open_backend(device, params, layout) for device in choose(request)]
+
+def _open_backend(device: Device, params: Params, threads: int, layout: str | None) -> Backend:
+    if device.id != "cpu":
+        return open_backend(device, params, layout)
+    if layout is not None:
+        raise InputError(f"a layout is for a GPU runtime, and the device is {device}")
+    return CpuBackend(device, params, threads)

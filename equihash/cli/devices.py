@@ -36,7 +36,7 @@ def _row(entry: device.Device) -> list[str]:
         str(entry.compute_units),
         f"{limits.device_bytes >> 20:,} MiB",
         f"{limits.buffer_bytes >> 20:,} MiB",
-        f"{limits.local_bytes >> 10:,} KiB",
-        str(limits.group_size),
+        f"{limits.local_bytes >> 10:,} KiB" if limits.local_bytes else "-",
+        str(limits.group_size or "-"),
         entry.driver,
     ]

@@ -1,0 +1,93 @@
+"""The native solver: each thread works on a nonce of its own, in C, without the GIL."""
+
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import LifoQueue
+from typing import Any
+
+from . import host
+from .backend import Found, Plan
+from .device import Device
+from .errors import DeviceMemoryError
+from .native import c_params, ffi, lib
+from .params import Params
+
+# Leaves some memory to the rest of the machine, where several threads would take it all.
+_USABLE_SHARE = 0.9
+
+
+class CpuBackend:
+    def __init__(self, device: Device, params: Params, threads: int, most_slots: int = 0) -> None:
+        size: int = lib.equihash_solver_size(c_params(params))
+        if size > (free := host.free_memory()):
+            raise DeviceMemoryError(
+                f"{device} cannot hold {params}: it needs {size:,} bytes, and {free:,} are free"
+            )
+        threads = max(1, min(threads, int(_USABLE_SHARE * free) // size))
+        self.plan = Plan(device, "native", threads, size)
+        # An input waits behind each thread, so that none idles until the next poll.
+        self.most_lanes = 2 * threads
+        self._params = params
+        self._most_slots = most_slots
+        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="equihash")
+        self._idle_tables: LifoQueue[Any] = LifoQueue()
+        self._tables: list[Any] = []
+        self._lanes = 0
+        self._add_tables()
+
+    def new_lane(self) -> "CpuLane":
+        if len(self._tables) == self._lanes < self.plan.in_flight:
+            self._add_tables()
+        self._lanes += 1
+        return CpuLane(self)
+
+    def submit(self, data: bytes, cancelled: threading.Event) -> Future[Found | None]:
+        return self._pool.submit(self._solve, data, cancelled)
+
+    def close(self) -> None:
+        self._pool.shutdown()
+        while self._tables:
+            ffi.release(self._tables.pop())
+
+    def _add_tables(self) -> None:
+        tables = lib.equihash_solver_new(c_params(self._params), self._most_slots)
+        if tables == ffi.NULL:
+            raise DeviceMemoryError(
+                f"{self.plan.device} cannot hold {self._params}: the system refused "
+                f"{self.plan.nonce_bytes:,} bytes"
+            )
+        self._tables.append(ffi.gc(tables, lib.equihash_solver_free))
+        self._idle_tables.put(self._tables[-1])
+
+    def _solve(self, data: bytes, cancelled: threading.Event) -> Found | None:
+        tables, size = self._idle_tables.get(), self._params.solution_size
+        try:
+            lib.equihash_solver_start(tables, data, len(data))
+            while not cancelled.is_set():
+                if found := lib.equihash_solver_step(tables):
+                    joined = ffi.buffer(found.solutions, found.count * size)
+                    encodings = [joined[at : at + size] for at in range(0, len(joined), size)]
+                    return Found(encodings, found.dropped)
+            return None
+        finally:
+            self._idle_tables.put(tables)
+
+
+class CpuLane:
+    def __init__(self, backend: CpuBackend) -> None:
+        self._backend = backend
+        self._cancelled = threading.Event()
+        self._outcome: Future[Found | None] = Future()
+
+    def start(self, data: bytes, params: Params) -> None:
+        self._cancelled = threading.Event()
+        self._outcome = self._backend.submit(data, self._cancelled)
+
+    def poll(self) -> Found | None:
+        return self._outcome.result() if self._outcome.done() else None
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def close(self) -> None:
+        self.cancel()
