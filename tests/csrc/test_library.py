@@ -1,0 +1,119 @@
+"""The C library on its own: other compilers, other processors, sanitizers and a fuzzer."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from equihash import Params
+from equihash.native import lib
+
+from ..support import ROOT, SMALL, expected, packaged, random_inputs, run, solutions_of
+
+HERE = Path(__file__).parent
+SOURCES = sorted((ROOT / "csrc").glob("*.c"))
+STRICT = ["-std=c11", "-O2", "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{ROOT / 'csrc'}"]
+SANITIZED = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+INPUTS = [random_inputs(1, length, seed=length)[0] for length in (0, 1, *range(120, 142), 256)]
+PORTABLE, NEON = 0, 1
+
+pytestmark = pytest.mark.slow
+
+
+def build(compiler, main, output, *flags):
+    run(compiler, *STRICT, *flags, *SOURCES, main, "-o", output)
+    return output
+
+
+def solve(program, params, inputs, lanes=PORTABLE, most_slots=0):
+    lines = "".join(f"{data.hex()}\n" for data in inputs)
+    output = run(*program, params.n, params.k, most_slots, lanes, input=lines).stdout
+    return [(int(words[0]), sorted(words[1:])) for words in map(str.split, output.splitlines())]
+
+
+def check(program, lanes, inputs=INPUTS, params=SMALL):
+    right = [(0, [solution.hex() for solution in expected(data, params)]) for data in inputs]
+    assert solve(program, params, inputs, lanes) == right
+
+
+@pytest.fixture(scope="module")
+def sanitized(tool, tmp_path_factory):
+    return [build(tool("clang"), HERE / "solve.c", tmp_path_factory.mktemp("c") / "x", *SANITIZED)]
+
+
+def test_every_path_is_clean_under_the_sanitizers(sanitized):
+    for lanes in filter(lib.equihash_lanes_supported, range(4)):
+        check(sanitized, lanes)
+    check(sanitized, PORTABLE, INPUTS[:2], Params(104, 7))
+    (record,) = packaged("zcash")
+    assert solve(sanitized, Params(), [bytes.fromhex(record["input"])]) == [
+        (0, record["solutions"])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("params", "most_slots"),
+    # Their strings take from one piece to three.
+    [(SMALL, 36), (SMALL, 1), (Params(200, 9), 6000), (Params(272, 16), 7000)],
+    ids=str,
+)
+def test_overflowing_rows_are_clean_under_the_sanitizers(sanitized, params, most_slots):
+    inputs = INPUTS if params == SMALL else INPUTS[:1]
+    outcomes = solve(sanitized, params, inputs, most_slots=most_slots)
+    assert all(dropped > 0 for dropped, _ in outcomes)
+
+
+def test_neon_under_emulation(tool, tmp_path):
+    program = build(tool("aarch64-linux-gnu-gcc"), HERE / "solve.c", tmp_path / "x", "-static")
+    check([tool("qemu-aarch64"), program], NEON)
+
+
+def test_a_processor_without_avx_is_given_none(tool, tmp_path):
+    program = build(tool("x86_64-linux-gnu-gcc"), HERE / "solve.c", tmp_path / "x", "-static")
+    old = [tool("qemu-x86_64"), "-cpu", "core2duo", program]
+    check(old, PORTABLE)
+    assert [run(*old, 48, 5, 0, lanes, input="", check=False).returncode for lanes in (2, 3)] == [
+        2,
+        2,
+    ]
+
+
+def test_plain_c_needs_no_extension(tool, tmp_path):
+    flags = ["-DEQUIHASH_PLAIN_C", "-Wvla", "-Wgnu"]
+    # System headers use attributes, so those are looked for in our own preprocessed lines.
+    for source in SOURCES:
+        text = run(tool("clang"), "-E", *STRICT, flags[0], source).stdout
+        ours = "".join(re.findall(r'# \d+ "[^"]*csrc[^"]*"[^\n]*\n([^#]*)', text))
+        assert "equihash_" in ours
+        assert not re.search("__attribute__|__builtin|#pragma", ours)
+    check([build(tool("clang"), HERE / "solve.c", tmp_path / "x", *flags)], PORTABLE)
+
+
+def test_cross_compiles_for_windows(tool, tmp_path):
+    program = build(tool("x86_64-w64-mingw32-gcc"), HERE / "solve.c", tmp_path / "x.exe")
+    assert program.read_bytes().startswith(b"MZ")
+
+
+def test_a_short_seeded_fuzzing_run(tool, tmp_path):
+    flags = [*SANITIZED, "-fsanitize=fuzzer"]
+    fuzzer = build(tool("clang"), HERE / "fuzz_verify.c", tmp_path / "fuzz", *flags)
+    corpus = tmp_path / "corpus"
+    corpus.mkdir()
+    for record in packaged("complete_sets") + packaged("single_faults") + packaged("zcash"):
+        data = bytes.fromhex(record["input"])[:255]
+        start = record["n"].to_bytes(2) + bytes([record["k"], len(data)]) + data
+        (corpus / record["id"]).write_bytes(start + b"".join(solutions_of(record)[:1]))
+    done = run(fuzzer, corpus, "-seed=1", "-runs=100000", cwd=tmp_path)
+    assert "Done 100000 runs" in done.stderr
+
+
+def test_the_caller_in_the_docs(tool, tmp_path):
+    (source,) = re.findall(r"```c\n(.*?)```", (ROOT / "docs/c.md").read_text(), re.DOTALL)
+    (tmp_path / "check.c").write_text(source)
+    program = build(tool("cc"), tmp_path / "check.c", tmp_path / "check")
+    (record,) = packaged("zcash")
+    header = bytes.fromhex(record["input"] + "fd4005" + record["solutions"][0])
+    for content, status in ((header, 0), (header[::-1], 3)):
+        (tmp_path / "header.bin").write_bytes(content)
+        with (tmp_path / "header.bin").open() as stream:
+            assert run(program, stdin=stream, check=False).returncode == status

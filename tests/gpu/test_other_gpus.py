@@ -1,0 +1,84 @@
+"""What can be shown of AMD's and Apple's OpenCL without their hardware."""
+
+import re
+import sys
+
+import pytest
+
+from equihash import Device, Params
+from equihash.device import Limits
+from equihash.gpu import programs
+from equihash.gpu.layouts import candidates
+
+from ..support import ROOT, run
+
+pytestmark = pytest.mark.slow
+
+AMD = Device("opencl:0", "Radeon", "gpu", "AMD", 60, Limits(256, 64 << 10, 8 << 30, 16 << 30))
+
+
+@pytest.mark.parametrize("target", ["gfx900", "gfx1030"], ids=["GCN", "RDNA"])
+@pytest.mark.parametrize("params", [Params(), Params(144, 5)], ids=str)
+def test_kernels_compile_for_amd_within_local_memory(tool, params, target):
+    clang = [
+        tool("clang"),
+        "-x",
+        "cl",
+        "-cl-std=CL1.2",
+        "-target",
+        "amdgcn-amd-amdhsa",
+        "-nogpulib",
+    ]
+    for geometry in candidates(params, AMD):
+        rounds = [programs.collide_kernel(geometry, n) for n in range(1, params.k + 1)]
+        kernels = [programs.reset_kernel(geometry), programs.hash_kernel(geometry, 12), *rounds]
+        sizes = []
+        for kernel in [*kernels, programs.recover_kernel(geometry)]:
+            source = programs.kernel_file("dialect_opencl.h") + kernel.source
+            text = run(*clang, f"-mcpu={target}", "-O2", "-S", "-o", "-", "-", input=source).stdout
+            sizes.append(int(re.search(r"\.group_segment_fixed_size: (\d+)", text)[1]))
+        assert max(sizes) == geometry.local_bytes <= AMD.limits.local_bytes
+
+
+def under_oclgrind(tool, layout, setup=""):
+    source = f"""
+from equihash import Params, Solver, reference
+from equihash.gpu import geometry, programs, self_test
+programs._RECOVER_GROUPS = 2  # each group then takes several candidates
+{setup}
+params = Params(48, 5)
+with Solver(params, device="opencl", layout={layout!r}) as solver:
+    print(solver.plans[0].device.limits)
+    (result,) = solver.solve_many([bytes(125)])
+print(result.solutions == reference.solve(result.data, params), result.dropped > 0)
+"""
+    limits = ["--local-mem-size", 32768, "--max-wgsize", 256]
+    # Optimised code has rotations that oclgrind cannot interpret.
+    env = {"PYOPENCL_NO_CACHE": "1", "PYOPENCL_BUILD_OPTIONS": "-cl-opt-disable"}
+    command = [tool("oclgrind"), "--data-races", *limits, sys.executable, "-c", source]
+    return run(*command, env=env, check=False, cwd=ROOT)
+
+
+@pytest.mark.parametrize("layout", ["sorted", "portable", "compact"])
+def test_clean_under_oclgrind_with_apples_limits(tool, layout):
+    done = under_oclgrind(tool, layout)
+    assert (done.stderr, done.stdout.splitlines()[-1]) == ("", "True False")
+    assert "group_size=256, local_bytes=32768" in done.stdout
+
+
+@pytest.mark.parametrize("layout", ["sorted", "portable"])
+def test_overflowing_rows_are_clean_under_oclgrind(tool, layout):
+    shrink = """
+geometry.row_capacity = geometry.pair_capacity = lambda *_: 12
+self_test.check_stages = lambda *_: None
+"""
+    done = under_oclgrind(tool, layout, shrink)
+    assert (done.stderr, done.stdout.split()[-1]) == ("", "True")
+
+
+def test_oclgrind_sees_a_missing_barrier(tool):
+    plant = """
+real = programs.kernel_file
+programs.kernel_file = lambda name: real(name).replace("local_barrier();\\n\\n    write", "write")
+"""
+    assert "data race" in under_oclgrind(tool, "portable", plant).stderr

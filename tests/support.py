@@ -1,0 +1,74 @@
+"""What several test files share."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+from equihash import Header, Params, reference
+
+ROOT = Path(__file__).parent.parent
+SMALL = Params(48, 5)
+EASY_BITS = 0x200F0F0F
+COMMAND = [sys.executable, "-m", "equihash"]
+
+expected = cache(reference.solve)
+
+
+def random_inputs(count, length=140, seed=0):
+    rng = random.Random(seed)
+    return [rng.randbytes(length) for _ in range(count)]
+
+
+def packaged(name):
+    return json_lines((ROOT / "vectors" / f"{name}.jsonl").read_text())
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def params_of(record):
+    return Params(record["n"], record["k"], record["personalization"].encode())
+
+
+def solutions_of(record):
+    hexes = record["solutions"] if "solutions" in record else [record["solution"]]
+    return [bytes.fromhex(text) for text in hexes]
+
+
+def header_of(record):
+    header = Header.from_bytes(bytes.fromhex(record["input"]))
+    return header.replace(solution=solutions_of(record)[0])
+
+
+@cache
+def mined(time=0, params=SMALL):
+    """A header that the reference mined."""
+    start = Header(previous_hash="00" + "12" * 31, merkle_root="ab" * 32, time=time, bits=EASY_BITS)
+    for data in start.inputs():
+        for solution in reference.solve(data, params):
+            if (header := Header.from_bytes(data).replace(solution=solution)).meets():
+                return header
+    raise AssertionError
+
+
+def run(*command, env=None, check=True, **options):
+    """A program's outcome, with its output as text."""
+    done = subprocess.run(
+        list(map(str, command)),
+        capture_output=True,
+        text=True,
+        timeout=options.pop("timeout", 900),
+        env=os.environ | (env or {}),
+        **options,
+    )
+    assert not check or done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done
+
+
+def run_python(source, **options):
+    return run(sys.executable, "-c", source, **options)

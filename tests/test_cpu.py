@@ -1,0 +1,105 @@
+import hashlib
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+
+import equihash
+from equihash import DeviceMemoryError, Params, Solver, cpu, host
+from equihash.device import native_device
+
+from .support import SMALL, expected, random_inputs
+
+
+@pytest.mark.usefixtures("lanes")
+def test_every_simd_path_solves_every_input_length():
+    inputs = [random_inputs(1, length, seed=length)[0] for length in range(260)]
+    with Solver(SMALL, device="cpu") as solver:
+        for result in solver.solve_many(inputs):
+            assert result.solutions == expected(result.data, SMALL)
+
+
+@pytest.mark.parametrize("n_k", [(40, 3), (56, 3), (40, 4), (56, 6), (104, 7), (120, 9), (144, 11)])
+def test_other_shapes_equal_the_reference(n_k):
+    params = Params(*n_k)
+    with Solver(params, device="cpu") as solver:
+        for result in solver.solve_many(random_inputs(4)):
+            assert result.solutions == expected(result.data, params)
+
+
+@pytest.mark.slow
+def test_the_yield_on_the_complete_sets(public):
+    records = public("complete_200_9")
+    found = 0
+    with Solver(device="cpu") as solver:
+        results = solver.solve_many(bytes.fromhex(record["input"]) for record in records)
+        for record, result in zip(records, results, strict=True):
+            prints = {hashlib.sha256(bytes(s)).hexdigest()[:16] for s in result.solutions}
+            assert prints <= set(record["fingerprints"])
+            found += len(prints)
+    assert found >= 0.998 * sum(len(record["fingerprints"]) for record in records)
+
+
+def test_a_thread_takes_at_most_250_mib():
+    with Solver(device="cpu", threads=1) as solver:
+        assert solver.plans[0].nonce_bytes <= 250 << 20
+
+
+def test_full_rows_drop_entries_and_count_them():
+    backend = cpu.CpuBackend(native_device(), SMALL, threads=1, most_slots=1)
+    found = backend.submit(b"", threading.Event()).result()
+    backend.close()
+    assert (found.encodings, found.dropped) == ([], 512 - 16)  # 16 rows keep one string each
+
+
+def test_threads_are_held_to_free_memory(monkeypatch):
+    monkeypatch.setattr(host, "free_memory", lambda: 700 << 20)
+    with Solver(device="cpu", threads=64) as solver:
+        assert solver.plans[0].in_flight == 3
+    with pytest.raises(DeviceMemoryError, match="734,003,200 are free"):
+        Solver(Params(144, 5), device="cpu")
+
+
+def test_a_containers_limits_count(tmp_path, monkeypatch):
+    monkeypatch.setattr(host, "_CONTROL_GROUP", tmp_path)
+    (tmp_path / "cpu.max").write_text("50000 100000\n")
+    (tmp_path / "memory.max").write_text("1000000\n")
+    (tmp_path / "memory.stat").write_text("anon 300000\nfile 600000\n")
+    assert (host.core_count(), host.free_memory()) == (1, 700000)
+
+
+def test_auto_takes_a_gpu_or_else_the_native_solver():
+    has_gpu = any(device.kind == "gpu" for device in equihash.devices())
+    with Solver(SMALL) as solver:
+        assert (solver.plans[0].device.id == "cpu") != has_gpu
+
+
+def test_closing_ends_the_threads():
+    before = threading.active_count()
+    with Solver(SMALL, device="cpu", threads=3) as solver:
+        list(solver.solve_many(random_inputs(20)))
+    assert threading.active_count() == before
+
+
+if sys.platform != "win32":
+
+    @pytest.mark.slow
+    def test_ctrl_c_ends_a_large_solve_long_before_it_would_finish():
+        source = """
+import equihash
+with equihash.Solver(equihash.Params(192, 7), device="cpu", threads=1) as solver:
+    for _ in range(2):
+        print(flush=True)
+        solver.solve(b"")
+"""
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen([sys.executable, "-c", source], **pipes) as process:
+            times = [(process.stdout.readline(), time.monotonic())[1] for _ in range(2)]
+            whole_solve = times[1] - times[0]
+            time.sleep(whole_solve / 10)
+            process.send_signal(signal.SIGINT)
+            assert b"KeyboardInterrupt" in process.communicate()[1]
+        assert time.monotonic() - times[1] < whole_solve / 2
