@@ -2,7 +2,8 @@
 
 import platform
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from typing import Literal
 
 from . import host
@@ -13,6 +14,7 @@ INSTALL_ADVICE = (
     "To use a GPU, install its driver with the OpenCL part: NVIDIA's driver, AMD's ROCm or Mesa, "
     "or Intel's compute runtime. PoCL (`apt install pocl-opencl-icd`) runs OpenCL without one."
 )
+_METAL_ADVICE = "Metal exists only on macOS, where it needs pyobjc-framework-Metal."
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Device:
     name: str
     kind: Literal["gpu", "cpu"]
     driver: str
-    compute_units: int
+    compute_units: int  # 0 where the driver does not say
     limits: Limits
     duplicate: bool = False  # the same hardware has an earlier id, under another driver
 
@@ -45,7 +47,21 @@ def devices() -> list[Device]:
     """Every device that can solve. This loads the drivers."""
     from .gpu import opencl
 
-    return [*opencl.devices(), native_device()]
+    metal = _metal_devices()
+    # Apple's OpenCL is deprecated, and lists the same GPUs.
+    others = [
+        replace(device, duplicate=True) if metal and device.kind == "gpu" else device
+        for device in opencl.devices()
+    ]
+    return [*metal, *others, native_device()]
+
+
+def _metal_devices() -> list[Device]:
+    if find_spec("Metal") is None:
+        return []
+    from .gpu import metal
+
+    return metal.devices()
 
 
 def native_device() -> Device:
@@ -80,7 +96,8 @@ def _named(name: str) -> list[Device]:
     if not matches:
         wanted = "GPU" if name == "all" else f"device {name}"
         listing = ", ".join(map(str, present))
-        raise DeviceError(f"found no {wanted}; this machine has {listing}. {INSTALL_ADVICE}")
+        advice = _METAL_ADVICE if name.startswith("metal") else INSTALL_ADVICE
+        raise DeviceError(f"found no {wanted}; this machine has {listing}. {advice}")
     return matches
 
 

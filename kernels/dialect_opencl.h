@@ -4,7 +4,6 @@ typedef uchar u8;
 typedef uint u32;
 typedef ulong u64;
 typedef ulong2 u64x2;
-#define make_u64x2(x, y) ((ulong2)((x), (y)))
 
 #define GLOBAL __global
 #define LOCAL __local
@@ -18,6 +17,7 @@ typedef ulong2 u64x2;
 #define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 #define BUFFER(number, type, name) __global type *restrict name
 #define VALUE(number, type, name) const type name
+#define IN_VALUE __private // the address space of a pointer into the value
 #define WORK_IDS
 #define ITEM ((u32)get_local_id(0))
 #define GROUP ((u32)get_group_id(0))

@@ -11,16 +11,16 @@ typedef struct {
     u64 size;
 } Prefix;
 
-INLINE void finish_digest(PRIVATE u64 *digest, const Prefix prefix, u32 counter) {
+INLINE void finish_digest(PRIVATE u64 *digest, IN_VALUE const Prefix *prefix, u32 counter) {
     u64 blocks[32];
-    UNROLL for (u32 i = 0; i < 32; i++) blocks[i] = 8 * i < TAIL_SIZE ? prefix.tail[i % 16] : 0;
+    UNROLL for (u32 i = 0; i < 32; i++) blocks[i] = 8 * i < TAIL_SIZE ? prefix->tail[i % 16] : 0;
     blocks[TAIL_SIZE / 8] |= (u64)counter << 8 * (TAIL_SIZE % 8);
     blocks[TAIL_SIZE / 8 + 1] = (u64)counter >> 1 >> (63 - 8 * (TAIL_SIZE % 8));
 
-    UNROLL for (u32 i = 0; i < 8; i++) digest[i] = prefix.state[i];
+    UNROLL for (u32 i = 0; i < 8; i++) digest[i] = prefix->state[i];
     const bool straddles = TAIL_SIZE + 4 > 128;
-    if (straddles) blake2b_compress(digest, blocks, prefix.size - TAIL_SIZE + 128, false);
-    blake2b_compress(digest, blocks + (straddles ? 16 : 0), prefix.size + 4, true);
+    if (straddles) blake2b_compress(digest, blocks, prefix->size - TAIL_SIZE + 128, false);
+    blake2b_compress(digest, blocks + (straddles ? 16 : 0), prefix->size + 4, true);
 }
 
 // Reads the digest's string number `which` as a number whose highest bit is the string's first.
@@ -45,7 +45,7 @@ KERNEL hash(BUFFER(0, u64, table), BUFFER(1, u32, counters), VALUE(2, Prefix, pr
     for (u32 turn = 0; turn < DIGESTS_PER_ITEM; turn++) {
         const u32 first_counter = (GROUP * DIGESTS_PER_ITEM + turn) * GROUP_SIZE;
         u64 digest[8];
-        finish_digest(digest, prefix, first_counter + ITEM);
+        finish_digest(digest, &prefix, first_counter + ITEM);
 
         u32 rows[STRINGS_PER_DIGEST], slots[STRINGS_PER_DIGEST];
         UNROLL for (u32 which = 0; which < STRINGS_PER_DIGEST; which++) {

@@ -28,8 +28,10 @@ INLINE void store_piece(GLOBAL u64 *table, u32 place, u32 piece, PRIVATE u64 *wo
         words[PIECE_WORDS - 1] |= reference << (64 - OUT_REFERENCE_BITS);
     }
     const u64 at = (u64)place * PIECES + piece;
-    if (PIECE_WORDS == 2)
-        ((GLOBAL u64x2 *)table)[at] = make_u64x2(words[0], words[PIECE_WORDS - 1]);
-    else
+    if (PIECE_WORDS == 2) {
+        const u64x2 two = {words[0], words[PIECE_WORDS - 1]};
+        ((GLOBAL u64x2 *)table)[at] = two;
+    } else {
         table[at] = words[0];
+    }
 }

@@ -11,6 +11,10 @@ from .runtime import Runtime
 
 
 def open_runtime(device: Device) -> Runtime:
+    if device.runtime == "metal":
+        from .metal import MetalRuntime
+
+        return MetalRuntime(device)
     from .opencl import OpenCLRuntime
 
     return OpenCLRuntime(device)

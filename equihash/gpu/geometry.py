@@ -25,6 +25,7 @@ _MOST_GROWTH = 8.0
 _LEAST_SLOTS = 512
 _LEAST_PAIRS = 1024
 _LEAST_ROW_BITS = 6
+_HASH_GROUP_SIZE = 128
 _MOST_STAGED = 768
 
 CANDIDATES = 16384
@@ -41,8 +42,7 @@ class Layout:
     group_size: int = 256
     sort_pairs: bool = False  # reserve a run of slots with one atomic, instead of each slot
     padded_words: tuple[int, ...] = (3,)  # slots of these sizes are padded to a sector
-    hash_group_size: int = 256
-    digests_per_item: int = 1
+    digests_per_item: int = 4
     in_flight: int = 3
     beyond_limits: bool = False  # declares more local memory than the driver reports
 
@@ -110,7 +110,7 @@ class Geometry:
     def hash_group_size(self) -> int:
         """Fewer items where each digest gives many strings, which all wait in local memory."""
         fitting = 1 << (_MOST_STAGED // self.params.strings_per_digest).bit_length() - 1
-        return min(self.layout.hash_group_size, fitting)
+        return min(_HASH_GROUP_SIZE, fitting)
 
     @property
     def place_bits(self) -> int:

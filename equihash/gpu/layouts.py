@@ -14,7 +14,6 @@ LAYOUTS = {
             row_entries=2048,
             group_size=768,
             sort_pairs=True,
-            hash_group_size=128,
             digests_per_item=32,
             in_flight=6,
             beyond_limits=True,
@@ -22,7 +21,7 @@ LAYOUTS = {
         Layout("sorted", row_entries=1024, sort_pairs=True),
         Layout("padded", row_entries=1024, padded_words=(2, 3), in_flight=2),
         Layout("portable", row_entries=512),
-        Layout("compact", row_entries=512, group_size=128, padded_words=(), hash_group_size=128),
+        Layout("compact", row_entries=512, group_size=128, padded_words=()),
     )
 }
 

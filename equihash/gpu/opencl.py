@@ -13,7 +13,7 @@ import pyopencl as cl
 
 from ..device import Device, Limits
 from ..errors import DeviceError, DeviceMemoryError
-from .programs import kernel_file
+from . import programs
 from .runtime import Kernel
 
 T = TypeVar("T")
@@ -145,7 +145,7 @@ class OpenCLRuntime:
             self._setup_queue = cl.CommandQueue(self._context)
 
     def build(self, kernel: Kernel) -> tuple[Kernel, cl.Program]:
-        source = kernel_file("dialect_opencl.h") + kernel.source
+        source = programs.kernel_file("dialect_opencl.h") + kernel.source
         with _reporting(f"building {kernel.name} for {self.device}"), warnings.catch_warnings():
             # NVIDIA's compiler has something to say on every build, and -w keeps clang's count
             # of warnings off standard error.
@@ -158,6 +158,12 @@ class OpenCLRuntime:
             # Drivers allocate at first use; make a shortage show now.
             cl.enqueue_copy(self._setup_queue, buffer, bytes(4))
             return buffer
+
+    def upload(self, content: bytes) -> cl.Buffer:
+        buffer = self.allocate(len(content))
+        with _reporting(f"writing to {self.device}"):
+            cl.enqueue_copy(self._setup_queue, buffer, content)
+        return buffer
 
     def read(self, buffer: cl.Buffer) -> bytes:
         content = bytearray(buffer.size)

@@ -63,7 +63,7 @@ def collide_kernel(geometry: Geometry, number: int) -> Kernel:
         "LAST_ROUND": str(number == params.k).lower(),
         "PAIRS": step.pairs,
         "SORT_PAIRS": str(step.sort_pairs).lower(),
-        "IN_USUAL_SLOTS": params.string_count // step.source.rows,
+        "IN_USUAL_SLOTS": min(params.string_count // step.source.rows, step.source.slots),
         **_table_constants("IN", geometry, number - 1),
         **_table_constants("OUT", geometry, number),
     }

@@ -37,7 +37,7 @@ class Queue(Protocol):
         """The report's bytes, or None while the submitted work still runs."""
 
     def seconds(self) -> list[float]:
-        """Of a timed queue, each launch's time on the device since this was last called."""
+        """Of a timed queue, each launch's time on the device. Call it once for each submit."""
 
     def close(self) -> None:
         """Waits for all that was submitted."""
@@ -46,10 +46,14 @@ class Queue(Protocol):
 class Runtime(Protocol):
     device: Device
 
-    def build(self, kernel: Kernel) -> Program: ...
+    def build(self, kernel: Kernel) -> Program:
+        """Raises `DeviceMemoryError` if the built kernel turns out too large for the device."""
 
     def allocate(self, size: int) -> Buffer:
         """Device memory, freed with its last reference. May raise `DeviceMemoryError`."""
+
+    def upload(self, content: bytes) -> Buffer:
+        """A buffer that holds `content`, whose size is a multiple of 4."""
 
     def read(self, buffer: Buffer) -> bytes:
         """The whole of a buffer that no queue is working on."""

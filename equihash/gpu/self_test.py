@@ -12,15 +12,15 @@ from .geometry import Layout, plan
 from .pipeline import GpuLane, Pipeline
 from .runtime import Runtime
 
-_PARAMS = Params(48, 5)
-_DATA = bytes(range(11, 151))  # it has three solutions
+PARAMS = Params(48, 5)
+DATA = bytes(range(11, 151))  # it has three solutions
 
 
 def check_stages(runtime: Runtime, layout: Layout) -> None:
     """Solves a tiny input, and compares each table's row counts, then the solutions."""
-    geometry = plan(_PARAMS, layout)
+    geometry = plan(PARAMS, layout)
     lane = GpuLane(Pipeline(runtime, geometry))
-    found = lane.solve(_DATA, _PARAMS)
+    found = lane.solve(DATA, PARAMS)
     counters = memoryview(runtime.read(lane.counters)).cast("I")
     lane.close()
     for number, (table, entries) in enumerate(zip(geometry.tables, _tables(), strict=True)):
@@ -28,7 +28,7 @@ def check_stages(runtime: Runtime, layout: Layout) -> None:
         counted = counters[geometry.counter_offset(number) :: table.counter_stride][: table.rows]
         if list(counted) != [fills[row] for row in range(table.rows)]:
             raise _failure(runtime, f"round {number}" if number else "BLAKE2b")
-    if sorted(found.encodings) != list(map(bytes, reference.solve(_DATA, _PARAMS))):
+    if sorted(found.encodings) != list(map(bytes, reference.solve(DATA, PARAMS))):
         raise _failure(runtime, "recovery")
 
 
@@ -42,14 +42,14 @@ def check_genesis(runtime: Runtime, lane: GpuLane) -> None:
 
 def _tables() -> Iterator[list[int]]:
     """The entries of each table, as the kernels should find them."""
-    entries = [reference.string(_DATA, index, _PARAMS) for index in range(_PARAMS.string_count)]
+    entries = [reference.string(DATA, index, PARAMS) for index in range(PARAMS.string_count)]
     yield entries
-    for number in range(1, _PARAMS.k + 1):
+    for number in range(1, PARAMS.k + 1):
         groups = defaultdict(list)
         for entry in entries:
-            groups[entry >> _PARAMS.n - number * _PARAMS.digit_bits].append(entry)
+            groups[entry >> PARAMS.n - number * PARAMS.digit_bits].append(entry)
         pairs = (pair for group in groups.values() for pair in combinations(group, 2))
-        entries = [a ^ b for a, b in pairs if (a == b) == (number == _PARAMS.k)]
+        entries = [a ^ b for a, b in pairs if (a == b) == (number == PARAMS.k)]
         yield entries
 
 

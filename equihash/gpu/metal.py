@@ -1,0 +1,200 @@
+"""The Metal runtime. Importing this module needs macOS.
+
+Metal hands out objects that live until an autorelease pool is drained, and a Python thread has
+none of its own, so every method that calls Metal brings one.
+"""
+
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import Metal
+from objc import autorelease_pool
+
+from ..device import Device, Limits
+from ..errors import DeviceError, DeviceMemoryError
+from . import programs
+from .runtime import Kernel
+
+
+@cache
+def _handles() -> dict[Device, Any]:
+    with autorelease_pool():
+        handles = sorted(Metal.MTLCopyAllDevices(), key=lambda handle: handle.isLowPower())
+        return {_describe(handle, number): handle for number, handle in enumerate(handles)}
+
+
+def _describe(handle: Any, number: int) -> Device:
+    limits = Limits(
+        group_size=handle.maxThreadsPerThreadgroup().width,
+        local_bytes=handle.maxThreadgroupMemoryLength(),
+        buffer_bytes=handle.maxBufferLength(),
+        device_bytes=handle.recommendedMaxWorkingSetSize(),
+    )
+    driver = f"Metal, macOS {platform.mac_ver()[0]}"
+    return Device(f"metal:{number}", str(handle.name()), "gpu", driver, 0, limits)
+
+
+def devices() -> list[Device]:
+    return list(_handles())
+
+
+@dataclass(frozen=True)
+class _Launch:
+    kernel: Kernel
+    state: Any
+    buffers: Sequence[Any]
+
+
+class MetalRuntime:
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self._handle = _handles()[device]
+        self._setup_queue = self.command_queue()
+
+    def build(self, kernel: Kernel) -> tuple[Kernel, Any]:
+        source = programs.kernel_file("dialect_metal.h") + kernel.source
+        action = f"building {kernel.name}"
+        with autorelease_pool():
+            built = self._handle.newLibraryWithSource_options_error_(source, None, None)
+            function = self.made(action, *built).newFunctionWithName_(kernel.name)
+            self.made(action, function)
+            built = self._handle.newComputePipelineStateWithFunction_error_(function, None)
+            state = self.made(action, *built)
+            # How many threads fit depends on the registers that this kernel came to use.
+            threads = state.maxTotalThreadsPerThreadgroup()
+            local_bytes = state.staticThreadgroupMemoryLength()
+        if kernel.group_size > threads or local_bytes > self.device.limits.local_bytes:
+            raise DeviceMemoryError(
+                f"{kernel.name} needs {kernel.group_size} threads and {local_bytes:,} bytes of "
+                f"threadgroup memory, and {self.device} gives it {threads} and "
+                f"{self.device.limits.local_bytes:,}"
+            )
+        return kernel, state
+
+    def allocate(self, size: int, *, shared: bool = False) -> Any:
+        mode = Metal.MTLResourceStorageModeShared if shared else Metal.MTLResourceStorageModePrivate
+        with autorelease_pool():
+            # A copy moves whole 4-byte words.
+            buffer = self._handle.newBufferWithLength_options_(size + -size % 4, mode)
+        if buffer is None:
+            raise DeviceMemoryError(f"Metal has no room for {size:,} bytes on {self.device}")
+        return buffer
+
+    def upload(self, content: bytes) -> Any:
+        buffer, staging = self.allocate(len(content)), self.allocate(len(content), shared=True)
+        with autorelease_pool():
+            _view(staging)[: len(content)] = content
+            self._copy_now(staging, buffer)
+        return buffer
+
+    def read(self, buffer: Any) -> bytes:
+        staging = self.allocate(buffer.length(), shared=True)
+        with autorelease_pool():
+            self._copy_now(buffer, staging)
+            return bytes(_view(staging))
+
+    def bind(self, program: tuple[Kernel, Any], buffers: Sequence[Any]) -> _Launch:
+        return _Launch(*program, buffers)
+
+    def queue(self, report: Any, *, timed: bool = False) -> "MetalQueue":
+        return MetalQueue(self, report, timed)
+
+    def command_queue(self) -> Any:
+        with autorelease_pool():
+            return self.made("opening a queue", self._handle.newCommandQueue())
+
+    def commit_copy(self, queue: Any, source: Any, target: Any) -> Any:
+        commands = self.made("copying", queue.commandBuffer())
+        encoder = self.made("copying", commands.blitCommandEncoder())
+        try:
+            encoder.copyFromBuffer_sourceOffset_toBuffer_destinationOffset_size_(
+                source, 0, target, 0, source.length()
+            )
+        finally:
+            encoder.endEncoding()
+        commands.commit()
+        return commands
+
+    def finished(self, commands: Any) -> bool:
+        status = commands.status()
+        if status == Metal.MTLCommandBufferStatusError:
+            self.made("working", None, commands.error())
+        return bool(status == Metal.MTLCommandBufferStatusCompleted)
+
+    def made(self, action: str, value: Any, error: object = "it gave no reason") -> Any:
+        """Metal returns nil where it fails. Beside a value, an error is only a warning."""
+        if value is None:
+            raise DeviceError(f"Metal failed while {action} on {self.device}: {error}")
+        return value
+
+    def _copy_now(self, source: Any, target: Any) -> None:
+        commands = self.commit_copy(self._setup_queue, source, target)
+        commands.waitUntilCompleted()
+        self.finished(commands)
+
+
+class MetalQueue:
+    def __init__(self, runtime: MetalRuntime, report: Any, timed: bool) -> None:
+        self._runtime = runtime
+        self._report = report
+        self._timed = timed
+        self._staging = runtime.allocate(report.length(), shared=True)
+        self._queue = runtime.command_queue()
+        self._launches: list[tuple[_Launch, bytes | None]] = []
+        self._submitted: list[Any] = []  # command buffers; the last copies the report
+
+    def launch(self, launch: _Launch, value: bytes | None = None) -> None:
+        self._launches.append((launch, value))
+
+    def submit(self) -> None:
+        launches, self._launches = self._launches, []
+        # Only a whole command buffer can be timed.
+        batches = [[launch] for launch in launches] if self._timed else [launches]
+        with autorelease_pool():
+            submitted = [self._commit(batch) for batch in batches]
+            submitted.append(self._runtime.commit_copy(self._queue, self._report, self._staging))
+        self._submitted = submitted
+
+    def report(self) -> bytes | None:
+        with autorelease_pool():
+            if all(map(self._runtime.finished, self._submitted)):
+                return bytes(_view(self._staging))
+        return None
+
+    def seconds(self) -> list[float]:
+        return [
+            commands.GPUEndTime() - commands.GPUStartTime() for commands in self._submitted[:-1]
+        ]
+
+    def close(self) -> None:
+        with autorelease_pool():
+            while self._submitted:
+                self._submitted.pop().waitUntilCompleted()
+
+    def _commit(self, launches: list[tuple[_Launch, bytes | None]]) -> Any:
+        """One encoder's dispatches run in order, each seeing what those before it wrote."""
+        commands = self._runtime.made("launching", self._queue.commandBuffer())
+        encoder = self._runtime.made("launching", commands.computeCommandEncoder())
+        try:
+            for launch, value in launches:
+                encoder.setComputePipelineState_(launch.state)
+                for number, buffer in enumerate(launch.buffers):
+                    encoder.setBuffer_offset_atIndex_(buffer, 0, number)
+                if value is not None:
+                    encoder.setBytes_length_atIndex_(value, len(value), len(launch.buffers))
+                encoder.dispatchThreadgroups_threadsPerThreadgroup_(
+                    Metal.MTLSize(launch.kernel.groups, 1, 1),
+                    Metal.MTLSize(launch.kernel.group_size, 1, 1),
+                )
+        finally:
+            encoder.endEncoding()  # Metal aborts the process if Ctrl-C leaves one open
+        commands.commit()
+        return commands
+
+
+def _view(buffer: Any) -> memoryview:
+    view: memoryview = buffer.contents().as_buffer(buffer.length())
+    return view

@@ -1,0 +1,114 @@
+"""Compiles Metal source for this processor with clang, refusing what Metal's compiler would."""
+
+import ast
+import ctypes
+import hashlib
+import re
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+HERE = Path(__file__).parent
+FOLDER = tempfile.TemporaryDirectory(prefix="metal-stand-in-")
+CLANG = [
+    "clang",
+    "-x",
+    "clcpp",
+    "-cl-std=clc++2021",
+    "-cl-no-stdinc",
+    f"-I{HERE / 'include'}",
+    "-w",
+]
+NO_GENERIC_SPACE = [
+    "-Xclang",
+    "-cl-ext=-__opencl_c_generic_address_space,-__opencl_c_pipes,-__opencl_c_device_enqueue,"
+    "-__opencl_c_program_scope_global_variables",
+]
+# What C++ for OpenCL has and Metal lacks, and Metal's keywords that would pass for names here.
+FOREIGN = r"\b(long\s+long|double|goto|__int128|vertex|fragment|texture|sampler|array)\b"
+LANE_IDS = {"thread_position_in_threadgroup": "item", "threadgroup_position_in_grid": "group"}
+
+
+class CompileError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    entry: ctypes.c_void_p
+    indices: list[int]  # of its buffers
+    group_memory: int  # an address
+    group_memory_size: int
+
+
+def run(command, source=None):
+    done = subprocess.run(command, input=source, capture_output=True, text=True)
+    if done.returncode:
+        raise CompileError(done.stderr)
+    return done.stdout
+
+
+@cache
+def fibres():
+    path = f"{FOLDER.name}/fibres.so"
+    run(["clang", "-O2", "-U_FORTIFY_SOURCE", "-shared", "-fPIC", HERE / "fibres.c", "-o", path])
+    library = ctypes.CDLL(path, ctypes.RTLD_GLOBAL)
+    pointer, number = ctypes.c_void_p, ctypes.c_uint
+    library.dispatch.argtypes = [pointer, pointer, number, number, number, pointer, ctypes.c_size_t]
+    library.dispatch.restype = ctypes.c_char_p
+    return library
+
+
+def constant_value(expression):
+    """Of a sum such as `2 + 5 - 3`."""
+    terms = re.findall(r"[+-]?\d+", expression.replace(" ", ""))
+    assert re.fullmatch(r"[\d +-]+", expression)
+    return sum(map(ast.literal_eval, terms))
+
+
+def entry_point(expanded):
+    """The kernel's name, its buffer indices, and a function that calls it as Metal would."""
+    name, parameters = re.search(
+        r"\bkernel void (\w+)\((.*?\]\])\s*\)\s*{", expanded, re.S
+    ).groups()
+    indices, arguments = [], []
+    for kind, sign, attribute in re.findall(r"([\w ]+?) *([*&]?)\w+ \[\[(.*?)\]\]", parameters):
+        if attribute in LANE_IDS:
+            arguments.append(LANE_IDS[attribute])
+            continue
+        indices.append(constant_value(attribute.removeprefix("buffer(").removesuffix(")")))
+        arguments.append(f"{'*' if sign == '&' else ''}({kind} *)addresses[{indices[-1]}]")
+    if len(set(indices)) < len(indices) or not all(0 <= index <= 30 for index in indices):
+        raise CompileError(f"buffer indices must differ, and lie in 0 to 30: {indices}")
+    caller = (
+        '\nextern "C" void lane(thread ulong *addresses, uint item, uint group) '
+        f"{{ {name}({', '.join(arguments)}); }}\n"
+    )
+    return name, indices, caller
+
+
+@cache
+def compile_source(source):
+    expanded = run([*CLANG, "-E", "-P", "-"], source)
+    if foreign := re.search(FOREIGN, expanded):
+        raise CompileError(f"Metal does not allow {foreign[0]!r}")
+    tree = run([*CLANG, "-fsyntax-only", "-Xclang", "-ast-dump", "-"], source)
+    if bare := re.search(r"(VarDecl|FieldDecl|CStyleCastExpr) .*__generic [\w:]+ \*.*", tree):
+        raise CompileError(f"a pointer needs an address space: {bare[0]}")
+    name, indices, caller = entry_point(expanded)
+
+    fibres()
+    path = f"{FOLDER.name}/{hashlib.sha256(source.encode()).hexdigest()}"
+    run([*CLANG, *NO_GENERIC_SPACE, "-O1", "-fPIC", "-c", "-", "-o", f"{path}.o"], source + caller)
+    # Threadgroup variables are all that lands in .bss, whose ends the script makes visible.
+    script = Path(FOLDER.name, "ends.ld")
+    script.write_text(
+        "SECTIONS { .bss : { first = .; *(.bss .bss.*) last = .; } } INSERT AFTER .data"
+    )
+    run(["clang", "-shared", "-nostdlib", f"{path}.o", "-T", script, "-o", f"{path}.so"])
+    library = ctypes.CDLL(f"{path}.so")
+    first, last = (ctypes.addressof(ctypes.c_char.in_dll(library, n)) for n in ("first", "last"))
+    return Function(name, ctypes.cast(library.lane, ctypes.c_void_p), indices, first, last - first)
