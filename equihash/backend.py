@@ -50,6 +50,10 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
-def pause(waiting_since: float) -> None:
-    """Sleeps between polls. A driver's own wait spins a core, and does not hear Ctrl-C."""
-    time.sleep(min((time.perf_counter() - waiting_since) / 32, 0.005) + 1e-6)
+def pause(started: float, *, work_queued: bool = False) -> None:
+    """Sleeps between polls. A driver's own wait spins a core, and does not hear Ctrl-C.
+
+    Waking late costs a share of the latency, but with more work queued it costs no throughput.
+    """
+    share = 1 / 12 if work_queued else 1 / 32
+    time.sleep(min(share * (time.perf_counter() - started), 0.005) + 1e-6)

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .backend import Backend, Found, Lane, pause
 from .device import Device
@@ -19,6 +19,7 @@ _BACKLOG = 8
 class Flight:
     data: bytes
     device: Device
+    started: float = field(default_factory=time.perf_counter)
     found: Found | None = None
 
 
@@ -85,7 +86,6 @@ class Scheduler:
         flights: deque[Flight] = deque()
         drawn: bytes | None = None
         end: Exception | None = None
-        waiting_since = time.perf_counter()
         try:
             while not (stop and stop.is_set()):
                 # Refilling comes first, so that devices work while the caller verifies.
@@ -103,9 +103,8 @@ class Scheduler:
                 if flights[0].found is not None:
                     yield flights[0].data, flights[0].device, flights[0].found
                     flights.popleft()
-                    waiting_since = time.perf_counter()
                 elif not self._collect():
-                    pause(waiting_since)
+                    pause(flights[0].started, work_queued=len(flights) > 1)
             if end is not None and not isinstance(end, StopIteration):
                 raise end
         finally:
