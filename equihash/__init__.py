@@ -1,9 +1,11 @@
 """A fast Equihash solver and verifier. Importing it loads no GPU driver."""
 
-from . import reference
+from . import genesis, reference
 from .backend import Plan
 from .device import Device, devices
+from .diagnosis import Explanation, explain
 from .errors import DeviceError, DeviceMemoryError, EquihashError, InputError, SolverStateError
+from .formats.record import Record, read_records
 from .header import Header
 from .params import Params
 from .solution import Solution
@@ -17,11 +19,13 @@ __all__ = [
     "DeviceError",
     "DeviceMemoryError",
     "EquihashError",
+    "Explanation",
     "Header",
     "InputError",
     "Params",
     "Plan",
     "Reason",
+    "Record",
     "Result",
     "Solution",
     "Solver",
@@ -29,6 +33,9 @@ __all__ = [
     "Verdict",
     "bits_from_target",
     "devices",
+    "explain",
+    "genesis",
+    "read_records",
     "reference",
     "solve",
     "target_from_bits",

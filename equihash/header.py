@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from .errors import InputError
+from .formats.hex_text import from_hex
 from .params import ZCASH, Params
 from .solution import BytesLike, as_bytes
 from .target import checked_target, target_from_bits
@@ -78,6 +79,21 @@ class Header:
             int.from_bytes(nonce, "little"),
             None if len(raw) == DATA_SIZE else _read_solution(raw),
         )
+
+    @classmethod
+    def from_hex(cls, text: str) -> Self:
+        """From a header or a block in hex, as it is pasted."""
+        return cls.from_block(from_hex(text, "the header"))
+
+    @staticmethod
+    def from_rpc(reply: object) -> "Header":
+        """From a reply to `getblock` or `getblockheader`, parsed or as JSON text.
+
+        Raises `InputError` for an error reply, or if the stated hash is not the computed one.
+        """
+        from .formats import rpc
+
+        return rpc.header_of(reply)
 
     def replace(self, **fields: Any) -> Self:
         return dataclasses.replace(self, **fields)

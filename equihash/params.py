@@ -30,6 +30,13 @@ class Params:
                 f"not {self.personalization!r}"
             )
 
+    @staticmethod
+    def for_chain(name: str, height: int | None = None) -> "Params":
+        """A known chain's parameters: its latest, or those at `height`."""
+        from .chains import params_for
+
+        return params_for(name, height)
+
     def __str__(self) -> str:
         return f"({self.n},{self.k})"
 
@@ -67,10 +74,14 @@ class Params:
 
 
 @cache
-def solution_sizes() -> frozenset[int]:
-    """The sizes that some valid parameter set gives its solutions."""
+def valid_sets() -> list[tuple[int, int]]:
     sets = ((digit * (k + 1), k) for k in range(3, 17) for digit in range(8, 32))
-    return frozenset(Params(n, k).solution_size for n, k in sets if not _fault(n, k))
+    return [(n, k) for n, k in sets if not _fault(n, k)]
+
+
+@cache
+def solution_sizes() -> frozenset[int]:
+    return frozenset(Params(n, k).solution_size for n, k in valid_sets())
 
 
 def personalization_bytes(text: object) -> bytes:

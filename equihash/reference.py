@@ -45,9 +45,9 @@ def broken_rules(data: bytes, solution: bytes, params: Params = ZCASH) -> list[R
         if any(left[0] >= right[0] for (_, left), (_, right) in siblings):
             broken.add(Reason.OUT_OF_ORDER)
         nodes = [(a ^ b, left + right) for (a, left), (b, right) in siblings]
-        if any(_digit(xor, level, params) for xor, _ in nodes):
+        if any(digit(xor, level, params) for xor, _ in nodes):
             broken.add(Reason.NO_COLLISION)
-    if _digit(nodes[0][0], params.k, params):
+    if digit(nodes[0][0], params.k, params):
         broken.add(Reason.NONZERO_ROOT)
     return [reason for reason in Reason if reason in broken]
 
@@ -78,5 +78,5 @@ def _join(nodes: list[Node], ignored_bits: int) -> Iterator[Node]:
                 yield a ^ b, min(left, right) + max(left, right)
 
 
-def _digit(value: int, position: int, params: Params) -> int:
+def digit(value: int, position: int, params: Params) -> int:
     return (value >> (params.k - position) * params.digit_bits) % (1 << params.digit_bits)

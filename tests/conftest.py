@@ -10,7 +10,10 @@ from hypothesis import settings
 
 import equihash
 from equihash import native
+from equihash.cli import app
 from equihash.gpu import programs
+
+from .support import Outcome
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -113,3 +116,18 @@ def metal(request, stand_in_metal):
     """The stand-in's device, with its lanes in either order."""
     stand_in_metal.reverse = request.param == "reverse"
     return equihash.device.choose("metal")[0]
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs the command in this process and an empty folder. Keywords name files to put there."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments, **files):
+        for name, content in files.items():
+            Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        with pytest.raises(SystemExit) as ending:
+            app(list(map(str, arguments)), prog_name="equihash")
+        return Outcome(ending.value.code, *capsys.readouterr())
+
+    return invoke

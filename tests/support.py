@@ -7,6 +7,7 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from equihash import Header, Params, reference
 
@@ -16,6 +17,16 @@ EASY_BITS = 0x200F0F0F
 COMMAND = [sys.executable, "-m", "equihash"]
 
 expected = cache(reference.solve)
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return json_lines(self.out)
 
 
 def random_inputs(count, length=140, seed=0):
@@ -54,6 +65,23 @@ def mined(time=0, params=SMALL):
             if (header := Header.from_bytes(data).replace(solution=solution)).meets():
                 return header
     raise AssertionError
+
+
+def reply_of(header):
+    """As `getblockheader` gives it."""
+    return {
+        "hash": header.hash,
+        "version": header.version,
+        "merkleroot": header.merkle_root,
+        "blockcommitments": header.commitments,
+        "finalsaplingroot": "ee" * 32,
+        "tx": ["ab" * 32],
+        "time": header.time,
+        "nonce": f"{header.nonce:064x}",
+        "solution": header.solution.hex(),
+        "bits": f"{header.bits:08x}",
+        "previousblockhash": header.previous_hash,
+    }
 
 
 def run(*command, env=None, check=True, **options):

@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from .bench import bench
+from .chains import chains
 from .devices import devices
+from .genesis import genesis
 from .output import guarded
 from .solve import solve
 from .vectors import vectors
@@ -19,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (solve, verify, vectors, devices, bench):
+for command in (solve, verify, vectors, devices, bench, chains, genesis):
     app.command()(guarded(command))
 
 

@@ -51,6 +51,8 @@ def bench(
     ] = None,
     params: options.ParamsOption = None,
     personalization: options.PersonalizationOption = None,
+    chain: options.ChainOption = None,
+    height: options.HeightOption = None,
     device: options.DeviceOption = "auto",
     threads: options.ThreadsOption = None,
     as_json: options.JsonOption = False,
@@ -63,7 +65,7 @@ def bench(
       equihash bench --nonces 20000 --profile
       equihash bench --params 144,5 --json
     """
-    chosen = options.chosen_params(params, personalization)
+    chosen = options.chosen_params(params, personalization, chain, height)
     with Solver(chosen, device=device, threads=threads, layout=layout) as solver:
         figures = _measure(solver, nonces)
         samples = min(_SAMPLES, round(_SAMPLE_SECONDS / figures.latency_seconds) + 1)

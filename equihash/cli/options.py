@@ -16,6 +16,12 @@ ParamsOption = Annotated[
 PersonalizationOption = Annotated[
     str | None, Option("--personalization", metavar="TEXT", help="8 characters, as in ZcashPoW.")
 ]
+ChainOption = Annotated[
+    str | None, Option("--chain", metavar="NAME", help="Take a known chain's parameters.")
+]
+HeightOption = Annotated[
+    int | None, Option("--height", min=0, metavar="N", help="The chain's era.  [default: latest]")
+]
 DeviceOption = Annotated[
     str,
     Option(
@@ -31,8 +37,12 @@ ThreadsOption = Annotated[
 JsonOption = Annotated[bool, Option("--json", help="Write JSON Lines.")]
 
 
-def chosen_params(n_k: str | None, personalization: str | None) -> Params:
-    base = ZCASH
+def chosen_params(
+    n_k: str | None, personalization: str | None, chain: str | None, height: int | None
+) -> Params:
+    if chain is None and height is not None:
+        raise InputError("--height picks an era of a chain, so it needs --chain")
+    base = ZCASH if chain is None else Params.for_chain(chain, height)
     n, k = base.n, base.k
     if n_k is not None:
         if not (match := re.fullmatch(r"\(?(\d{1,9})\s*[,_/]\s*(\d{1,9})\)?", n_k.strip())):
@@ -41,6 +51,11 @@ def chosen_params(n_k: str | None, personalization: str | None) -> Params:
     if personalization is None:
         return Params(n, k, base.personalization)
     return Params(n, k, personalization_bytes(personalization))
+
+
+def params_fields(params: Params) -> dict[str, object]:
+    """As a vector record states them."""
+    return {"n": params.n, "k": params.k, "personalization": params.personalization.decode()}
 
 
 def parse_nonce(text: str, option: str = "--nonce", bits: int = 256) -> int:

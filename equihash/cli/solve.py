@@ -12,10 +12,10 @@ from ..formats import source
 from ..formats.record import Record
 from ..header import DATA_SIZE, NONCE_OFFSET, ZCASH_GENESIS, Header
 from ..params import Params, solution_sizes
-from ..solver import Result, Solver, first_meeting
+from ..solver import Result, Solver
 from . import options, sources
 from .output import Status, complain, counted, note, progress, say, say_json
-from .solvers import Solvers
+from .solvers import Solvers, search
 
 _LENGTHS = "a header has 108 bytes, 140, or 140 and a whole solution; --raw solves any bytes"
 
@@ -44,6 +44,8 @@ def solve(
     raw: Annotated[bool, Option("--raw", help="Solve the bytes as given, once.")] = False,
     params: options.ParamsOption = None,
     personalization: options.PersonalizationOption = None,
+    chain: options.ChainOption = None,
+    height: options.HeightOption = None,
     device: options.DeviceOption = "auto",
     threads: options.ThreadsOption = None,
     as_json: options.JsonOption = False,
@@ -59,7 +61,7 @@ def solve(
       equihash solve header.hex --nonces 100 --json
       equihash solve header.hex --params 48,5 --target bits:200f0f0f
     """
-    default = options.chosen_params(params, personalization)
+    default = options.chosen_params(params, personalization, chain, height)
     if raw and (nonce, nonces, target) != (None, None, None):
         raise InputError("--raw solves once, so it takes no --nonce, --nonces or --target")
     first_nonce = None if nonce is None else options.parse_nonce(nonce)
@@ -115,18 +117,6 @@ def _start(record: Record, nonce: int | None) -> Header:
     return start if nonce is None else start.replace(nonce=nonce)
 
 
-def search(
-    solver: Solver, start: Header, target: int, nonces: int | None
-) -> tuple[Header, int] | None:
-    """`Solver.search` with a progress bar. Gives the winner and its nonce's dropped entries."""
-    with progress("nonces", nonces) as advance:
-        for result in solver.solve_many(start.inputs(nonces)):
-            if mined := first_meeting(result, target):
-                return mined, result.dropped
-            advance(1)
-    return None
-
-
 def _search(
     solver: Solver, start: Header, target: int, nonces: int | None, as_json: bool
 ) -> Status:
@@ -163,11 +153,5 @@ def _show(result: Result, params: Params, as_json: bool) -> None:
 
 
 def _record(params: Params, data: bytes, solutions: list[str], dropped: int) -> dict[str, object]:
-    return {
-        "n": params.n,
-        "k": params.k,
-        "personalization": params.personalization.decode(),
-        "input": data.hex(),
-        "solutions": solutions,
-        "dropped": dropped,
-    }
+    fields = {"input": data.hex(), "solutions": solutions, "dropped": dropped}
+    return options.params_fields(params) | fields

@@ -1,8 +1,9 @@
 """The solver that a command works with."""
 
+from ..header import Header
 from ..params import Params
-from ..solver import Solver
-from .output import note
+from ..solver import Solver, first_meeting
+from .output import note, progress
 
 
 class Solvers:
@@ -23,6 +24,18 @@ class Solvers:
     def close(self) -> None:
         if self._solver:
             self._solver.close()
+
+
+def search(
+    solver: Solver, start: Header, target: int, nonces: int | None
+) -> tuple[Header, int] | None:
+    """`Solver.search` with a progress bar. Gives the winner and its nonce's dropped entries."""
+    with progress("nonces", nonces) as advance:
+        for result in solver.solve_many(start.inputs(nonces)):
+            if mined := first_meeting(result, target):
+                return mined, result.dropped
+            advance(1)
+    return None
 
 
 def describe_devices(solver: Solver) -> str:

@@ -31,6 +31,8 @@ def vectors(
     ] = None,
     params: options.ParamsOption = None,
     personalization: options.PersonalizationOption = None,
+    chain: options.ChainOption = None,
+    height: options.HeightOption = None,
     device: options.DeviceOption = "auto",
     threads: options.ThreadsOption = None,
     as_json: options.JsonOption = False,
@@ -43,7 +45,7 @@ def vectors(
       equihash vectors mine.jsonl
       equihash vectors --export ./equihash-vectors
     """
-    default = options.chosen_params(params, personalization)
+    default = options.chosen_params(params, personalization, chain, height)
     if export is not None:
         if arguments or solve:
             raise InputError("--export writes the packaged vectors; it takes no FILE or --solve")

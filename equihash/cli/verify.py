@@ -1,11 +1,12 @@
 """`equihash verify`."""
 
 import re
-from typing import Annotated
+from dataclasses import asdict
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from .. import verifier
+from .. import diagnosis, verifier
 from ..errors import InputError
 from ..formats import source
 from ..formats.hex_text import from_hex
@@ -16,6 +17,9 @@ from ..params import Params, solution_sizes
 from ..solution import Solution, without_prefix
 from . import options, sources
 from .output import Status, complain, counted, note, say, say_json
+
+# What is reported of one solution: a line of --json.
+Line = dict[str, Any]
 
 
 def verify(
@@ -33,8 +37,13 @@ def verify(
     check_target: Annotated[
         bool, Option("--check-target", help="Fail if a block hash misses its header's target.")
     ] = False,
+    explain: Annotated[
+        bool, Option("--explain", help="Show the indices, some strings, and where a rule breaks.")
+    ] = False,
     params: options.ParamsOption = None,
     personalization: options.PersonalizationOption = None,
+    chain: options.ChainOption = None,
+    height: options.HeightOption = None,
     as_json: options.JsonOption = False,
 ) -> Status:
     """Check headers, blocks, node replies and vector records.
@@ -45,7 +54,7 @@ def verify(
       zcash-cli getblock 2000 | equihash verify -
       equihash verify header.hex --solution 000a889f...
     """
-    default = options.chosen_params(params, personalization)
+    default = options.chosen_params(params, personalization, chain, height)
     status = Status.OK
     for place, content in sources.entries(arguments, split=solution is None):
         try:
@@ -61,7 +70,13 @@ def verify(
             note(f"{place}: no solution to check")
         for encoding in solutions:
             line = _judge(record, encoding, record_params, check_target)
-            say_json({"source": place, **line}) if as_json else _show(place, line)
+            if explain:
+                line |= asdict(diagnosis.explain(record.data, encoding, record_params))
+                del line["verdict"]
+            if as_json:
+                say_json({"source": place, **line})
+            else:
+                _show(place, line)
             if line["failures"] or not line["valid"]:
                 status = max(status, Status.INVALID)
     return status
@@ -97,21 +112,20 @@ def _parse(text: str, params: Params) -> bytes:
     return without_prefix(from_hex(text, "--solution"), params)
 
 
-def _judge(
-    record: Record, solution: bytes, params: Params, check_target: bool
-) -> dict[str, object]:
+def _judge(record: Record, solution: bytes, params: Params, check_target: bool) -> Line:
     verdict = verifier.verify(record.data, solution, params)
-    line: dict[str, object] = {"valid": verdict.valid, "reason": verdict.reason}
-    failures = []
+    line: Line = {"valid": verdict.valid, "reason": verdict.reason, "failures": [], "hints": []}
     if header := record.header(solution):
         line |= {"block_hash": header.hash, "meets_target": header.meets()}
         if mismatch := hash_mismatch(header, record.stated_hash):
-            failures.append(mismatch)
+            line["failures"].append(mismatch)
         if check_target and not line["meets_target"]:
-            failures.append(_missed_target(header))
+            line["failures"].append(_missed_target(header))
     elif check_target:
-        failures.append(f"an input of {counted(len(record.data), 'byte')} has no target to meet")
-    return line | {"failures": failures}
+        line["failures"].append(f"an input of {counted(len(record.data), 'byte')} has no target")
+    if not verdict:
+        line["hints"] += diagnosis.hints(record.data, solution, params)
+    return line
 
 
 def _missed_target(header: Header) -> str:
@@ -121,11 +135,20 @@ def _missed_target(header: Header) -> str:
         return str(error)
 
 
-def _show(place: str, line: dict[str, object]) -> None:
+def _show(place: str, line: Line) -> None:
     text = f"{place}: " + ("valid" if line["valid"] else f"invalid ({line['reason']})")
     if "block_hash" in line:
         meets = "meets" if line["meets_target"] else "misses"
         text += f", block hash {line['block_hash']}, {meets} its target"
     say(text)
-    for failure in line["failures"]:  # type: ignore[attr-defined]
+    for failure in line["failures"]:
         say(f"  failed: {failure}")
+    for hint in line["hints"]:
+        say(f"  hint: {hint}")
+    if line.get("indices"):
+        say(f"  indices: {' '.join(map(str, line['indices']))}")
+        for index, leaf in zip(line["indices"], line["leaves"], strict=False):
+            say(f"  string {index}: {leaf}")
+    if line.get("detail"):
+        where = f"level {line['level']}, pair {line['pair']}" if line["level"] else "length"
+        say(f"  {where}: {line['detail']}")

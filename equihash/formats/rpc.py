@@ -1,5 +1,6 @@
 """Replies to `getblock` and `getblockheader`, from zebrad and zcashd."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,20 @@ def is_reply(value: Mapping[str, Any]) -> bool:
     return bool({"result", "error", "code", "merkleroot"} & value.keys())
 
 
+def header_of(reply: object) -> Header:
+    if isinstance(reply, str) and "{" in reply:
+        reply = reply.encode(errors="replace")  # from bytes, json takes a byte-order mark
+    if isinstance(reply, bytes | bytearray):
+        try:
+            reply = json.loads(reply)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"the reply is not JSON: {error}") from None
+    header, stated = parse_reply(reply)
+    if mismatch := hash_mismatch(header, stated):
+        raise InputError(mismatch)
+    return header
+
+
 def parse_reply(reply: object) -> tuple[Header, str | None]:
     """The header, and the block hash that the reply states. The envelope is optional."""
     if isinstance(reply, Mapping):
@@ -19,7 +34,7 @@ def parse_reply(reply: object) -> tuple[Header, str | None]:
             raise InputError(f"the node answered with an error: {describe_error(error)}")
         reply = reply.get("result", reply)
     if isinstance(reply, str):
-        return Header.from_block(from_hex(reply, "the reply")), None
+        return Header.from_hex(reply), None
     if not isinstance(reply, Mapping):
         raise InputError(f"the reply holds no block or header, but {reply!r:.40}")
 

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..header import DATA_SIZE
 from .entry import MAX_CHARACTERS, MAX_NESTING, Entry
 from .hex_lines import HexLines
-from .hex_text import BLANK
+from .hex_text import BLANK, QUOTES
 from .json_lines import OpenObject
 from .splitter import BinarySplitter, Collector, Splitter
 
@@ -44,9 +44,9 @@ def read(
 def _is_binary(head: bytes, encoding: str) -> bool:
     """A version such as 04 00 00 00 can pass for UTF-32, but not for printable text."""
     opening = head[:32].decode(encoding, "replace")[:8]
-    if re.fullmatch(rf"[{BLANK} -~]*", opening):
+    if re.fullmatch(rf"[{BLANK}{QUOTES} -~]*", opening):
         return False
-    return b"\0" in head[:32] or "\ufffd" in opening
+    return b"\0" in head[:32] or bool(re.search(r"[\x01-\x08\x0e-\x19\ufffd]", opening))
 
 
 def _binary_entries(stream: io.BufferedReader, collector: Collector) -> Iterator[Entry]:

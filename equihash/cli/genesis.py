@@ -1,0 +1,88 @@
+"""`equihash genesis`."""
+
+from contextlib import closing
+from typing import Annotated
+
+from typer import Option
+
+from .. import genesis as builder
+from ..errors import InputError
+from ..formats.hex_text import from_hex
+from ..header import Header
+from . import options
+from .output import Status, say, say_json
+from .solvers import Solvers, search
+
+
+def genesis(
+    time: Annotated[int, Option(metavar="N", help="The block's time, in seconds since 1970.")],
+    bits: Annotated[str, Option(metavar="HEX", help="The compact target, such as 1f07ffff.")],
+    text: Annotated[str | None, Option(metavar="T", help="The coinbase's timestamp text.")] = None,
+    merkle_root: Annotated[
+        str | None, Option(metavar="H", help="In place of --text, for a coinbase of your own.")
+    ] = None,
+    nonce: Annotated[str, Option(metavar="N", help="The first nonce to try.")] = "0",
+    output_script: Annotated[
+        str | None, Option(metavar="HEX", help="Whom the coinbase pays.  [default: as in Zcash]")
+    ] = None,
+    reward: Annotated[
+        int | None, Option(metavar="N", help="What it pays, in the smallest unit.  [default: 0]")
+    ] = None,
+    params: options.ParamsOption = None,
+    personalization: options.PersonalizationOption = None,
+    chain: options.ChainOption = None,
+    height: options.HeightOption = None,
+    device: options.DeviceOption = "auto",
+    threads: options.ThreadsOption = None,
+    as_json: options.JsonOption = False,
+) -> Status:
+    """Mine a new chain's first block, and print it in the byte order of chainparams.cpp.
+
+    \b
+    Examples:
+      equihash genesis --text "A headline of today" --time 1798156800 --bits 2007ffff
+      equihash genesis --text regtest --time 1798156800 --bits 200f0f0f --params 48,5
+    """
+    chosen = options.chosen_params(params, personalization, chain, height)
+    root, coinbase = _contents(text, merkle_root, reward, output_script)
+    start = Header(
+        merkle_root=root, time=time, bits=options.parse_bits(bits), nonce=options.parse_nonce(nonce)
+    )
+    with closing(Solvers(device, threads)) as solvers:
+        found = search(solvers.get(chosen), start, start.target, nonces=None)
+    assert found
+    mined, _ = found
+    assert mined.solution is not None
+    values = {
+        "nonce": f"{mined.nonce:064x}",
+        "solution": mined.solution.hex(),
+        "merkle_root": mined.merkle_root,
+        "block_hash": mined.hash,
+        "header": bytes(mined).hex(),
+        "block": builder.block(mined, coinbase).hex() if coinbase else None,
+    }
+    if as_json:
+        say_json(options.params_fields(chosen) | values)
+        return Status.OK
+    del values["header"]
+    for name, value in values.items():
+        if value:
+            say(f"{name.replace('_', ' '):<12} {value}")
+    return Status.OK
+
+
+def _contents(
+    text: str | None, merkle_root: str | None, reward: int | None, output_script: str | None
+) -> tuple[str, bytes | None]:
+    """The Merkle root, and the coinbase if it is ours to build."""
+    if text is not None and merkle_root is None:
+        script = builder.ZCASH_OUTPUT_SCRIPT
+        if output_script is not None:
+            script = from_hex(output_script, "--output-script")
+        coinbase = builder.coinbase(text, reward or 0, script)
+        return builder.merkle_root(coinbase), coinbase
+    if text is not None or merkle_root is None:
+        raise InputError("give either --text or --merkle-root")
+    if (reward, output_script) != (None, None):
+        raise InputError("--reward and --output-script shape the coinbase, so they need --text")
+    return from_hex(merkle_root, "--merkle-root").hex(), None

@@ -1,0 +1,42 @@
+import pytest
+
+import equihash
+from equihash.cli import app
+from equihash.header import ZCASH_GENESIS
+
+from ..support import SMALL, expected
+
+
+@pytest.mark.parametrize(
+    "command", [command.callback.__name__ for command in app.registered_commands]
+)
+def test_help_shows_examples(cli, command):
+    assert f"  equihash {command}" in cli(command, "--help").out
+
+
+def test_devices_are_listed_and_checked(cli):
+    ids = [device.id for device in equihash.devices()]
+    assert [row.split()[0] for row in cli("devices").out.splitlines()[1:]] == ids
+    outcome = cli("devices", "--check", "--json")
+    assert [(line["id"], line["passed"]) for line in outcome.lines] == [(id, True) for id in ids]
+
+
+def test_a_failed_check_gives_what_a_report_needs(cli, opencl, plant):
+    plant("blake2b.cl", "v[c], 24)", "v[c], 25)")
+    outcome = cli("devices", "--check")
+    assert outcome.status == 3
+    for text in (f"{opencl.id}: FAILED", "BLAKE2b", opencl.driver, "pyopencl", "cpu: passed"):
+        assert text in outcome.out
+
+
+def test_bench_counts_the_solutions_of_distinct_nonces(cli, device):
+    (line,) = cli("bench", "--params=48,5", "--nonces=30", "--device", device, "--json").lines
+    right = sum(len(expected(data, SMALL)) for data in ZCASH_GENESIS.replace(nonce=0).inputs(30))
+    assert (line["nonces"], line["solutions"]) == (30, right)
+    assert line["sol_per_s"] == right / line["seconds"]
+
+
+def test_the_profile_lists_every_kernel(cli, opencl):
+    out = cli("bench", "--params=48,5", "--nonces=3", "--device", opencl.id, "--profile").out
+    kernels = [row.split("  ")[0] for row in out.partition("bandwidth")[2].strip().splitlines()]
+    assert kernels == ["reset", "hash", *(f"round {n}" for n in range(1, 6)), "recover"]

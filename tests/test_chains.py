@@ -1,0 +1,50 @@
+import pytest
+
+from equihash import InputError, Params
+from equihash.chains import CHAINS
+
+from .support import params_of
+
+EARLY = ("hush-mainnet", "snowgem-mainnet", "zelcash-mainnet", "zclassic-testnet")
+
+
+def test_public_blocks_have_their_chains_parameters(public):
+    for record in public("zcash_blocks", "other_chains"):
+        name, height = record["chain"], record.get("height")
+        if name in EARLY:
+            name = name.removesuffix("-mainnet") + "-early"
+        if (name, record["n"]) == ("bitcoingold-regtest", 48):
+            height = 2000  # it was mined before that chain's regtest had a second era
+        assert Params.for_chain(name, height) == params_of(record), record["id"]
+
+
+@pytest.mark.parametrize(
+    ("name", "height", "n"),
+    [
+        ("bitcoin-gold", None, 144),
+        ("Bitcoin Gold", 536199, 200),
+        ("bitcoin-gold", 536200, 144),
+        ("bitcoinz", 159999, 200),
+        ("bitcoinz", 160000, 144),
+        ("ycash", 569999, 200),
+        ("ycash", 570000, 192),
+        ("zclassic", 585317, 200),
+        ("zclassic", 585318, 192),
+    ],
+)
+def test_eras_change_at_their_heights(name, height, n):
+    assert Params.for_chain(name, height).n == n
+
+
+@pytest.mark.parametrize(
+    ("name", "height", "cause"),
+    [("hush", None, "from hush-early$"), ("?", None, "zcash, "), ("bitcoin-gold", 5, "491407")],
+)
+def test_unknown_chains_and_heights_say_what_is_known(name, height, cause):
+    with pytest.raises(InputError, match=cause):
+        Params.for_chain(name, height)
+
+
+def test_the_command_lists_every_chain(cli):
+    assert {line["chain"] for line in cli("chains", "--json").lines} == set(CHAINS)
+    assert "491407 to 536199" in cli("chains").out
