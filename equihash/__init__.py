@@ -4,7 +4,14 @@ from . import genesis, reference
 from .backend import Plan
 from .device import Device, devices
 from .diagnosis import Explanation, explain
-from .errors import DeviceError, DeviceMemoryError, EquihashError, InputError, SolverStateError
+from .errors import (
+    DeviceError,
+    DeviceMemoryError,
+    EquihashError,
+    InputError,
+    SolverStateError,
+    SourceError,
+)
 from .formats.record import Record, read_records
 from .header import Header
 from .params import Params
@@ -30,6 +37,7 @@ __all__ = [
     "Solution",
     "Solver",
     "SolverStateError",
+    "SourceError",
     "Verdict",
     "bits_from_target",
     "devices",

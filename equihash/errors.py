@@ -17,5 +17,9 @@ class DeviceMemoryError(DeviceError):
     """A device has no room for the tables."""
 
 
+class SourceError(EquihashError):
+    """A pool or node cannot be reached, or refuses the login."""
+
+
 class SolverStateError(EquihashError, RuntimeError):
     """A solver was used while busy, after `close()`, or in a forked child."""

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Self
@@ -20,6 +20,7 @@ from .scheduler import Scheduler
 from .solution import BytesLike, Solution, as_bytes
 from .target import checked_target
 from .verifier import verify
+from .wire import sha256d, with_size
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class Solver:
             raise InputError(f"nonces must not be negative, and is {nonces}")
         with closing(self.solve_many(header.inputs(nonces), stop=stop)) as results:
             for result in results:
-                if mined := first_meeting(result, target):
+                if mined := next(meeting(result, target), None):
                     return mined
         return None
 
@@ -160,10 +161,35 @@ def solve(data: BytesLike, params: Params = ZCASH, *, device: str = "auto") -> l
         return solver.solve(data)
 
 
-def first_meeting(result: Result, target: int) -> Header | None:
-    """The header that a result's first solution makes, of those whose hash meets `target`."""
-    headers = (Header.from_bytes(result.data).replace(solution=s) for s in result.solutions)
-    return next((header for header in headers if header.meets(target)), None)
+class Solvers:
+    """For work whose parameters change: opens a solver when it is first needed, and holds one at
+    a time, for the sake of memory."""
+
+    def __init__(
+        self, device: str, threads: int | None, on_open: Callable[[Solver], None] = lambda _: None
+    ) -> None:
+        self._device, self._threads, self._on_open = device, threads, on_open
+        self._solver: Solver | None = None
+
+    def get(self, params: Params) -> Solver:
+        if self._solver is None or self._solver.params != params:
+            self.close()
+            self._solver = Solver(params, device=self._device, threads=self._threads)
+            self._on_open(self._solver)
+        return self._solver
+
+    def close(self) -> None:
+        solver, self._solver = self._solver, None
+        if solver:
+            solver.close()
+
+
+def meeting(result: Result, target: int) -> Iterator[Header]:
+    """The headers, one for each of a result's solutions, whose hash meets `target`."""
+    for solution in result.solutions:
+        raw = result.data + with_size(solution.encoding)
+        if int.from_bytes(sha256d(raw), "little") <= target:
+            yield Header.from_bytes(raw)
 
 
 def _open_backends(params: Params, request: str, threads: int, layout: str | None) -> list[Backend]:

@@ -9,6 +9,7 @@ from .bench import bench
 from .chains import chains
 from .devices import devices
 from .genesis import genesis
+from .mine import mine
 from .output import guarded
 from .solve import solve
 from .vectors import vectors
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (solve, verify, vectors, devices, bench, chains, genesis):
+for command in (solve, verify, vectors, devices, bench, chains, genesis, mine):
     app.command()(guarded(command))
 
 

@@ -1,6 +1,5 @@
 """`equihash genesis`."""
 
-from contextlib import closing
 from typing import Annotated
 
 from typer import Option
@@ -11,7 +10,7 @@ from ..formats.hex_text import from_hex
 from ..header import Header
 from . import options
 from .output import Status, say, say_json
-from .solvers import Solvers, search
+from .solvers import opened, search
 
 
 def genesis(
@@ -48,7 +47,7 @@ def genesis(
     start = Header(
         merkle_root=root, time=time, bits=options.parse_bits(bits), nonce=options.parse_nonce(nonce)
     )
-    with closing(Solvers(device, threads)) as solvers:
+    with opened(device, threads) as solvers:
         found = search(solvers.get(chosen), start, start.target, nonces=None)
     assert found
     mined, _ = found

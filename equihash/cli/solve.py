@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import closing
 from typing import Annotated
 
 from typer import Argument, Option
@@ -15,7 +14,7 @@ from ..params import Params, solution_sizes
 from ..solver import Result, Solver
 from . import options, sources
 from .output import Status, complain, counted, note, progress, say, say_json
-from .solvers import Solvers, search
+from .solvers import opened, search
 
 _LENGTHS = "a header has 108 bytes, 140, or 140 and a whole solution; --raw solves any bytes"
 
@@ -68,7 +67,7 @@ def solve(
     fixed_target = None if target in (None, "bits") else options.parse_target(str(target))
 
     status = Status.OK
-    with closing(Solvers(device, threads)) as solvers:
+    with opened(device, threads) as solvers:
         for place, content in _entries(header, raw):
             try:
                 record = Record(content) if raw and type(content) is bytes else _parse(content)

@@ -1,29 +1,17 @@
 """The solver that a command works with."""
 
+from contextlib import closing
+
 from ..header import Header
-from ..params import Params
-from ..solver import Solver, first_meeting
+from ..solver import Solver, Solvers, meeting
 from .output import note, progress
 
 
-class Solvers:
-    """Opens a solver when a record first needs it, and holds one at a time, for their memory."""
+def opened(device: str, threads: int | None) -> closing[Solvers]:
+    def announce(solver: Solver) -> None:
+        note(f"Solving {solver.params} on {describe_devices(solver)}.")
 
-    def __init__(self, device: str, threads: int | None) -> None:
-        self._device = device
-        self._threads = threads
-        self._solver: Solver | None = None
-
-    def get(self, params: Params) -> Solver:
-        if self._solver is None or self._solver.params != params:
-            self.close()
-            self._solver = Solver(params, device=self._device, threads=self._threads)
-            note(f"Solving {params} on {describe_devices(self._solver)}.")
-        return self._solver
-
-    def close(self) -> None:
-        if self._solver:
-            self._solver.close()
+    return closing(Solvers(device, threads, announce))
 
 
 def search(
@@ -32,7 +20,7 @@ def search(
     """`Solver.search` with a progress bar. Gives the winner and its nonce's dropped entries."""
     with progress("nonces", nonces) as advance:
         for result in solver.solve_many(start.inputs(nonces)):
-            if mined := first_meeting(result, target):
+            if mined := next(meeting(result, target), None):
                 return mined, result.dropped
             advance(1)
     return None

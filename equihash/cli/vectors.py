@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from importlib.resources import files
 from itertools import groupby, tee
 from pathlib import Path
@@ -16,7 +15,7 @@ from ..formats.vector import Vector, against_encoder
 from ..params import Params
 from . import options, sources
 from .output import Status, complain, counted, note, say, say_json
-from .solvers import Solvers
+from .solvers import opened
 
 
 def vectors(
@@ -54,7 +53,7 @@ def vectors(
     tally = _Tally(as_json)
     paths = arguments or [str(path) for path in _packaged() if path.suffix == ".jsonl"]
     unsolved = _verified(paths, default, solve, tally)
-    with closing(Solvers(device, threads)) as solvers:
+    with opened(device, threads) as solvers:
         for record_params, group in groupby(unsolved, key=lambda item: item[1].params):
             ahead, behind = tee(group)
             results = solvers.get(record_params).solve_many(v.record.data for _, v, _ in ahead)

@@ -1,0 +1,155 @@
+"""One connection's conversation with a Stratum pool."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from ..errors import InputError, SourceError
+from ..params import Params
+from . import stratum
+from .channel import Channel, Message
+from .desk import Desk
+from .job import Job, Share
+from .remote import Address, redacted, together
+
+_JOBS_KEPT = 16
+
+
+@dataclass
+class Terms:
+    """What a pool's connections share."""
+
+    user: str
+    password: str
+    params_for: Callable[[list[Any]], Params]  # from the extra parameters of a job
+    on_job: Callable[[], None]
+    on_reconnect: Callable[[list[Any]], None]  # raises to end the session
+
+
+class Session:
+    def __init__(self, channel: Channel, address: Address, terms: Terms, desk: Desk) -> None:
+        self._channel, self._address, self._terms, self._desk = channel, address, terms, desk
+        self._logged_in = asyncio.Event()
+        self._nonce1: bytes | None = None
+        self._target: int | None = None
+        self._notice: list[Any] | None = None  # the latest `mining.notify`
+        self._jobs: dict[Job, Any] = {}  # those that still take shares, with the pool's own ids
+
+    async def run(self) -> None:
+        agent = f"equihash/{version('equihash-solver')}"
+        details = [agent, None, self._address.host, self._address.port]
+        self._channel.send("mining.subscribe", details, self._on_subscribed)
+        try:
+            await together(self._listen(), self._submit(), self._channel.watch())
+        finally:
+            self._desk.post(None)  # the next connection has another nonce1
+            self._channel.close()
+
+    async def _listen(self) -> None:
+        while True:
+            line = await self._channel.read_line()
+            try:
+                if line.strip() and not self._channel.route(message := stratum.parse_line(line)):
+                    self._on_notification(message)
+            except InputError as error:
+                self._desk.report(f"ignored a line from the pool: {self._quote(error)}")
+
+    def _on_subscribed(self, reply: Message | None) -> None:
+        match reply:
+            case None:
+                return
+            case {"result": [_, str(nonce1), *_]}:
+                with suppress(InputError):
+                    self._nonce1 = stratum.parse_nonce1(nonce1)
+        if self._nonce1 is None:
+            error = stratum.parse_error(reply) or (None, "no usable nonce1")
+            raise ConnectionError(f"it refused the subscription: {self._quote(error[1])}")
+        login = [self._terms.user, self._terms.password]
+        self._channel.send("mining.authorize", login, self._on_authorised)
+        self._post()
+
+    def _on_authorised(self, reply: Message | None) -> None:
+        if reply is None:
+            return
+        if (error := stratum.parse_error(reply)) or reply.get("result") is False:
+            reason = self._quote(error[1]) if error else "it gave no reason"
+            raise SourceError(f"{self._address} refused the login: {reason}")
+        # Pools answer this or ignore it, and without ids an answer would pass for a share's.
+        if reply.get("id") is not None:
+            self._channel.send("mining.extranonce.subscribe", [])
+        self._logged_in.set()
+        if self._jobs:
+            self._terms.on_job()
+
+    def _on_notification(self, message: Message) -> None:
+        match message.get("method"), message.get("params"):
+            case "mining.notify", [str() | int(), *_] as notice:
+                self._notice = notice
+                self._post()
+            case "mining.set_target", [text, *_]:
+                # It applies from the next job, unless the current one came with no target at all.
+                first, self._target = self._target is None, stratum.parse_target(text)
+                if first:
+                    self._post()
+            case "mining.set_extranonce", [text, *_]:
+                self._nonce1 = stratum.parse_nonce1(text)
+            case "client.reconnect", values:
+                self._terms.on_reconnect(values if isinstance(values, list) else [])
+            case "client.show_message", [text, *_]:
+                self._desk.report(f"the pool says: {self._quote(text)}")
+            case "mining.notify" | "mining.set_target" | "mining.set_extranonce" as method, _:
+                raise InputError(f"{method} has no usable parameters")
+
+    def _post(self) -> None:
+        if self._notice is None or self._nonce1 is None:
+            return
+        name, fields, clean, extras = (
+            self._notice[0],
+            self._notice[1:7],
+            self._notice[7:8],
+            self._notice[8:],
+        )
+        header = stratum.parse_header(fields)
+        target = header.target if self._target is None else self._target
+        job = Job(self._quote(name), header, target, self._terms.params_for(extras), self._nonce1)
+        kept = [
+            (old, old_name)
+            for old, old_name in self._jobs.items()
+            if not any(clean) and old_name != name and old.nonce_start == job.nonce_start
+        ]
+        self._jobs = dict([*kept[-_JOBS_KEPT:], (job, name)])
+        self._desk.post(job)
+        if self._logged_in.is_set():
+            self._terms.on_job()
+
+    async def _submit(self) -> None:
+        await self._logged_in.wait()
+        while True:
+            share = await self._desk.shares.get()
+            if share.job in self._jobs:
+                values = [self._terms.user, self._jobs[share.job], *stratum.submission(share)]
+                self._channel.send("mining.submit", values, partial(self._on_verdict, share))
+            else:
+                self._desk.settle(share, "stale", "its job had ended, so it was not sent")
+
+    def _on_verdict(self, share: Share, reply: Message | None) -> None:
+        if reply is None:
+            self._desk.settle(share, "stale", "the connection ended before the pool's answer")
+            return
+        error = stratum.parse_error(reply)
+        if reply.get("result") and not error:
+            self._desk.settle(share, "accepted")
+            return
+        code, text = error or (None, "the pool gave no reason")
+        stale = code == stratum.STALE or re.search("stale|job not found", str(text), re.IGNORECASE)
+        self._desk.settle(share, "stale" if stale else "rejected", self._quote(text))
+        if code in (stratum.UNAUTHORISED, stratum.NOT_SUBSCRIBED):
+            raise ConnectionError("it has forgotten the login")
+
+    def _quote(self, text: object) -> str:
+        return redacted(text, self._terms.password)

@@ -1,0 +1,61 @@
+import threading
+
+import pytest
+
+from equihash.mining import Miner, node, pool, remote
+
+
+@pytest.fixture(autouse=True)
+def _short_delays(monkeypatch):
+    for module in (node, pool, remote):
+        monkeypatch.setattr(module, "FIRST_DELAY", 0.02)
+    monkeypatch.setattr(node, "_POLL_SECONDS", 0.02)
+
+
+@pytest.fixture
+def serve():
+    """Runs a server until the test ends."""
+    servers = []
+
+    def start(server):
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        servers.append(server)
+        return server
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture
+def mine():
+    """Mines until that many are accepted, or `until` holds of an event. Gives the events."""
+
+    def run(source, accepted=None, until=lambda _: False, device="cpu", **options):
+        def on_event(event):
+            events.append(event)
+            if until(event):
+                stop.set()
+
+        events, stop = Events(), threading.Event()
+        watchdog = threading.Timer(120, stop.set)
+        watchdog.start()
+        try:
+            miner = Miner(source, device=device, threads=1)
+            miner.run(on_event, accepted=accepted, stop=stop, **options)
+            assert watchdog.is_alive(), events[-5:]
+        finally:
+            watchdog.cancel()
+        return events
+
+    return run
+
+
+class Events(list):
+    def of(self, kind, field=None):
+        return [e.fields[field] if field else e.fields for e in self if e.kind == kind]
+
+    @property
+    def errors(self):
+        return "\n".join(self.of("error", "message"))

@@ -1,0 +1,96 @@
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from ..support import COMMAND
+from .node import Calls, NodeServer
+from .pool import Connection, PoolServer
+
+MINE = ("mine", "--params", "48,5", "--device", "cpu", "--threads", "1")
+
+
+def test_json_events_and_the_password_from_the_environment(cli, serve, monkeypatch):
+    monkeypatch.setenv("EQUIHASH_PASSWORD", "hunter2")
+    server = serve(PoolServer())
+    outcome = cli(*MINE, server.url, "--user", "me", "--shares", 3, "--json")
+    assert (outcome.status, len(server.accepted)) == (0, 3)
+    assert [line["event"] for line in outcome.lines] == ["job", *["accepted"] * 3, "rate"]
+    assert all(line["time"] > 0 for line in outcome.lines)
+    assert server.requests[1]["params"] == ["me", "hunter2"]
+    assert "hunter2" not in outcome.out + outcome.err + cli("mine", "--help").out
+
+
+def test_log_lines_show_the_height(cli, serve):
+    server = serve(NodeServer(login="a:b"))
+    outcome = cli(*MINE, server.url, "--cookie", "cookie", "--blocks", 2, cookie="a:b")
+    assert outcome.status == 0
+    assert f"accepted {server.chain[2]} at height 2" in outcome.out
+
+
+def test_a_servers_text_is_shown_as_text(cli, serve):
+    class Loud(Connection):
+        def mining_authorize(self, request):
+            self.notify("client.show_message", "[red]\x1b[2J")
+            self.reply(request, False, [24, "\x1b]0;no\x07", None])
+
+    outcome = cli(*MINE, serve(PoolServer(Loud)).url, "--user", "me")
+    assert outcome.status == 3
+    assert r"[red]\x1b[2J" in outcome.out
+    assert r"refused the login: \x1b]0;no\x07" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ((), "needs a user"),
+        (("--user", "me", "--blocks", 1), "a pool takes --shares"),
+        (("--user", "me", "--metrics", "9100"), "HOST:PORT"),
+        (("--user", "me", "--metrics", "127.0.0.1:{port}"), "cannot serve metrics"),
+    ],
+)
+def test_bad_usage(cli, serve, options, message):
+    server = serve(PoolServer())
+    outcome = cli(*MINE, server.url, *(str(option).format(port=server.port) for option in options))
+    assert (outcome.status, message in outcome.err, server.connections) == (2, True, [])
+
+
+if sys.platform != "win32":
+    import pty
+
+    def test_metrics_and_ctrl_c_with_an_undelivered_block(serve):
+        class Deaf(Calls):
+            def submitblock(self, block):
+                if len(self.server.chain) < 3:
+                    super().submitblock(block)
+
+        server = serve(NodeServer(Deaf))
+        command = [*COMMAND, *MINE, server.url, "--metrics", "127.0.0.1:0", "--json"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, **pipes) as process:
+            try:
+                port = re.search(r"port (\d+)", process.stderr.readline())[1]
+                next(line for line in process.stdout if "keep trying" in line)
+                metrics = httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text
+            finally:
+                process.send_signal(signal.SIGINT)
+            (block,) = (json.loads(line)["block"] for line in process.stdout if '"block"' in line)
+        assert 'equihash_shares_total{device="cpu",outcome="accepted"} 2.0' in metrics
+        assert all(line.startswith(("#", "equihash_")) for line in metrics.splitlines())
+        assert (process.returncode, server.take(block)) == (130, None)
+
+    def test_a_terminal_gets_a_table(serve):
+        ours, theirs = pty.openpty()
+        command = [*COMMAND, *MINE, serve(PoolServer()).url, "--user", "me", "--shares", "7"]
+        env = os.environ | {"TERM": "xterm", "COLUMNS": "120"}
+        subprocess.run(command, stdout=theirs, check=True, env=env, timeout=60)
+        screen = re.sub(r"\x1b\[[\d;?]*\w", "", os.read(ours, 1 << 16).decode())
+        os.close(ours)
+        os.close(theirs)
+        assert re.search(r"Sol/s +accepted +rejected +stale", screen)
+        assert re.search(r"cpu .* 7 +0 +0 *\r\njob 1-0, \(48,5\)", screen)

@@ -1,0 +1,279 @@
+import json
+import os
+import socket
+import ssl
+import time
+
+import pytest
+import trustme
+
+from equihash import InputError, Params, SourceError
+from equihash.mining import Pool
+
+from ..support import SMALL
+from .pool import EASY_TARGET, Connection, PoolServer
+
+SECRET = "correct horse"
+
+
+def pool_at(server, **options):
+    return Pool(server.url, "worker", SECRET, **{"params": SMALL, **options})
+
+
+class SplitLines(Connection):
+    def write(self, data):
+        for start in range(0, len(data), 7):
+            super().write(data[start : start + 7])
+
+
+class JoinedLines(Connection):
+    def mining_authorize(self, request):
+        held = []
+        self.write = held.append
+        super().mining_authorize(request)
+        del self.write
+        self.write(b"".join(held).replace(b"\n", b"\r\n\n"))
+
+
+class Garbage(Connection):
+    def after_share(self):
+        self.write(b"\xff\x00<html>\n[1]\n" + b"[" * 5000 + b'\n{"id": [], "result": 1}\n{}\n')
+        for method in ("mining.notify", "mining.set_target", "mining.set_extranonce", "unknown"):
+            for params in ([], [None], ["zz", "00"], [{}] * 9, 5):
+                self.send({"method": method, "params": params})
+
+
+class JobBeforeLogin(Connection):
+    def mining_authorize(self, request):
+        self.begin()
+        time.sleep(0.1)
+        self.reply(request, True)
+
+
+class JobBeforeSubscription(Connection):
+    def mining_subscribe(self, request):
+        super().begin()
+        super().mining_subscribe(request)
+
+    def begin(self):
+        pass
+
+
+class TargetAfterJob(Connection):
+    def begin(self):
+        self.new_job()
+        self.set_target(self.target)
+
+
+class NoIdsOrErrors(Connection):
+    def send(self, message):
+        super().send({key: value for key, value in message.items() if key != "id" and value})
+
+
+class TextIds(Connection):
+    def reply(self, request, *outcome):
+        super().reply({"id": str(request["id"])}, *outcome)
+
+    def mining_extranonce_subscribe(self, request):
+        pass
+
+
+class Horizen(Connection):
+    version = "00000020"
+
+    def begin(self):
+        self.target = 2**248 - 1
+        self.notify("mining.set_target", "f" * 62)
+        self.new_job()
+
+
+class NiceHash(Connection):
+    nonce1_size = 17
+
+    def mining_extranonce_subscribe(self, request):
+        self.reply(request, True)
+
+    def after_share(self):
+        self.nonce1 = os.urandom(22 - len(self.nonce1) // 2).hex()
+        self.notify("mining.set_extranonce", self.nonce1)
+        self.new_job()
+
+
+class ChangingTargets(Connection):
+    def after_share(self):
+        self.set_target(EASY_TARGET >> 4 if self.target == EASY_TARGET else EASY_TARGET)
+        if len(self.server.accepted) % 3 == 0:
+            self.new_job(clean=False)
+
+
+class HangsUpInMidShare(Connection):
+    def mining_submit(self, request):
+        if self.number < 3:
+            self.write(b'{"id": %d, "res' % request["id"])
+            self.hang_up()
+        else:
+            super().mining_submit(request)
+
+
+def first_connection(**steps):
+    """A pool whose first connection alone has these faults."""
+
+    def overriding(name, fault):
+        def step(self, *arguments):
+            return (fault if self.number == 1 else getattr(Connection, name))(self, *arguments)
+
+        return step
+
+    return type("Faulty", (Connection,), {name: overriding(name, f) for name, f in steps.items()})
+
+
+@pytest.mark.parametrize(
+    "connection",
+    [
+        Connection,
+        SplitLines,
+        JoinedLines,
+        Garbage,
+        JobBeforeLogin,
+        JobBeforeSubscription,
+        TargetAfterJob,
+        NoIdsOrErrors,
+        TextIds,
+        Horizen,
+        NiceHash,
+        ChangingTargets,
+    ],
+)
+def test_shares_are_right_on_one_connection(serve, mine, connection):
+    server = serve(PoolServer(connection))
+    events = mine(pool_at(server), accepted=12)
+    assert (len(server.accepted), server.invalid, len(server.connections)) == (12, [], 1)
+    assert len(set(events.of("accepted", "hash"))) == 12
+    assert not events.of("rejected")
+    assert bool(events.errors) == (connection is Garbage)
+
+
+@pytest.mark.parametrize(
+    ("connection", "cause"),
+    [
+        (HangsUpInMidShare, "127.0.0.1"),
+        (first_connection(begin=lambda _: None), "silent for 0.5 s"),
+        (first_connection(mining_subscribe=lambda *_: None), "silent|unanswered"),
+        (first_connection(mining_submit=lambda self, _: self.set_target(1)), "silent|unanswered"),
+        (first_connection(begin=lambda self: self.write(b"x" * 70000)), "over 65,536 bytes"),
+        (first_connection(check=lambda *_: [24, "Who?", None]), "forgotten the login"),
+    ],
+)
+def test_a_broken_connection_is_made_again(serve, mine, connection, cause):
+    server = serve(PoolServer(connection))
+    events = mine(pool_at(server, timeout=0.5), accepted=3)
+    assert (len(server.accepted), server.invalid) == (3, [])
+    assert any(part in events.errors for part in cause.split("|"))
+
+
+def test_the_delay_grows_and_an_absent_pool_is_given_up(mine):
+    with socket.socket() as bound:  # bound, so that nothing else can listen there
+        bound.bind(("127.0.0.1", 0))
+        errors = []
+        with pytest.raises(SourceError, match=r"stratum\+tcp://127.0.0.1"):
+            mine(Pool(f"stratum+tcp://a:b@127.0.0.1:{bound.getsockname()[1]}"), until=errors.append)
+    delays = [float(e.fields["message"].split()[-2]) for e in errors if e.kind == "error"]
+    assert delays == sorted(delays)
+    assert delays[0] < delays[-1]
+
+
+@pytest.mark.parametrize(
+    ("result", "error", "kind", "message"),
+    [
+        (False, None, "rejected", "the pool gave no reason"),
+        (False, [23, "Low difficulty", None], "rejected", "Low difficulty"),
+        (None, {"code": 21, "message": "Too late"}, "stale", "Too late"),
+        (None, "Stale share", "stale", "Stale share"),
+    ],
+)
+def test_each_form_of_refusal(serve, mine, result, error, kind, message):
+    connection = first_connection(mining_submit=lambda self, r: self.reply(r, result, error))
+    events = mine(pool_at(serve(PoolServer(connection))), until=lambda event: event.kind == kind)
+    assert events.of(kind, "message")[0] == message
+    assert not events.of("accepted")
+
+
+def test_a_refused_login_stops_with_the_pools_words_less_the_password(serve, mine):
+    def refuse(self, request):
+        self.reply(request, False, [24, f"No such worker: {request['params']}", None])
+
+    with pytest.raises(SourceError, match=r"No such worker: \['worker', '\*\*\*'\]"):
+        mine(pool_at(serve(PoolServer(first_connection(mining_authorize=refuse)))))
+
+
+class SNomp(Connection):
+    extras = ("48_5", "ZcashPoW")
+
+    def after_share(self):
+        if self.params == SMALL:
+            self.params, self.extras = Params(40, 4, b"Another!"), ("40_4", "Another!")
+            self.new_job()
+
+
+def test_a_pools_parameters_are_followed_from_job_to_job(serve, mine):
+    server = serve(PoolServer(SNomp))
+    assert mine(pool_at(server, params=None), accepted=6).of("job", "n") == [48, 40]
+    assert (server.accepted[-1], server.invalid) == ("1-1", [])
+
+
+def test_named_parameters_stand_with_one_warning(serve, mine):
+    class Mistaken(Connection):
+        extras = ("144_5", "BgoldPoW")
+        after_share = Connection.new_job
+
+    events = mine(pool_at(serve(PoolServer(Mistaken))), accepted=4)
+    assert len(events.of("job")) > 1
+    assert events.errors.count("144_5") == 1
+
+
+@pytest.mark.parametrize(
+    ("host", "allowed", "followed"),
+    [("127.0.0.1", False, True), ("localhost", False, False), ("localhost", True, True)],
+)
+def test_another_host_is_followed_only_if_allowed(serve, mine, host, allowed, followed):
+    def begin(self):
+        self.notify("client.reconnect", host, str(second.port), 0)
+        Connection.begin(self)
+
+    first, second = serve(PoolServer(first_connection(begin=begin))), serve(PoolServer())
+    events = mine(pool_at(first, allow_redirect=allowed), accepted=2)
+    assert (bool(second.connections), bool(first.accepted)) == (followed, not followed)
+    assert ("--allow-redirect" in events.errors) != followed
+
+
+def test_a_bare_reconnect_returns_to_the_same_pool(serve, mine):
+    server = serve(PoolServer(first_connection(begin=lambda self: self.notify("client.reconnect"))))
+    mine(pool_at(server), accepted=1)
+    assert server.accepted == ["2-0"]
+
+
+@pytest.mark.parametrize(
+    ("name", "trusted"), [("127.0.0.1", True), ("127.0.0.1", False), ("a.test", True)]
+)
+def test_certificates_are_checked(serve, mine, tmp_path, name, trusted):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(name).configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    server = serve(PoolServer(tls=context))
+    source = pool_at(server, ca_file=tmp_path / "ca.pem" if trusted else None)
+    if trusted and name == "127.0.0.1":
+        assert len(mine(source, accepted=2).of("accepted")) == 2
+    else:
+        with pytest.raises(SourceError, match="certificate verify failed"):
+            mine(source)
+        assert SECRET not in json.dumps(server.requests)
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["127.0.0.1:1", "stratum+tcp://a:secret@127.0.0.1", "stratum+tcp://a:secret@[:1", "ftp://a:1"],
+)
+def test_a_bad_url_is_not_repeated(url):
+    with pytest.raises(InputError, match="HOST:PORT") as refusal:
+        Pool(url, "worker")
+    assert "secret" not in str(refusal.value)
