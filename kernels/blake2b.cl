@@ -6,14 +6,6 @@ CONSTANT const u64 BLAKE2B_IV[8] = {
     0x510e527fade682d1, 0x9b05688c2b3e6c1f, 0x1f83d9abfb41bd6b, 0x5be0cd19137e2179,
 };
 
-// GPUs have 32-bit registers: on halves, a rotation is two instructions, or none for 32 bits.
-INLINE u64 rotate_right(u64 x, u32 bits) {
-    const u32 high = bits < 32 ? high_half(x) : low_half(x);
-    const u32 low = bits < 32 ? low_half(x) : high_half(x);
-    if (bits == 32) return join_halves(high, low);
-    return join_halves(funnel_right(low, high, bits % 32), funnel_right(high, low, bits % 32));
-}
-
 INLINE void blake2b_mix(PRIVATE u64 *v, u32 a, u32 b, u32 c, u32 d, u64 x, u64 y) {
     v[a] += v[b] + x;
     v[d] = rotate_right(v[d] ^ v[a], 32);
@@ -63,4 +55,14 @@ INLINE void blake2b_compress(PRIVATE u64 *state, PRIVATE const u64 *block, u64 s
     blake2b_round(v, block, 0xea489fd61c02b753);
 
     UNROLL for (u32 i = 0; i < 8; i++) state[i] ^= v[i] ^ v[i + 8];
+}
+
+// BLAKE2b-256 of a message of at most one block, given as its `count` 64-bit words.
+INLINE void blake2b_256(PRIVATE u64 *digest, PRIVATE const u64 *message, u32 count) {
+    u64 state[8], block[16];
+    UNROLL for (u32 i = 0; i < 8; i++) state[i] = BLAKE2B_IV[i];
+    UNROLL for (u32 i = 0; i < 16; i++) block[i] = i < count ? message[i] : 0;
+    state[0] ^= 0x01010020; // the parameter block: 32 bytes of output, no key, no tree
+    blake2b_compress(state, block, 8 * count, true);
+    UNROLL for (u32 i = 0; i < 4; i++) digest[i] = state[i];
 }

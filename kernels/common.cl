@@ -1,4 +1,4 @@
-// What every kernel of the pipeline shares.
+// What the kernels share.
 
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define LOW_BITS(count) (((u64)1 << (count)) - 1)
@@ -28,4 +28,12 @@ INLINE u32 bit_field(PRIVATE const u64 *words, u32 low, u32 count) {
 
 INLINE u64 swap_bytes64(u64 word) {
     return join_halves(swap_bytes(low_half(word)), swap_bytes(high_half(word)));
+}
+
+// GPUs have 32-bit registers: on halves, a rotation is two instructions, or none for 32 bits.
+INLINE u64 rotate_right(u64 x, u32 bits) {
+    const u32 high = bits < 32 ? high_half(x) : low_half(x);
+    const u32 low = bits < 32 ? low_half(x) : high_half(x);
+    if (bits == 32) return join_halves(high, low);
+    return join_halves(funnel_right(low, high, bits % 32), funnel_right(high, low, bits % 32));
 }

@@ -33,6 +33,8 @@ typedef ulong2 u64x2;
                                 metal::memory_order_relaxed);                       \
     }
 ATOMIC(global_add, device, atomic_fetch_add_explicit)
+ATOMIC(global_max, device, atomic_fetch_max_explicit)
+ATOMIC(global_xor, device, atomic_fetch_xor_explicit)
 ATOMIC(local_add, threadgroup, atomic_fetch_add_explicit)
 ATOMIC(local_exchange, threadgroup, atomic_exchange_explicit)
 ATOMIC(local_max, threadgroup, atomic_fetch_max_explicit)

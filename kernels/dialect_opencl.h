@@ -26,6 +26,8 @@ typedef ulong2 u64x2;
 
 // Relaxed 32-bit atomics. Each returns the old value.
 #define global_add atomic_add
+#define global_max atomic_max
+#define global_xor atomic_xor
 #define local_add atomic_add
 #define local_exchange atomic_xchg
 #define local_max atomic_max

@@ -9,6 +9,7 @@ from .bench import bench
 from .chains import chains
 from .devices import devices
 from .genesis import genesis
+from .grind import grind
 from .mine import mine
 from .output import guarded
 from .solve import solve
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (solve, verify, vectors, devices, bench, chains, genesis, mine):
+for command in (solve, verify, vectors, devices, bench, chains, genesis, mine, grind):
     app.command()(guarded(command))
 
 

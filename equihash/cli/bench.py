@@ -9,9 +9,10 @@ from typing import Annotated
 
 from typer import Option
 
+from ..errors import InputError
 from ..header import ZCASH_GENESIS
 from ..solver import Solver
-from . import options
+from . import grind, options
 from .output import Status, note, progress, say, say_json, say_table
 from .solvers import describe_devices
 
@@ -49,6 +50,11 @@ def bench(
     layout: Annotated[
         str | None, Option(metavar="NAME", help="Force a GPU layout, such as portable.")
     ] = None,
+    algorithm: Annotated[
+        grind.Name | None, Option(help="Time one of `equihash grind`'s searches instead.")
+    ] = None,
+    block: grind.BlockOption = None,
+    table_size: grind.TableSizeOption = None,
     params: options.ParamsOption = None,
     personalization: options.PersonalizationOption = None,
     chain: options.ChainOption = None,
@@ -64,7 +70,16 @@ def bench(
       equihash bench
       equihash bench --nonces 20000 --profile
       equihash bench --params 144,5 --json
+      equihash bench --algorithm sha256d
     """
+    if algorithm:
+        if any((profile, layout, params, personalization, chain, threads)):
+            raise InputError("--algorithm takes none of Equihash's options")
+        return grind.bench_algorithm(
+            algorithm, block, table_size, nonces, _DEFAULT_SECONDS, device, as_json
+        )
+    if (block, table_size) != (None, None):
+        raise InputError("--block and --table-size need --algorithm")
     chosen = options.chosen_params(params, personalization, chain, height)
     with Solver(chosen, device=device, threads=threads, layout=layout) as solver:
         figures = _measure(solver, nonces)

@@ -58,13 +58,13 @@ def params_fields(params: Params) -> dict[str, object]:
     return {"n": params.n, "k": params.k, "personalization": params.personalization.decode()}
 
 
-def parse_nonce(text: str, option: str = "--nonce", bits: int = 256) -> int:
+def parse_nonce(text: str, option: str = "--nonce") -> int:
     """Decimal, or hex after 0x."""
     if not re.fullmatch(r"0x[0-9a-f]{1,80}|[0-9]{1,80}", text := text.strip().lower()):
         raise InputError(f"{option} takes a decimal number, or hex after 0x, not {text!r:.40}")
     value = int(text, 16 if text.startswith("0x") else 10)
-    if value >> bits:
-        raise InputError(f"{option} must be below 2**{bits}")
+    if value >> 256:
+        raise InputError(f"{option} must be below 2**256")
     return value
 
 

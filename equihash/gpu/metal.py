@@ -43,9 +43,10 @@ def devices() -> list[Device]:
 
 @dataclass(frozen=True)
 class _Launch:
-    kernel: Kernel
     state: Any
     buffers: Sequence[Any]
+    groups: int
+    group_size: int
 
 
 class MetalRuntime:
@@ -96,8 +97,11 @@ class MetalRuntime:
             self._copy_now(buffer, staging)
             return bytes(_view(staging))
 
-    def bind(self, program: tuple[Kernel, Any], buffers: Sequence[Any]) -> _Launch:
-        return _Launch(*program, buffers)
+    def bind(
+        self, program: tuple[Kernel, Any], buffers: Sequence[Any], groups: int | None = None
+    ) -> _Launch:
+        kernel, state = program
+        return _Launch(state, buffers, groups or kernel.groups, kernel.group_size)
 
     def queue(self, report: Any, *, timed: bool = False) -> "MetalQueue":
         return MetalQueue(self, report, timed)
@@ -186,8 +190,8 @@ class MetalQueue:
                 if value is not None:
                     encoder.setBytes_length_atIndex_(value, len(value), len(launch.buffers))
                 encoder.dispatchThreadgroups_threadsPerThreadgroup_(
-                    Metal.MTLSize(launch.kernel.groups, 1, 1),
-                    Metal.MTLSize(launch.kernel.group_size, 1, 1),
+                    Metal.MTLSize(launch.groups, 1, 1),
+                    Metal.MTLSize(launch.group_size, 1, 1),
                 )
         finally:
             encoder.endEncoding()  # Metal aborts the process if Ctrl-C leaves one open

@@ -171,13 +171,19 @@ class OpenCLRuntime:
             cl.enqueue_copy(self._setup_queue, content, buffer)
         return bytes(content)
 
-    def bind(self, program: tuple[Kernel, cl.Program], buffers: Sequence[cl.Buffer]) -> _Launch:
+    def bind(
+        self,
+        program: tuple[Kernel, cl.Program],
+        buffers: Sequence[cl.Buffer],
+        groups: int | None = None,
+    ) -> _Launch:
         kernel, built = program
         with _reporting(f"preparing {kernel.name} on {self.device}"):
             handle = cl.Kernel(built, kernel.name)
             for number, buffer in enumerate(buffers):
                 handle.set_arg(number, buffer)
-        return _Launch(handle, (kernel.groups * kernel.group_size,), (kernel.group_size,), buffers)
+        items = (groups or kernel.groups) * kernel.group_size
+        return _Launch(handle, (items,), (kernel.group_size,), buffers)
 
     def queue(self, report: cl.Buffer, *, timed: bool = False) -> OpenCLQueue:
         with _reporting(f"opening a queue on {self.device}"):

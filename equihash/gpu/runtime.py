@@ -58,8 +58,13 @@ class Runtime(Protocol):
     def read(self, buffer: Buffer) -> bytes:
         """The whole of a buffer that no queue is working on."""
 
-    def bind(self, program: Program, buffers: Sequence[Buffer]) -> Launch:
-        """A kernel with its buffers, ready to be launched any number of times on one queue."""
+    def bind(
+        self, program: Program, buffers: Sequence[Buffer], groups: int | None = None
+    ) -> Launch:
+        """A kernel with its buffers, ready to be launched any number of times on one queue.
+
+        `groups` replaces the kernel's own number.
+        """
 
     def queue(self, report: Buffer, *, timed: bool = False) -> Queue: ...
 

@@ -1,0 +1,46 @@
+"""What the search loop needs to know of an algorithm."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A nonce, and its hash as the chain shows it."""
+
+    nonce: int
+    hash: str
+    mix_hash: str | None = None  # Ethash's
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """What a search reads at random. The kernel's FILL build makes it, unless it is `given`."""
+
+    entries: int
+    entry_bytes: int
+    bytes_per_hash: int
+    seed: Callable[[], bytes] | None = None  # what the FILL build reads
+    given: bytes | None = None
+
+    @property
+    def size(self) -> int:
+        return self.entries * self.entry_bytes
+
+
+class Algorithm(ABC):
+    name: str
+    kernel: str
+    helpers: tuple[str, ...] = ("blake2b",)  # the kernel files that it builds on
+    header_size: int
+    nonce_bits = 64
+    nonces_per_item: int
+    data_set: DataSet | None = None
+
+    def constants(self) -> dict[str, int]:
+        return {}
+
+    @abstractmethod
+    def compute(self, header: bytes, nonce: int) -> Hit:
+        """On the host, with nothing of the kernel's."""

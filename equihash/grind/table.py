@@ -1,0 +1,42 @@
+"""A search through a table of any size, which shows what random reads cost."""
+
+from ..errors import InputError
+from ..solution import BytesLike, as_bytes
+from .algorithm import Algorithm, DataSet, Hit
+from .blake2b import blake2b_256
+
+_ENTRY_BYTES = 32
+_PICKS = 32
+
+
+class Blake2bTable(Algorithm):
+    """Takes the number of entries in the usual table, or a table's own bytes."""
+
+    name = "blake2b-table"
+    kernel = "grind_table"
+    header_size = 32
+    nonces_per_item = 4
+    data_set: DataSet
+
+    def __init__(self, table: int | BytesLike) -> None:
+        given = None if isinstance(table, int) else as_bytes(table, "a table")
+        entries, odd = (
+            (table, 0) if isinstance(table, int) else divmod(len(given or b""), _ENTRY_BYTES)
+        )
+        if odd or not 0 < entries < 1 << 32:
+            raise InputError(f"a table has 1 to 2**32 - 1 whole entries of {_ENTRY_BYTES} bytes")
+        self.data_set = DataSet(entries, _ENTRY_BYTES, _PICKS * _ENTRY_BYTES, given=given)
+
+    def constants(self) -> dict[str, int]:
+        return {"ENTRIES": self.data_set.entries}
+
+    def compute(self, header: bytes, nonce: int) -> Hit:
+        seeds = 2 * blake2b_256(header + nonce.to_bytes(8, "little"))
+        picks = (int.from_bytes(seeds[at : at + 4]) % self.data_set.entries for at in range(_PICKS))
+        total = sum(int.from_bytes(self._entry(pick), "little") for pick in picks) % 2**256
+        return Hit(nonce, blake2b_256(total.to_bytes(_ENTRY_BYTES, "little")).hex())
+
+    def _entry(self, number: int) -> bytes:
+        if self.data_set.given is None:
+            return blake2b_256(number.to_bytes(8, "little"))
+        return self.data_set.given[number * _ENTRY_BYTES : (number + 1) * _ENTRY_BYTES]

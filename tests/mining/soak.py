@@ -1,0 +1,79 @@
+"""The mining figures of docs/performance.md: `python -m tests.mining.soak [SECONDS]`.
+
+A benchmark, which lies here because it mines to the tests' pool. It needs a GPU to mean much.
+"""
+
+import json
+import signal
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+
+import psutil
+
+from equihash import Params
+
+from ..support import COMMAND, json_lines, run
+from .pool import Connection, PoolServer
+
+
+@contextmanager
+def mining(connection, share_in):
+    server, events = PoolServer(connection, Params(), 2**256 // share_in), []
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    command = [*COMMAND, "mine", server.url, "--user", "soak", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        reader = threading.Thread(target=lambda: events.extend(map(json.loads, process.stdout)))
+        reader.start()
+        try:
+            while not server.accepted and process.poll() is None:
+                time.sleep(0.05)
+            yield server, events, psutil.Process(process.pid)
+        finally:
+            process.send_signal(signal.SIGINT)
+            reader.join()
+    stale = sum(event["event"] == "stale" for event in events)
+    print(f"{len(server.accepted):,} accepted, {stale} stale, {len(server.invalid)} invalid")
+
+
+def rate(seconds):
+    (bench,) = json_lines(run(*COMMAND, "bench", "--json").stdout)
+    with mining(Connection, share_in=1024) as (server, events, process):
+        memory = []
+        for _ in range(seconds):
+            time.sleep(1)
+            server.connections[0].new_job()
+            memory.append(process.memory_info().rss / 2**20)
+    first, *_, last = (event for event in events if event["event"] == "rate")
+    nonces, solutions, elapsed = (last[key] - first[key] for key in ("nonces", "solutions", "time"))
+    # Nonces, since the solutions of two samples differ by luck.
+    share = nonces / elapsed / (bench["nonces"] / bench["seconds"])
+    print(f"{solutions / elapsed:,.0f} Sol/s, bench {bench['sol_per_s']:,.0f}; nonces: {share:.1%}")
+    print("MiB:", *(f"{size:.1f}" for size in memory[:: max(1, seconds // 10)]))
+
+
+def takeover(jobs=20):
+    """From sending a job to its first share, which bounds from above when devices took it."""
+
+    class Timing(Connection):
+        def mining_submit(self, request):
+            first_shares.setdefault(request["params"][1], time.perf_counter())
+            super().mining_submit(request)
+
+    first_shares, sent = {}, {}
+    with mining(Timing, share_in=24) as (server, _, _):
+        for number in range(1, jobs + 1):
+            with server.connections[0].lock:
+                sent[f"1-{number}"] = time.perf_counter()
+                server.connections[0].new_job()
+            time.sleep(0.3)
+    delays = [1000 * (first_shares[name] - sent[name]) for name in sent.keys() & first_shares]
+    print(f"{len(delays)} jobs: median {statistics.median(delays):.0f} ms, most {max(delays):.0f} ms")
+
+
+if __name__ == "__main__":
+    rate(int(sys.argv[1]) if sys.argv[1:] else 300)
+    takeover()
