@@ -18,7 +18,6 @@ from .node_rpc import Client, NoAnswer, Refusal, Slow, Unauthorised, parse_templ
 from .remote import FIRST_DELAY, Backoff, parse_url, tls_context, together
 
 SCHEMES = ("http", "https")
-_NOT_READY = (-9, -10, -28)  # no peers, still syncing, still starting
 _POLL_SECONDS = 1.0
 _SUBMIT_SECONDS = 30.0
 # How long to wait for a new parent after a block that the node did not reject.
@@ -81,7 +80,7 @@ class _Work:
                 )
                 job = parse_template(template, str(next(numbers)), self._node.params)
             except (NoAnswer, Refusal, InputError) as error:
-                if isinstance(error, Refusal) and error.code in _NOT_READY:
+                if isinstance(error, Refusal) and error.not_ready:
                     if not said:
                         self._desk.report(said := f"waiting, as the node is still syncing: {error}")
                     backoff.succeeded()
@@ -154,7 +153,7 @@ class _Work:
                 patience = min(self._node.timeout, _SUBMIT_SECONDS)
                 answer = await self._client.call("submitblock", [block], patience)
             except (NoAnswer, Refusal) as error:
-                if isinstance(error, Refusal) and error.code not in _NOT_READY:
+                if isinstance(error, Refusal) and not error.not_ready:
                     return "rejected", str(error)
                 if time.monotonic() > deadline:
                     raise NoAnswer(str(error)) from None

@@ -16,6 +16,8 @@ from ..wire import compact_size
 from .job import Job
 from .remote import Address, redacted
 
+_NOT_READY = (-9, -10, -28)  # no peers, still syncing, still starting
+
 
 class NoAnswer(Exception):
     """The call may or may not have reached the node."""
@@ -34,7 +36,8 @@ class Refusal(Exception):
 
     def __init__(self, code: object, message: str) -> None:
         super().__init__(message)
-        self.code = code
+        # Zebra's refusal while its mempool waits for the sync has no code of its own.
+        self.not_ready = code in _NOT_READY or "sync to the tip" in message
 
 
 class Client:

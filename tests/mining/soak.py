@@ -71,7 +71,9 @@ def takeover(jobs=20):
                 server.connections[0].new_job()
             time.sleep(0.3)
     delays = [1000 * (first_shares[name] - sent[name]) for name in sent.keys() & first_shares]
-    print(f"{len(delays)} jobs: median {statistics.median(delays):.0f} ms, most {max(delays):.0f} ms")
+    print(
+        f"{len(delays)} jobs: median {statistics.median(delays):.0f} ms, most {max(delays):.0f} ms"
+    )
 
 
 if __name__ == "__main__":

@@ -100,8 +100,14 @@ def test_an_inconclusive_block_is_stale_and_waits_for_a_new_parent(serve, mine):
     )
 
 
-def test_a_syncing_node_is_waited_for_and_said_so_once(serve, mine):
-    error = {"code": -10, "message": "Zebra has not synced"}
+@pytest.mark.parametrize(
+    "error",
+    [
+        {"code": -10, "message": "Zebra has not synced"},
+        {"code": 0, "message": "mempool is not active: wait for Zebra to sync to the tip"},
+    ],
+)
+def test_a_syncing_node_is_waited_for_and_said_so_once(serve, mine, error):
     server = serve(faulty("getblocktemplate", lambda self, _: self.answer(error=error), times=9))
     assert mine(node_at(server), accepted=1).errors.count("still syncing") == 1
 
