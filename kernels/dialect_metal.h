@@ -46,3 +46,5 @@ INLINE u64 join_halves(u32 high, u32 low) { return (u64)high << 32 | low; }
 INLINE u32 funnel_right(u32 high, u32 low, u32 bits) { return low >> bits | high << (32 - bits); }
 
 INLINE u32 swap_bytes(u32 x) { return x >> 24 | (x >> 8 & 0xff00) | (x & 0xff00) << 8 | x << 24; }
+
+INLINE u32 add_aside(u32 a, u32 b) { return a + b; }

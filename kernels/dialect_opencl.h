@@ -40,3 +40,11 @@ INLINE u64 join_halves(u32 high, u32 low) { return as_ulong((uint2)(low, high));
 INLINE u32 funnel_right(u32 high, u32 low, u32 bits) { return low >> bits | high << (32 - bits); }
 
 INLINE u32 swap_bytes(u32 x) { return as_uint(as_uchar4(x).wzyx); }
+
+// A sum. NVIDIA's multipliers idle while a hash keeps the other integer units busy, so there it is
+// a multiplication by a 1 that the compiler cannot see through.
+#ifdef __NV_CL_C_VERSION
+INLINE u32 add_aside(u32 a, u32 b) { return a * (u32)get_num_groups(1) + b; }
+#else
+INLINE u32 add_aside(u32 a, u32 b) { return a + b; }
+#endif

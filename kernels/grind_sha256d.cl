@@ -22,6 +22,9 @@ typedef struct {
 
 INLINE u32 rotate32(u32 x, u32 bits) { return funnel_right(x, x, bits); }
 
+// Early in a block many terms are constants, which the compiler can fold only in a plain sum.
+INLINE u32 add(u32 a, u32 b, bool early) { return early ? a + b : add_aside(a, b); }
+
 // Overwrites `w`, the block, with the message schedule's latest 16 words.
 INLINE void sha256_compress(PRIVATE u32 *state, PRIVATE u32 *w) {
     u32 v[8];
@@ -29,16 +32,19 @@ INLINE void sha256_compress(PRIVATE u32 *state, PRIVATE u32 *w) {
     UNROLL for (u32 t = 0; t < 64; t++) {
         if (t >= 16) {
             const u32 x = w[(t + 1) % 16], y = w[(t + 14) % 16];
-            w[t % 16] += (rotate32(x, 7) ^ rotate32(x, 18) ^ x >> 3) + w[(t + 9) % 16] +
-                         (rotate32(y, 17) ^ rotate32(y, 19) ^ y >> 10);
+            const u32 sigma0 = rotate32(x, 7) ^ rotate32(x, 18) ^ x >> 3;
+            const u32 sigma1 = rotate32(y, 17) ^ rotate32(y, 19) ^ y >> 10;
+            w[t % 16] = add(add(add(w[t % 16], w[(t + 9) % 16], t < 32), sigma0, t < 32), sigma1,
+                            t < 32);
         }
         const u32 a = v[0], e = v[4];
-        const u32 sum = v[7] + SHA256_K[t] + w[t % 16] + (v[6] ^ (e & (v[5] ^ v[6]))) +
-                        (rotate32(e, 6) ^ rotate32(e, 11) ^ rotate32(e, 25));
-        const u32 majority = (a & v[1]) | (v[2] & (a | v[1]));
+        const u32 choice = v[6] ^ (e & (v[5] ^ v[6])), majority = (a & v[1]) | (v[2] & (a | v[1]));
+        const u32 sum0 = rotate32(a, 2) ^ rotate32(a, 13) ^ rotate32(a, 22);
+        const u32 sum1 = rotate32(e, 6) ^ rotate32(e, 11) ^ rotate32(e, 25);
+        const u32 sum = add(add(v[7] + SHA256_K[t] + w[t % 16], choice, t < 4), sum1, t < 4);
         UNROLL for (u32 i = 7; i > 0; i--) v[i] = v[i - 1];
-        v[4] += sum;
-        v[0] = sum + majority + (rotate32(a, 2) ^ rotate32(a, 13) ^ rotate32(a, 22));
+        v[4] = add(v[4], sum, t < 4);
+        v[0] = add(add(sum, majority, t < 4), sum0, t < 4);
     }
     UNROLL for (u32 i = 0; i < 8; i++) state[i] += v[i];
 }

@@ -84,12 +84,11 @@ class MetalRuntime:
             raise DeviceMemoryError(f"Metal has no room for {size:,} bytes on {self.device}")
         return buffer
 
-    def upload(self, content: bytes) -> Any:
-        buffer, staging = self.allocate(len(content)), self.allocate(len(content), shared=True)
+    def write(self, buffer: Any, content: bytes) -> None:
+        staging = self.allocate(len(content), shared=True)
         with autorelease_pool():
             _view(staging)[: len(content)] = content
             self._copy_now(staging, buffer)
-        return buffer
 
     def read(self, buffer: Any) -> bytes:
         staging = self.allocate(buffer.length(), shared=True)
@@ -173,7 +172,7 @@ class MetalQueue:
             commands.GPUEndTime() - commands.GPUStartTime() for commands in self._submitted[:-1]
         ]
 
-    def close(self) -> None:
+    def drain(self) -> None:
         with autorelease_pool():
             while self._submitted:
                 self._submitted.pop().waitUntilCompleted()

@@ -127,7 +127,7 @@ class OpenCLQueue:
         events, self._launched = self._launched, []
         return [(event.profile.end - event.profile.start) * 1e-9 for event in events]
 
-    def close(self) -> None:
+    def drain(self) -> None:
         with _reporting(self._action):
             self._queue.finish()
 
@@ -159,11 +159,9 @@ class OpenCLRuntime:
             cl.enqueue_copy(self._setup_queue, buffer, bytes(4))
             return buffer
 
-    def upload(self, content: bytes) -> cl.Buffer:
-        buffer = self.allocate(len(content))
+    def write(self, buffer: cl.Buffer, content: bytes) -> None:
         with _reporting(f"writing to {self.device}"):
             cl.enqueue_copy(self._setup_queue, buffer, content)
-        return buffer
 
     def read(self, buffer: cl.Buffer) -> bytes:
         content = bytearray(buffer.size)

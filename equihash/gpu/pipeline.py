@@ -74,7 +74,7 @@ class GpuLane:
         """A queue cannot drop its work; the next input simply runs after it."""
 
     def close(self) -> None:
-        self.queue.close()
+        self.queue.drain()
 
     def _parse(self, report: bytes) -> Found:
         geometry = self._pipeline.geometry

@@ -25,7 +25,7 @@ class Kernel:
 
 
 class Queue(Protocol):
-    """Runs launches in order, apart from other queues. Only `close` waits for the device."""
+    """Runs launches in order, apart from other queues. Only `drain` waits for the device."""
 
     def launch(self, launch: Launch, value: bytes | None = None) -> None:
         """Adds a launch. `value` is the kernel's last parameter, if it has one."""
@@ -39,7 +39,7 @@ class Queue(Protocol):
     def seconds(self) -> list[float]:
         """Of a timed queue, each launch's time on the device. Call it once for each submit."""
 
-    def close(self) -> None:
+    def drain(self) -> None:
         """Waits for all that was submitted."""
 
 
@@ -52,8 +52,8 @@ class Runtime(Protocol):
     def allocate(self, size: int) -> Buffer:
         """Device memory, freed with its last reference. May raise `DeviceMemoryError`."""
 
-    def upload(self, content: bytes) -> Buffer:
-        """A buffer that holds `content`, whose size is a multiple of 4."""
+    def write(self, buffer: Buffer, content: bytes) -> None:
+        """Fills the whole of a buffer that no queue is working on."""
 
     def read(self, buffer: Buffer) -> bytes:
         """The whole of a buffer that no queue is working on."""

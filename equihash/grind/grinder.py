@@ -42,6 +42,8 @@ class Grinder:
         self.runtime = open_runtime(self.device)
         self._programs: dict[str, Program] = {}
         self._launch_sizes: dict[str, int] = {}
+        self._reports = [self.runtime.allocate(_REPORT.size) for _ in range(2)]
+        self._queues = [self.runtime.queue(report) for report in self._reports]
         self._data = [self._place(algorithm.data_set)] if algorithm.data_set else []
         self._test_self()
 
@@ -91,17 +93,18 @@ class Grinder:
     ) -> Generator[tuple[range, tuple[int, ...]], None, None]:
         """Yields each part of `nonces` in order, with its report, while the next part runs."""
         program = self._program(mode)
-        reports = [self.runtime.upload(bytes(_REPORT.size)) for _ in range(2)]
-        lanes = [(self.runtime.queue(report), fill or [report, *self._data]) for report in reports]
+        for report in self._reports:
+            self.runtime.write(report, bytes(_REPORT.size))
+        lanes = list(zip(self._queues, self._reports, strict=True))
         target_words = struct.unpack(">8I", target.to_bytes(32))
         running: deque[tuple[range, Queue, object]] = deque()
         try:
-            for queue, buffers in cycle(lanes):
+            for queue, report in cycle(lanes):
                 size = self._launch_sizes.get(mode, _FIRST_LAUNCH)
                 part, nonces = nonces[:size], nonces[size:]
                 if part:
                     groups = math.ceil(len(part) / (_GROUP_SIZE * self.algorithm.nonces_per_item))
-                    launch = self.runtime.bind(program, buffers, groups)
+                    launch = self.runtime.bind(program, fill or [report, *self._data], groups)
                     value = _RANGE.pack(part.start, part.step, len(part), *target_words)
                     queue.launch(launch, value + header)
                     queue.submit()
@@ -111,13 +114,13 @@ class Grinder:
                 if len(running) == len(lanes) or not part:
                     done, queue, _ = running.popleft()
                     began = time.perf_counter()
-                    report = _REPORT.unpack(wait(queue))
+                    words = _REPORT.unpack(wait(queue))
                     if len(done) == size and time.perf_counter() - began < _LAUNCH_SECONDS:
                         self._launch_sizes[mode] = min(4 * size, _LARGEST_LAUNCH)
-                    yield done, report
+                    yield done, words
         finally:
-            for queue, _ in lanes:
-                queue.close()
+            for queue in self._queues:
+                queue.drain()
 
     def _program(self, mode: str) -> Program:
         if mode not in self._programs:
@@ -137,12 +140,17 @@ class Grinder:
                 f"{data_set.size:,} bytes in one buffer, and the limit is {limit:,}"
             )
         if data_set.given:
-            return self.runtime.upload(data_set.given)
+            return self._upload(data_set.given)
         buffers = [self.runtime.allocate(data_set.size)]
-        buffers += [self.runtime.upload(data_set.seed())] if data_set.seed else []
+        buffers += [self._upload(data_set.seed())] if data_set.seed else []
         for _ in self._run("FILL", range(data_set.entries), b"", fill=buffers):
             pass
         return buffers[0]
+
+    def _upload(self, content: bytes) -> Buffer:
+        buffer = self.runtime.allocate(len(content))
+        self.runtime.write(buffer, content)
+        return buffer
 
     def _test_self(self) -> None:
         header = bytes(range(self.algorithm.header_size))

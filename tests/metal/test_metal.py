@@ -36,10 +36,8 @@ def test_blake2b_equals_hashlibs(metal, params, length, digests_per_item):
     layout = dataclasses.replace(LAYOUTS["portable"], digests_per_item=digests_per_item)
     geometry, runtime, (data,) = plan(params, layout), open_runtime(metal), random_inputs(1, length)
     table = geometry.tables[0]
-    slots, counters = (
-        runtime.allocate(table.size),
-        runtime.upload(bytes(4 * geometry.counter_words)),
-    )
+    slots, counters = runtime.allocate(table.size), runtime.allocate(4 * geometry.counter_words)
+    runtime.write(counters, bytes(4 * geometry.counter_words))
     program = runtime.build(programs.hash_kernel(geometry, length % 128))
     queue = runtime.queue(counters)
     queue.launch(runtime.bind(program, [slots, counters]), hash_prefix(data, params))
