@@ -32,7 +32,8 @@ INLINE void keccak(PRIVATE u64 *lanes, u32 count, u32 digest_words) {
             columns[x] = lanes[x] ^ lanes[x + 5] ^ lanes[x + 10] ^ lanes[x + 15] ^ lanes[x + 20];
         UNROLL for (u32 i = 0; i < 25; i++) {
             const u32 x = i % 5, y = i / 5;
-            const u64 lane = lanes[i] ^ columns[(x + 4) % 5] ^ rotate_right(columns[(x + 1) % 5], 63);
+            const u64 lane =
+                lanes[i] ^ columns[(x + 4) % 5] ^ rotate_right(columns[(x + 1) % 5], 63);
             moved[y + 5 * ((2 * x + 3 * y) % 5)] =
                 i ? rotate_right(lane, 64 - KECCAK_ROTATIONS[i]) : lane;
         }
@@ -69,7 +70,8 @@ KERNEL grind_ethash(BUFFER(0, u64, items), BUFFER(1, const u64x2, cache), VALUE(
         keccak(mix, 8, 8);
         for (u32 first = 0; first < 256; first += 16)
             UNROLL for (u32 j = 0; j < 16; j++) {
-                const u32 parent = fnv(number ^ (first + j), bit_field(mix, 32 * j, 32)) % CACHE_ITEMS;
+                const u32 parent =
+                    fnv(number ^ (first + j), bit_field(mix, 32 * j, 32)) % CACHE_ITEMS;
                 UNROLL for (u32 i = 0; i < 4; i++) fnv_piece(mix + 2 * i, cache[parent * 4 + i]);
             }
         keccak(mix, 8, 8);
@@ -118,7 +120,8 @@ KERNEL grind_ethash(BUFFER(0, u32, report), BUFFER(1, const u64x2, pages), VALUE
 
     UNROLL for (u32 m = 0; m < TEAM; m++) {
         const u32 start = fnv(low_half(mixes[m][0]), high_half(mixes[m][0]));
-        mix_hashes[team + m][member] = fnv(fnv(start, low_half(mixes[m][1])), high_half(mixes[m][1]));
+        mix_hashes[team + m][member] =
+            fnv(fnv(start, low_half(mixes[m][1])), high_half(mixes[m][1]));
     }
     local_barrier();
 
