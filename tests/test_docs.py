@@ -1,0 +1,55 @@
+"""The examples in the docs give what they show, and the links lead somewhere."""
+
+import doctest
+import os
+import re
+import sys
+import sysconfig
+
+import pytest
+
+from .support import ROOT, run
+
+PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
+
+
+def text_of(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", text_of(page), re.DOTALL))
+
+
+@pytest.fixture
+def page(request):
+    if request.param == "docs/grind.md":
+        request.getfixturevalue("opencl")
+    return request.param
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], indirect=True)
+def test_commands(page, tmp_path):
+    path = {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
+    for example in re.split(r"^\$ ", blocks(page, "console"), flags=re.MULTILINE)[1:]:
+        command, _, shown = example.partition("\n")
+        output = run("sh", "-c", f"exec 2>&1; {command}", cwd=tmp_path, env=path).stdout
+        assert doctest.OutputChecker().check_output(shown, output, doctest.ELLIPSIS), output
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "pycon")], indirect=True)
+def test_python(page):
+    examples = doctest.DocTestParser().get_doctest(blocks(page, "pycon"), {}, page, page, 0)
+    outcome = doctest.DocTestRunner().run(examples)
+    assert outcome.attempted > outcome.failed == 0
+
+
+def test_links():
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", text_of(page)):
+            target = (ROOT / page).parent / file if file else ROOT / page
+            assert target.exists(), (page, file)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE)
+                assert anchor in [title.lower().replace(" ", "-") for title in headings], page
