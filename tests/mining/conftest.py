@@ -32,14 +32,14 @@ def serve():
 def mine():
     """Mines until that many are accepted, or `until` holds of an event. Gives the events."""
 
-    def run(source, accepted=None, until=lambda _: False, device="cpu", **options):
+    def run(source, accepted=None, until=lambda _: False, device="cpu", patience=120, **options):
         def on_event(event):
             events.append(event)
             if until(event):
                 stop.set()
 
         events, stop = Events(), threading.Event()
-        watchdog = threading.Timer(120, stop.set)
+        watchdog = threading.Timer(patience, stop.set)
         watchdog.start()
         try:
             miner = Miner(source, device=device, threads=1)

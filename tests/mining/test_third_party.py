@@ -115,7 +115,8 @@ def test_zebrad_accepts_ten_blocks_in_a_row(tool, mine, cli, tmp_path):
     held = []
     with running([tool("zebrad"), "-c", "zebrad.toml", "start"], port, tmp_path / "log"):
         assert call("submitblock", genesis["block"]) is None
-        events = mine(Node(url, cookie=cookie), accepted=10, device="auto")
+        # A debug build of the node takes many seconds over each template.
+        events = mine(Node(url, cookie=cookie), accepted=10, device="auto", patience=1200)
         assert events.of("accepted", "height") == list(range(1, 11))
         assert (events.of("rejected"), events.of("stale")) == ([], [])
         assert call("getbestblockhash") == events.of("accepted", "hash")[-1]
