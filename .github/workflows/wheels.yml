@@ -37,7 +37,7 @@ jobs:
         run: |
           wheels=(wheelhouse/*.whl)
           python -m pip install "${wheels[0]}[test]"
-          rm -r equihash # or Python would import the source in the wheel's place
+          rm equihash/__init__.py # or Python would import the source in the wheel's place
           equihash devices --check
           pytest
       - uses: actions/upload-artifact@v4

@@ -20,7 +20,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
     void *const scratch = malloc(equihash_verify_scratch_size(&params));
     equihash_verdict verdict;
     equihash_verify_many(&params, 1, input + 4, sizes, &verdict, scratch);
-    if ((verdict == EQUIHASH_WRONG_LENGTH) != (sizes[1] != equihash_solution_size(&params))) abort();
+    const bool wrong_length = sizes[1] != equihash_solution_size(&params);
+    if ((verdict == EQUIHASH_WRONG_LENGTH) != wrong_length) abort();
 
     for (int lanes = EQUIHASH_LANES_PORTABLE; lanes <= EQUIHASH_LANES_AVX512; lanes++) {
         params.lanes = (equihash_lanes)lanes;
