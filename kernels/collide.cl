@@ -126,6 +126,11 @@ INLINE void list_pairs(LOCAL Work *work, PRIVATE const u32 *previous, u32 item) 
     walk_chains(work, previous, local_add(&work->pair_count, count), PAIRS, item);
 }
 
+// The last round lists only the pairs that it wants.
+INLINE bool is_kept(LOCAL const Work *work, u32 pair, u32 tag) {
+    return LAST_ROUND || !cancels(work, pair, tag);
+}
+
 INLINE void rank_pairs(LOCAL Work *work, PRIVATE Claim *claims, GLOBAL u32 *counters,
                        u32 pair_count, u32 item) {
     u32 tags[SHARE(PAIRS)];
@@ -135,7 +140,7 @@ INLINE void rank_pairs(LOCAL Work *work, PRIVATE Claim *claims, GLOBAL u32 *coun
     }
     FOR_SHARE(i, PAIRS) {
         const u32 row = claims[turn].row = tags[turn] >> (TAG_BITS - OUT_ROW_BITS);
-        if (i < pair_count && (LAST_ROUND || !cancels(work, claims[turn].pair, tags[turn])))
+        if (i < pair_count && is_kept(work, claims[turn].pair, tags[turn]))
             claims[turn].rank =
                 SORT_PAIRS ? local_add(work->runs + row, 1) : claim_slots(counters, row, 1);
         else

@@ -81,4 +81,4 @@ def test_oclgrind_sees_a_missing_barrier(tool):
 real = programs.kernel_file
 programs.kernel_file = lambda name: real(name).replace("local_barrier();\\n\\n    write", "write")
 """
-    assert "data race" in under_oclgrind(tool, "portable", plant).stderr
+    assert "data race" in under_oclgrind(tool, "sorted", plant).stderr
