@@ -103,9 +103,11 @@ def test_a_short_seeded_fuzzing_run(tool, tmp_path):
         data = bytes.fromhex(record["input"])[:255]
         start = record["n"].to_bytes(2) + bytes([record["k"], len(data)]) + data
         (corpus / record["id"]).write_bytes(start + b"".join(solutions_of(record)[:1]))
-    # A child inherits this process's peak memory, which libFuzzer would take for its own.
-    limits = ["-rss_limit_mb=0", "-malloc_limit_mb=64"]
-    done = run(fuzzer, corpus, "-seed=1", "-runs=100000", *limits, cwd=tmp_path)
+    # A child inherits its parent's peak memory, which libFuzzer would take for its own. So a small
+    # process starts it.
+    command = [tool("timeout"), "10m", fuzzer]
+    limits = ["-rss_limit_mb=2048", "-malloc_limit_mb=64"]
+    done = run(*command, corpus, "-seed=1", "-runs=100000", *limits, cwd=tmp_path)
     assert "Done 100000 runs" in done.stderr
 
 
