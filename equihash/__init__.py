@@ -1,12 +1,16 @@
 """A fast Equihash solver and verifier. Importing it loads no GPU driver."""
 
+import logging
+
 from . import genesis, reference
+from ._version import __version__
 from .backend import Plan
 from .device import Device, devices
 from .diagnosis import Explanation, explain
 from .errors import (
     DeviceError,
     DeviceMemoryError,
+    DeviceWarning,
     EquihashError,
     InputError,
     SolverStateError,
@@ -21,10 +25,14 @@ from .target import bits_from_target, target_from_bits
 from .verdict import Reason, Verdict
 from .verifier import verify, verify_many
 
+# A program that sets up no logging sees nothing.
+logging.getLogger(__name__).addHandler(logging.NullHandler())
+
 __all__ = [
     "Device",
     "DeviceError",
     "DeviceMemoryError",
+    "DeviceWarning",
     "EquihashError",
     "Explanation",
     "Header",
@@ -39,6 +47,7 @@ __all__ = [
     "SolverStateError",
     "SourceError",
     "Verdict",
+    "__version__",
     "bits_from_target",
     "devices",
     "explain",

@@ -50,6 +50,11 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
+def mebibytes(size: int) -> str:
+    """Rounded up, so that the figure can be given as `--memory`."""
+    return f"{-(-size >> 20):,}"
+
+
 def pause(started: float, *, work_queued: bool = False) -> None:
     """Sleeps between polls. A driver's own wait spins a core, and does not hear Ctrl-C.
 

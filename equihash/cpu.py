@@ -6,7 +6,7 @@ from queue import LifoQueue
 from typing import Any
 
 from . import host
-from .backend import Found, Plan
+from .backend import Found, Plan, mebibytes
 from .device import Device
 from .errors import DeviceMemoryError
 from .native import c_params, ffi, lib
@@ -17,13 +17,22 @@ _USABLE_SHARE = 0.9
 
 
 class CpuBackend:
-    def __init__(self, device: Device, params: Params, threads: int, most_slots: int = 0) -> None:
+    def __init__(
+        self,
+        device: Device,
+        params: Params,
+        threads: int,
+        most_slots: int = 0,
+        *,
+        cap: int | None = None,
+    ) -> None:
         size: int = lib.equihash_solver_size(c_params(params))
+        needs = f"{device} cannot hold {params}: it needs {size:,} bytes ({mebibytes(size)} MiB)"
         if size > (free := host.free_memory()):
-            raise DeviceMemoryError(
-                f"{device} cannot hold {params}: it needs {size:,} bytes, and {free:,} are free"
-            )
-        threads = max(1, min(threads, int(_USABLE_SHARE * free) // size))
+            raise DeviceMemoryError(f"{needs}, and {free:,} are free")
+        if cap is not None and size > cap:
+            raise DeviceMemoryError(f"{needs}, and may use {cap:,}")
+        threads = max(1, min(threads, int(_USABLE_SHARE * free) // size, (cap or free) // size))
         self.plan = Plan(device, "native", threads, size)
         # An input waits behind each thread, so that none idles until the next poll.
         self.most_lanes = 2 * threads

@@ -1,20 +1,23 @@
 """The devices of this machine, and the choice between them."""
 
+import logging
 import platform
 import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
-from typing import Literal
+from typing import Literal, TypeVar
 
 from . import host
-from .errors import DeviceError, InputError
+from .errors import DeviceError, DeviceMemoryError, InputError
 from .native import chosen_lanes
+from .runtimes import RUNTIMES, has_nvidia_driver, install_command
 
-INSTALL_ADVICE = (
-    "To use a GPU, install its driver with the OpenCL part: NVIDIA's driver, AMD's ROCm or Mesa, "
-    "or Intel's compute runtime. PoCL (`apt install pocl-opencl-icd`) runs OpenCL without one."
-)
-_METAL_ADVICE = "Metal exists only on macOS, where it needs pyobjc-framework-Metal."
+T = TypeVar("T")
+
+NVIDIA = 0x10DE
+INSTALL_ADVICE = RUNTIMES["opencl"].advice
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Limits:
     local_bytes: int  # local memory of one group; likewise
     buffer_bytes: int  # one allocation
     device_bytes: int  # all allocations
+    unreported_local_bytes: int = 0  # what the driver is known to allow beyond its own word
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,9 @@ class Device:
     compute_units: int  # 0 where the driver does not say
     limits: Limits
     duplicate: bool = False  # the same hardware has an earlier id, under another driver
+    vendor_id: int = 0  # PCI's; 0 where the driver does not say
+    bus_id: str | None = None  # PCI's, such as 0000:01:00.0
+    integrated: bool = False  # it uses the processor's memory
 
     def __str__(self) -> str:
         return f"{self.id} ({self.name})"
@@ -42,26 +49,72 @@ class Device:
     def runtime(self) -> str:
         return self.id.partition(":")[0]
 
+    def is_twin_of(self, other: "Device") -> bool:
+        """Whether two drivers list the same hardware, as far as they let on."""
+        if (self.runtime, self.driver) == (other.runtime, other.driver) or self.kind != other.kind:
+            return False
+        if self.bus_id and other.bus_id:
+            return self.bus_id == other.bus_id
+        # Metal names no vendor, and lists every GPU of a Mac.
+        unknown = self.kind == "gpu" and not (self.vendor_id and other.vendor_id)
+        return unknown or self.vendor_id == other.vendor_id
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A runtime, a platform or a device that cannot be used."""
+
+    name: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.name} is skipped: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Survey:
+    devices: tuple[Device, ...] = ()  # without the native solver
+    skipped: tuple[Skipped, ...] = ()
+
+    def unused_driver(self) -> str | None:
+        """A line for the owner of an NVIDIA card that no runtime lists."""
+        if any(device.vendor_id == NVIDIA for device in self.devices) or not has_nvidia_driver():
+            return None
+        reasons = [entry.reason for entry in self.skipped if entry.name.startswith("cuda")]
+        reason = reasons[0] if reasons else "it lists no card"
+        return f"An NVIDIA driver is present, but nothing can use it: {reason}"
+
 
 def devices() -> list[Device]:
     """Every device that can solve. This loads the drivers."""
-    from .gpu import opencl
-
-    metal = _metal_devices()
-    # Apple's OpenCL is deprecated, and lists the same GPUs.
-    others = [
-        replace(device, duplicate=True) if metal and device.kind == "gpu" else device
-        for device in opencl.devices()
-    ]
-    return [*metal, *others, native_device()]
+    return [*survey().devices, native_device()]
 
 
-def _metal_devices() -> list[Device]:
-    if find_spec("Metal") is None:
-        return []
-    from .gpu import metal
+def survey(enough: Callable[[str, Survey], bool] = lambda *_: False) -> Survey:
+    """Asks each runtime in turn. Drivers are slow to load, so it stops once it has `enough`."""
+    found = Survey()
+    for runtime in RUNTIMES:
+        for entry in _listed_by(runtime):
+            if isinstance(entry, Skipped):
+                found = replace(found, skipped=(*found.skipped, entry))
+            else:
+                device = replace(entry, duplicate=any(map(entry.is_twin_of, found.devices)))
+                found = replace(found, devices=(*found.devices, device))
+        if enough(runtime, found):
+            break
+    return found
 
-    return metal.devices()
+
+def _listed_by(runtime: str) -> list[Device | Skipped]:
+    entry = RUNTIMES[runtime]
+    try:
+        return list(entry.load().devices())
+    except Exception as error:  # a broken binding raises whatever it likes
+        if not entry.is_expected():
+            return []
+        if isinstance(error, ModuleNotFoundError) and entry.extra:
+            return [Skipped(runtime, f"in the clone, run {install_command(entry.extra)}")]
+        return [Skipped(runtime, " ".join(str(error).split()))]
 
 
 def native_device() -> Device:
@@ -70,36 +123,124 @@ def native_device() -> Device:
     return Device("cpu", name, "cpu", "native", host.core_count(), Limits(0, 0, memory, memory))
 
 
+@dataclass(frozen=True)
+class Choice:
+    """One device to work on, and how far the request lets another take its place."""
+
+    device: Device
+    any_runtime: bool  # the same card, under a runtime that tuning found faster
+    any_device: bool  # the next best, if this one is too small
+    native: bool  # the native solver, which can do only Equihash
+
+    def in_order(self) -> Iterator[Device]:
+        yield self.device
+        if self.any_device:
+            others = _auto(survey(), self.native)
+            yield from (other for other in others if not _is_same(other, self.device))
+
+
 def choose(request: str) -> list[Device]:
     """The devices that a `device` argument names, each once."""
+    return [choice.device for choice in choices_for(request)]
+
+
+def choices_for(request: str | Choice, *, native: bool = True) -> list[Choice]:
+    """Without `native`, the work needs a runtime, and `auto` takes one even on a processor."""
+    if isinstance(request, Choice):  # already resolved, as by a miner for each of its threads
+        return [request]
     if not isinstance(request, str):
         raise TypeError(f"device must be a str, such as a Device's id, not {request!r}")
     names = [name.strip().lower() for name in request.split(",")]
     for name in names:
-        if not re.fullmatch(r"auto|all|cpu|(opencl|metal)(:\d+)?", name):
+        if not re.fullmatch(rf"auto|all|cpu|({'|'.join(RUNTIMES)})(:\d+)?", name):
             raise InputError(
-                f"unknown device {name!r}: give auto, cpu, opencl, metal, all, or ids such as "
-                "opencl:0 joined by commas"
+                f"unknown device {name!r}: give auto, cpu, {', '.join(RUNTIMES)}, all, or ids such "
+                "as opencl:0 joined by commas"
             )
-    return list(dict.fromkeys(device for name in names for device in _named(name)))
+    if "cpu" in names and not native:
+        raise InputError("a search runs on one OpenCL or Metal device, or one of CUDA's, not cpu")
+    choices: list[Choice] = []
+    for name in names:
+        for device in _named(name, native):
+            if not any(_is_same(device, earlier.device) for earlier in choices):
+                choices.append(Choice(device, name in ("auto", "all"), name == "auto", native))
+    return choices
 
 
-def _named(name: str) -> list[Device]:
+def open_first(choice: Choice, open_device: Callable[[Device], T]) -> T:
+    """Opens the first of a choice's devices that has room."""
+    refusals: list[str] = []
+    for device in choice.in_order():
+        try:
+            opened = open_device(device)
+        except DeviceMemoryError as error:
+            refusals.append(str(error))
+            continue
+        if refusals:
+            log.warning("%s. Taking %s.", refusals[0], device)
+        return opened
+    raise DeviceMemoryError("; and ".join(refusals))
+
+
+def _is_same(first: Device, second: Device) -> bool:
+    """Without bus ids, twins cannot be told from two cards of one make, so both count."""
+    return first.id == second.id or (first.bus_id is not None and first.bus_id == second.bus_id)
+
+
+def _named(name: str, native: bool) -> list[Device]:
     if name == "cpu":
         return [native_device()]
-    present = devices()
-    if name == "all":
-        matches = [device for device in present if device.kind == "gpu" and not device.duplicate]
+    runtime = name.partition(":")[0]
+    if name == "auto":
+        found = survey(lambda _, so_far: any(map(_is_discrete, so_far.devices)))
+        matches = _auto(found, native)[:1]
+        if not any(map(_is_discrete, matches)) and (advice := found.unused_driver()):
+            log.warning(advice)
+    elif name == "all":
+        found = survey()
+        matches = [gpu for gpu in found.devices if gpu.kind == "gpu" and not gpu.duplicate]
     else:
-        matches = [device for device in present if name in ("auto", device.id, device.runtime)]
-        matches = sorted(matches, key=_strength, reverse=True)[:1]
+        found = survey(lambda latest, _: latest == runtime)
+        matches = _best_first(d for d in found.devices if name in (d.id, d.runtime))[:1]
     if not matches:
-        wanted = "GPU" if name == "all" else f"device {name}"
-        listing = ", ".join(map(str, present))
-        advice = _METAL_ADVICE if name.startswith("metal") else INSTALL_ADVICE
-        raise DeviceError(f"found no {wanted}; this machine has {listing}. {advice}")
+        raise DeviceError(_not_found(name, runtime, survey()))
     return matches
 
 
-def _strength(device: Device) -> tuple[bool, bool, bool, int]:
-    return device.kind == "gpu", device.id == "cpu", not device.duplicate, device.compute_units
+def _not_found(name: str, runtime: str, found: Survey) -> str:
+    wanted = f"device {name}" if runtime in RUNTIMES else "GPU"
+    listing = ", ".join(map(str, [*found.devices, native_device()]))
+    if runtime in RUNTIMES:
+        reasons = [str(entry) for entry in found.skipped if entry.name.startswith(runtime)]
+        advice = "; ".join(reasons) or RUNTIMES[runtime].advice
+    else:
+        advice = found.unused_driver() or INSTALL_ADVICE
+    return f"found no {wanted}; this machine has {listing}. {advice}"
+
+
+def _auto(found: Survey, native: bool) -> list[Device]:
+    """The GPUs, then the processor. The native solver is faster there than any runtime."""
+    ranked = _best_first(device for device in found.devices if not device.duplicate)
+    return [*(gpu for gpu in ranked if gpu.kind == "gpu"), native_device()] if native else ranked
+
+
+def _best_first(candidates: Iterable[Device]) -> list[Device]:
+    """Compute units compare only within a vendor, so memory chooses between vendors."""
+    listed = list(candidates)
+
+    def strength(device: Device) -> tuple[bool, bool, bool, int, int]:
+        family = (device.kind, device.integrated, device.vendor_id)
+        memory = max(
+            other.limits.device_bytes
+            for other in listed
+            if (other.kind, other.integrated, other.vendor_id) == family
+        )
+        # On a processor, the first driver is as good as any.
+        size = (memory, device.compute_units) if device.kind == "gpu" else (0, 0)
+        return device.kind == "gpu", _is_discrete(device), not device.duplicate, *size
+
+    return sorted(listed, key=strength, reverse=True)
+
+
+def _is_discrete(device: Device) -> bool:
+    return device.kind == "gpu" and not device.integrated

@@ -17,6 +17,10 @@ class DeviceMemoryError(DeviceError):
     """A device has no room for the tables."""
 
 
+class DeviceWarning(RuntimeWarning):
+    """A device finds fewer solutions, or drops more entries, than chance can explain."""
+
+
 class SourceError(EquihashError):
     """A pool or node cannot be reached, or refuses the login."""
 

@@ -1,26 +1,34 @@
-"""Keeps every lane of every device busy, and hands the outcomes back in the inputs' order."""
+"""Keeps every lane of every device busy, and hands the outcomes back in the inputs' order.
+
+A slow device must not hold up a fast one. So a device that has run out of inputs of its own races
+the others for theirs, and one that loses such a race badly is given none for a while.
+"""
 
 import threading
 import time
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 
 from .backend import Backend, Found, Lane, pause
 from .device import Device
-from .errors import DeviceMemoryError, SolverStateError
+from .errors import DeviceError, DeviceMemoryError, SolverStateError
 from .params import Params
 
 # How many outcomes, for each lane, may wait behind a slower device's.
 _BACKLOG = 8
+# How many times as long as the race took its loser rests, so that trying it again costs little.
+_REST = 200
 
 
-@dataclass
+@dataclass(eq=False)
 class Flight:
     data: bytes
-    device: Device
-    started: float = field(default_factory=time.perf_counter)
-    found: Found | None = None
+    owner: "_Pool"  # that had it first
+    started: float
+    is_raced: bool = False
+    outcome: tuple[Device, Found] | None = None
 
 
 class _Pool:
@@ -32,12 +40,15 @@ class _Pool:
         self.lanes: list[Lane] = []
         self.idle: list[Lane] = []
         self.running: deque[tuple[Lane, Flight]] = deque()
+        self.landings = 0
+        self.latest_landing = 0.0
+        self.rests_until = 0.0
 
     def has_room(self) -> bool:
-        return len(self.running) < self.limit
+        return len(self.running) < self.limit and time.perf_counter() >= self.rests_until
 
-    def start(self, data: bytes, params: Params) -> Flight | None:
-        """None if the device turns out to have no memory for another lane."""
+    def start(self, flight: Flight, params: Params) -> bool:
+        """False if the device turns out to have no memory for another lane."""
         if not self.idle:
             try:
                 self.lanes.append(self.backend.new_lane())
@@ -45,24 +56,36 @@ class _Pool:
                 if not self.lanes:
                     raise
                 self.limit = len(self.lanes)
-                return None
+                return False
             self.idle.append(self.lanes[-1])
-        lane, flight = self.idle.pop(), Flight(data, self.backend.plan.device)
-        lane.start(data, params)
+        lane = self.idle.pop()
+        lane.start(flight.data, params)
         self.running.append((lane, flight))
-        return flight
+        return True
 
-    def collect(self) -> bool:
-        """Whether the oldest flight has landed."""
+    def collect(self) -> Flight | None:
+        """The oldest flight, if it has landed."""
         if not self.running:
-            return False
+            return None
         lane, flight = self.running[0]
-        flight.found = lane.poll()
-        if flight.found is None:
-            return False
+        if (found := lane.poll()) is None:
+            return None
+        flight.outcome = self.backend.plan.device, found
         self.running.popleft()
         self.idle.append(lane)
-        return True
+        self.landings += 1
+        self.latest_landing = time.perf_counter()
+        return flight
+
+    def give_up(self, flight: Flight) -> bool:
+        """Whether it was working on that flight."""
+        for lane, running in self.running:
+            if running is flight:
+                lane.cancel()
+                self.running.remove((lane, flight))
+                self.idle.append(lane)
+                return True
+        return False
 
     def abandon(self) -> None:
         for lane in self.lanes:
@@ -74,7 +97,7 @@ class _Pool:
 class Scheduler:
     def __init__(self, backends: Sequence[Backend], params: Params) -> None:
         self._params = params
-        self._pools = [_Pool(backend) for backend in backends]
+        self._pools = [_Pool(backend) for backend in backends]  # the most productive first
         self._most_flights = _BACKLOG * sum(pool.limit for pool in self._pools)
         # Held whenever lanes are touched, so that any thread may close.
         self._lock = threading.RLock()
@@ -88,26 +111,30 @@ class Scheduler:
         end: Exception | None = None
         try:
             while not (stop and stop.is_set()):
+                has_landed = self._collect()
                 # Refilling comes first, so that devices work while the caller verifies.
-                while end is None and len(flights) < self._most_flights and self._has_room():
+                while pool := self._with_room():
+                    if end is not None or len(flights) >= self._most_flights:
+                        self._race(flights)
+                        break
                     try:
                         drawn = next(inputs) if drawn is None else drawn
                     except Exception as error:
                         end = error
-                        break
-                    if flight := self._start(drawn):
+                        continue
+                    if self._start(pool, flight := Flight(drawn, pool, time.perf_counter())):
                         flights.append(flight)
                         drawn = None
                 if not flights:
                     break
-                if flights[0].found is not None:
-                    yield flights[0].data, flights[0].device, flights[0].found
-                    flights.popleft()
-                elif not self._collect():
+                if outcome := flights[0].outcome:
+                    yield flights.popleft().data, *outcome
+                elif not has_landed:
                     pause(flights[0].started, work_queued=len(flights) > 1)
             if end is not None and not isinstance(end, StopIteration):
                 raise end
         finally:
+            end = None  # its traceback leads back here, and the cycle would hold the devices
             with self._lock:
                 for pool in self._pools:
                     pool.abandon()
@@ -119,7 +146,9 @@ class Scheduler:
                 pool.abandon()
             for pool in pools:
                 for lane in pool.lanes:
-                    lane.close()
+                    with suppress(DeviceError):  # a failed device has nothing left to wait for
+                        lane.close()
+                pool.lanes = pool.idle = []
                 pool.backend.close()
 
     def _open_pools(self) -> list[_Pool]:
@@ -127,14 +156,40 @@ class Scheduler:
             return pools
         raise SolverStateError("the solver was closed while it was solving")
 
-    def _has_room(self) -> bool:
-        return any(pool.has_room() for pool in self._open_pools())
+    def _with_room(self) -> _Pool | None:
+        return next(filter(_Pool.has_room, self._open_pools()), None)
 
-    def _start(self, data: bytes) -> Flight | None:
+    def _start(self, pool: _Pool, flight: Flight) -> bool:
         with self._lock:
-            pool = next(pool for pool in self._open_pools() if pool.has_room())
-            return pool.start(data, self._params)
+            self._open_pools()
+            return pool.start(flight, self._params)
+
+    def _race(self, flights: deque[Flight]) -> None:
+        """At the end of the inputs only an idle device races, since the others are no hindrance."""
+        is_held_up = len(flights) >= self._most_flights
+        for pool in filter(_Pool.has_room, self._open_pools()):
+            if is_held_up or all(flight.owner is not pool for _, flight in pool.running):
+                for flight in flights:
+                    is_open = not (flight.outcome or flight.is_raced or flight.owner is pool)
+                    if is_open and pool.has_room():
+                        flight.is_raced = self._start(pool, flight)
 
     def _collect(self) -> bool:
         with self._lock:
-            return sum(pool.collect() for pool in self._open_pools()) > 0
+            has_landed = False
+            for pool in self._open_pools():
+                if flight := pool.collect():
+                    has_landed = True
+                    if flight.is_raced:
+                        self._end_race(flight)
+            if has_landed and len(self._pools) > 1:
+                self._pools.sort(key=lambda pool: -pool.landings)
+                self._pools[0].rests_until = 0.0
+            return has_landed
+
+    def _end_race(self, flight: Flight) -> None:
+        now = time.perf_counter()
+        for pool in self._pools:
+            # A device that has landed others meanwhile lost by chance.
+            if pool.give_up(flight) and pool.latest_landing < flight.started:
+                pool.rests_until = now + _REST * (now - flight.started)

@@ -2,25 +2,30 @@
 
 import os
 import threading
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from .backend import Backend, Found, Plan
 from .cpu import CpuBackend
-from .device import Device, choose, native_device
-from .errors import DeviceError, DeviceMemoryError, InputError, SolverStateError
+from .device import Choice, Device, choices_for, open_first
+from .errors import DeviceError, DeviceWarning, InputError, SolverStateError
+from .gpu import tuned
 from .gpu.backend import GpuBackend, open_backend
 from .gpu.profile import Stage, profile
 from .header import Header
-from .host import thread_count
+from .health import Monitor
+from .host import memory_cap, thread_count
 from .params import ZCASH, Params
 from .scheduler import Scheduler
 from .solution import BytesLike, Solution, as_bytes
 from .target import checked_target
 from .verifier import verify
 from .wire import sha256d, with_size
+
+_LIKELY_CAUSES = "Its memory, its clocks or its driver may be at fault."
 
 
 @dataclass(frozen=True)
@@ -32,27 +37,40 @@ class Result:
     dropped: int  # entries that a full row or buffer turned away
 
 
+def _warn(message: str) -> None:
+    warnings.warn(message, DeviceWarning, stacklevel=4)
+
+
 class Solver:
     """Keeps its kernels and tables between inputs. Use it in `with`, from one caller at a time.
 
-    `device` is "auto", "cpu", "opencl", "metal", "all", or ids from `devices()` joined by commas.
-    `threads` bounds the CPU solver. `layout` overrides a GPU's choice of tables.
+    `device` is "auto", "cpu", "cuda", "opencl", "metal", "all", or ids from `devices()` joined by
+    commas. `threads` bounds the CPU solver. `layout` overrides a GPU's choice of tables. `memory`
+    is the most bytes of tables on each device. `on_warning` is told when a device loses more than
+    chance explains; by default that is a `DeviceWarning`.
     """
 
     def __init__(
         self,
         params: Params = ZCASH,
         *,
-        device: str = "auto",
+        device: str | Choice = "auto",
         threads: int | None = None,
         layout: str | None = None,
+        memory: int | None = None,
+        on_warning: Callable[[str], object] = _warn,
     ) -> None:
         if not isinstance(params, Params):
             raise TypeError(f"params must be a Params, not {params!r}")
         self.params = params
-        self._backends = _open_backends(params, device, thread_count(threads), layout)
+        threads, memory = thread_count(threads), memory_cap(memory)
+        self._backends = [
+            _open_backend(choice, params, threads, layout, memory) for choice in choices_for(device)
+        ]
         self.plans: tuple[Plan, ...] = tuple(backend.plan for backend in self._backends)
         self._scheduler = Scheduler(self._backends, params)
+        self._monitors = {plan.device.id: Monitor(params) for plan in self.plans}
+        self._on_warning = on_warning
         self._process = os.getpid()
         self._busy = threading.Lock()
         self._closed = False
@@ -99,7 +117,8 @@ class Solver:
         with self._exclusive():
             for backend in self._backends:
                 if isinstance(backend, GpuBackend):
-                    return profile(backend.pipeline, [as_bytes(data, "data") for data in inputs])
+                    copies = [as_bytes(data, "data") for data in inputs]
+                    return profile(backend.pipeline, backend.timed_lane(), copies)
         return []
 
     def close(self) -> None:
@@ -125,14 +144,10 @@ class Solver:
                 self._check_usable()
 
     def _verified(self, data: bytes, device: Device, found: Found) -> Result:
-        solutions = [Solution(encoding, self.params) for encoding in sorted(set(found.encodings))]
-        for solution in solutions:
-            if not (verdict := verify(data, solution, self.params)):
-                raise DeviceError(
-                    f"{device} gave a wrong {self.params} solution ({verdict.reason}) for the "
-                    f"input {data.hex()}. Its memory, its clocks or its driver may be at fault."
-                )
-        return Result(data, solutions, found.dropped)
+        result = verified(self.params, data, device, found)
+        if complaint := self._monitors[device.id].add(data, len(result.solutions), result.dropped):
+            self._on_warning(f"{device} {complaint}. {_LIKELY_CAUSES}")
+        return result
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
@@ -166,15 +181,20 @@ class Solvers:
     a time, for the sake of memory."""
 
     def __init__(
-        self, device: str, threads: int | None, on_open: Callable[[Solver], None] = lambda _: None
+        self,
+        device: str | Choice,
+        threads: int | None,
+        on_open: Callable[[Solver], None] = lambda _: None,
+        **options: Any,
     ) -> None:
-        self._device, self._threads, self._on_open = device, threads, on_open
+        self._options = {"device": device, "threads": threads, **options}
+        self._on_open = on_open
         self._solver: Solver | None = None
 
     def get(self, params: Params) -> Solver:
         if self._solver is None or self._solver.params != params:
             self.close()
-            self._solver = Solver(params, device=self._device, threads=self._threads)
+            self._solver = Solver(params, **self._options)
             self._on_open(self._solver)
         return self._solver
 
@@ -192,22 +212,27 @@ def meeting(result: Result, target: int) -> Iterator[Header]:
             yield Header.from_bytes(raw)
 
 
-def _open_backends(params: Params, request: str, threads: int, layout: str | None) -> list[Backend]:
-    devices = choose(request)
-    try:
-        return [_open_backend(device, params, threads, layout) for device in devices]
-    except DeviceMemoryError as error:
-        if request != "auto" or layout or devices[0].id == "cpu":
-            raise
-        try:
-            return [CpuBackend(native_device(), params, threads)]
-        except DeviceMemoryError as other:
-            raise DeviceMemoryError(f"{error}; and {other}") from None
+def verified(params: Params, data: bytes, device: Device, found: Found) -> Result:
+    solutions = [Solution(encoding, params) for encoding in sorted(set(found.encodings))]
+    for solution in solutions:
+        if not (verdict := verify(data, solution, params)):
+            raise DeviceError(
+                f"{device} gave a wrong {params} solution ({verdict.reason}) for the input "
+                f"{data.hex()}. {_LIKELY_CAUSES}"
+            )
+    return Result(data, solutions, found.dropped)
 
 
-def _open_backend(device: Device, params: Params, threads: int, layout: str | None) -> Backend:
-    if device.id != "cpu":
-        return open_backend(device, params, layout)
-    if layout is not None:
-        raise InputError(f"a layout is for a GPU runtime, and the device is {device}")
-    return CpuBackend(device, params, threads)
+def _open_backend(
+    choice: Choice, params: Params, threads: int, layout: str | None, memory: int | None
+) -> Backend:
+    def open_device(device: Device) -> Backend:
+        if device.id == "cpu":
+            if layout is not None:
+                raise InputError(f"a layout is for a GPU runtime, and the device is {device}")
+            return CpuBackend(device, params, threads, cap=memory)
+        if choice.any_runtime:
+            device = tuned.fastest_twin(device, params)
+        return open_backend(device, params, layout, memory)
+
+    return open_first(replace(choice, any_device=False) if layout else choice, open_device)

@@ -4,6 +4,9 @@
 // An entry's bits, from the highest:   key   the digit's bits that the row did not settle
 //                                      tag   the next bits, which begin with the next row
 //                                      ...   down to bit 0
+//
+// Constants: DIGIT_BITS, LAST_ROUND, PAIRS (the most from one row), SORT_PAIRS; the IN_ twins of
+// output.cl's; IN_SLOT_BITS, IN_USUAL_SLOTS; and IN_IS_SAVED, IN_SAVED_OFFSET and IN_BANK_SLOTS.
 
 #define KEY_BITS (DIGIT_BITS - IN_ROW_BITS)
 #define BITS_AFTER_KEY (IN_REST_BITS - KEY_BITS)
@@ -12,6 +15,10 @@
 #define RUNS (SORT_PAIRS ? OUT_ROWS : 1)
 #define NO_SLOT ((1u << IN_SLOT_BITS) - 1)
 #define NO_PAIR 0 // slot 0 with itself
+
+REQUIRE(a_tag_covers_the_next_row, TAG_BITS >= OUT_ROW_BITS);
+REQUIRE(a_pair_fits_32_bits, IN_SLOT_BITS <= 16);
+REQUIRE(a_run_fits_two_halves, !SORT_PAIRS || (OUT_SLOTS < 1 << 16 && PAIRS < 1 << 16));
 
 // Local memory bounds how many groups run at once, so arrays that are never live together overlap.
 typedef struct __attribute__((aligned(16))) {
@@ -82,6 +89,14 @@ INLINE void load_row(LOCAL Work *work, PRIVATE Entry *entries, GLOBAL const u64 
     }
     FOR_SHARE(slot, IN_SLOTS) if (is_read(slot, turn, count))
         UNROLL for (u32 w = 0; w < REST_WORDS; w++) work->rests[slot][w] = entries[turn].words[w];
+}
+
+INLINE void save_row(PRIVATE const Entry *entries, GLOBAL u8 *saved, u64 first, u32 count,
+                     u32 item) {
+    FOR_SHARE(slot, IN_SLOTS) if (is_read(slot, turn, count)) {
+        const u64 reference = entries[turn].words[IN_WORDS - 1] >> (64 - IN_REFERENCE_BITS);
+        save_reference(saved, IN_BANK_SLOTS, IN_REFERENCE_BITS, first + slot, reference);
+    }
 }
 
 INLINE void clear(LOCAL Work *work, u32 item) {
@@ -166,40 +181,44 @@ INLINE void place_in_runs(LOCAL Work *work, PRIVATE const Claim *claims, u32 ite
     FOR_SHARE(i, PAIRS) if (claims[turn].pair != NO_PAIR) {
         const u32 position = (runs[turn] & 0xffff) + claims[turn].rank;
         work->pairs[position] = claims[turn].pair;
-        work->places[position] = place_of(claims[turn].row, (runs[turn] >> 16) + claims[turn].rank);
+        const u32 slot = (runs[turn] >> 16) + claims[turn].rank;
+        work->places[position] = out_place(claims[turn].row, slot);
     }
 }
 
 INLINE void place_as_listed(LOCAL Work *work, PRIVATE const Claim *claims, u32 item) {
     FOR_SHARE(i, PAIRS) if (i < PAIRS) {
         const Claim claim = claims[turn];
-        work->places[i] = claim.pair == NO_PAIR ? NO_PLACE : place_of(claim.row, claim.rank);
+        work->places[i] = claim.pair == NO_PAIR ? NO_PLACE : out_place(claim.row, claim.rank);
     }
 }
 
-INLINE void write_pairs(LOCAL const Work *work, GLOBAL u64 *table, u32 row, u32 pair_count,
-                        u32 item) {
+INLINE void write_pairs(LOCAL const Work *work, PRIVATE const Banks *banks, u32 row,
+                        u32 pair_count, u32 item) {
     const u32 piece = item % PIECES, writers = GROUP_SIZE / PIECES;
     for (u32 i = item / PIECES; i < pair_count && item < writers * PIECES; i += writers) {
         const u32 pair = work->pairs[i];
         u64 words[PIECE_WORDS];
         UNROLL for (u32 w = 0; w < PIECE_WORDS; w++)
             words[w] = xor_of_rests(work, pair, piece * PIECE_WORDS + w);
-        store_piece(table, work->places[i], piece, words, (u64)row << 2 * IN_SLOT_BITS | pair);
+        store_piece(banks, work->places[i], piece, words, (u64)row << 2 * IN_SLOT_BITS | pair);
     }
 }
 
-KERNEL collide(BUFFER(0, const u64, in), BUFFER(1, u64, out), BUFFER(2, u32, counters),
-               BUFFER(3, u32, report) WORK_IDS) {
-    LOCAL Work work;
-    const u32 row = GROUP, item = ITEM;
+KERNEL collide(TABLE_BUFFERS WORK_IDS) {
+    LOCAL_VARIABLE(Work, work);
+    const Banks banks = ALL_BANKS;
+    const u32 row = GROUP, item = ITEM, start = place_of(row, 0, IN_SLOTS);
+    GLOBAL u8 *bank = bank_of(&banks, start);
 
     Entry entries[SHARE(IN_SLOTS)];
     const u32 claimed = counters[IN_COUNTERS + row * IN_COUNTER_STRIDE];
+    const u32 count = min(claimed, (u32)IN_SLOTS);
     clear(&work, item);
-    GLOBAL const u64 *slots = in + (u64)row * IN_SLOTS * IN_WORDS;
-    load_row(&work, entries, slots, min(claimed, (u32)IN_SLOTS), item);
-    const u32 count = count_kept(claimed, IN_SLOTS, report, item);
+    GLOBAL const u64 *table = (GLOBAL const u64 *)(bank + IN_OFFSET);
+    load_row(&work, entries, table + position_of(start) * IN_WORDS, count, item);
+    if (IN_IS_SAVED) save_row(entries, bank + IN_SAVED_OFFSET, position_of(start), count, item);
+    count_kept(claimed, IN_SLOTS, report, item);
     local_barrier();
 
     u32 previous[SHARE(IN_SLOTS)];
@@ -223,5 +242,5 @@ KERNEL collide(BUFFER(0, const u64, in), BUFFER(1, u64, out), BUFFER(2, u32, cou
     }
     local_barrier();
 
-    write_pairs(&work, out, row, SORT_PAIRS ? work.sorted_count : pair_count, item);
+    write_pairs(&work, &banks, row, SORT_PAIRS ? work.sorted_count : pair_count, item);
 }

@@ -1,4 +1,6 @@
 // What the kernels share.
+//
+// Constants: GROUPS and GROUP_SIZE, the launch's shape; LOCAL_BYTES, a group's local memory.
 
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define LOW_BITS(count) (((u64)1 << (count)) - 1)
@@ -9,14 +11,13 @@
 #define FOR_SHARE(i, count) \
     UNROLL for (u32 turn = 0, i = item; turn < SHARE(count); turn++, i += GROUP_SIZE)
 
-// The report, which the host reads: two counts, then the solutions' minimal encodings.
-enum { REPORT_SOLUTIONS, REPORT_DROPPED, REPORT_ENCODINGS };
+// Stops the build unless the condition holds. OpenCL C 1.2 has no static_assert.
+#define REQUIRE(name, condition) typedef char name[(condition) ? 1 : -1]
 
-// A counter goes on past its capacity. Returns how many were kept; item 0 reports the others.
-INLINE u32 count_kept(u32 count, u32 capacity, GLOBAL u32 *report, u32 item) {
-    if (item == 0 && count > capacity) global_add(report + REPORT_DROPPED, count - capacity);
-    return min(count, capacity);
-}
+// A kernel's one variable in local memory.
+#define LOCAL_VARIABLE(type, name)                                 \
+    REQUIRE(the_host_knows_its_size, sizeof(type) == LOCAL_BYTES); \
+    LOCAL_STORAGE(type, name)
 
 // Bits `low` to `low + count - 1`, at most 32, of a number whose word 0 is the least significant.
 INLINE u32 bit_field(PRIVATE const u64 *words, u32 low, u32 count) {

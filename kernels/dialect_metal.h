@@ -25,6 +25,8 @@ typedef ulong2 u64x2;
 #define ITEM item_id
 #define GROUP group_id
 
+#define LOCAL_STORAGE(type, name) threadgroup type name
+
 #define local_barrier() metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup)
 
 #define ATOMIC(name, space, operation)                                              \

@@ -22,6 +22,9 @@ typedef ulong2 u64x2;
 #define ITEM ((u32)get_local_id(0))
 #define GROUP ((u32)get_group_id(0))
 
+// Declares a variable that a group shares. Kernels use it through LOCAL_VARIABLE, in common.cl.
+#define LOCAL_STORAGE(type, name) __local type name
+
 #define local_barrier() barrier(CLK_LOCAL_MEM_FENCE)
 
 // Relaxed 32-bit atomics. Each returns the old value.

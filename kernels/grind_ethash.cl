@@ -85,25 +85,29 @@ KERNEL grind_ethash(BUFFER(0, u64, items), BUFFER(1, const u64x2, cache), VALUE(
 // page is one read by the whole team, and an item has a read in flight for each member.
 #define TEAM 8
 
+typedef struct {
+    u64 seeds[GROUP_SIZE][8 + 1]; // the 1 spreads them over the banks
+    u32 posts[2][GROUP_SIZE];     // by turns, so that a step needs only one barrier
+    u32 mix_hashes[GROUP_SIZE][TEAM];
+} Group;
+
 KERNEL grind_ethash(BUFFER(0, u32, report), BUFFER(1, const u64x2, pages), VALUE(2, Job, job)
                     WORK_IDS) {
-    LOCAL u64 seeds[GROUP_SIZE][8 + 1]; // the 1 spreads them over the banks
-    LOCAL u32 posts[2][GROUP_SIZE];     // by turns, so that a step needs only one barrier
-    LOCAL u32 mix_hashes[GROUP_SIZE][TEAM];
+    LOCAL_VARIABLE(Group, group);
     const u32 offset = GROUP * GROUP_SIZE + ITEM, member = ITEM % TEAM, team = ITEM - member;
 
     u64 lanes[25];
     UNROLL for (u32 i = 0; i < 4; i++) lanes[i] = job.header[i];
     lanes[4] = nonce_at(&job.range, offset);
     keccak(lanes, 5, 8);
-    UNROLL for (u32 i = 0; i < 8; i++) seeds[ITEM][i] = lanes[i];
+    UNROLL for (u32 i = 0; i < 8; i++) group.seeds[ITEM][i] = lanes[i];
     local_barrier();
 
     u64 mixes[TEAM][2];
     u32 seed_starts[TEAM];
     UNROLL for (u32 m = 0; m < TEAM; m++) {
-        UNROLL for (u32 i = 0; i < 2; i++) mixes[m][i] = seeds[team + m][member % 4 * 2 + i];
-        seed_starts[m] = low_half(seeds[team + m][0]);
+        UNROLL for (u32 i = 0; i < 2; i++) mixes[m][i] = group.seeds[team + m][member % 4 * 2 + i];
+        seed_starts[m] = low_half(group.seeds[team + m][0]);
     }
 
     for (u32 first = 0; first < 64; first += 4)
@@ -111,23 +115,24 @@ KERNEL grind_ethash(BUFFER(0, u32, report), BUFFER(1, const u64x2, pages), VALUE
             // The member that holds the step's word of the mixes tells the others which pages.
             if (member == first / 4 % TEAM)
                 UNROLL for (u32 m = 0; m < TEAM; m++)
-                    posts[j % 2][team + m] =
+                    group.posts[j % 2][team + m] =
                         fnv((first + j) ^ seed_starts[m], bit_field(mixes[m], 32 * j, 32)) % PAGES;
             local_barrier();
             UNROLL for (u32 m = 0; m < TEAM; m++)
-                fnv_piece(mixes[m], pages[(u64)posts[j % 2][team + m] * TEAM + member]);
+                fnv_piece(mixes[m], pages[(u64)group.posts[j % 2][team + m] * TEAM + member]);
         }
 
     UNROLL for (u32 m = 0; m < TEAM; m++) {
         const u32 start = fnv(low_half(mixes[m][0]), high_half(mixes[m][0]));
-        mix_hashes[team + m][member] =
+        group.mix_hashes[team + m][member] =
             fnv(fnv(start, low_half(mixes[m][1])), high_half(mixes[m][1]));
     }
     local_barrier();
 
-    UNROLL for (u32 i = 0; i < 8; i++) lanes[i] = seeds[ITEM][i];
+    UNROLL for (u32 i = 0; i < 8; i++) lanes[i] = group.seeds[ITEM][i];
     UNROLL for (u32 i = 0; i < 4; i++)
-        lanes[8 + i] = join_halves(mix_hashes[ITEM][2 * i + 1], mix_hashes[ITEM][2 * i]);
+        lanes[8 + i] =
+            join_halves(group.mix_hashes[ITEM][2 * i + 1], group.mix_hashes[ITEM][2 * i]);
     keccak(lanes, 12, 4);
     if (offset < job.range.count) judge_bytes(report, &job.range, offset, lanes);
 }

@@ -1,5 +1,7 @@
 // Fills the first table: one BLAKE2b digest gives STRINGS_PER_DIGEST strings of N bits.
-// Built for one TAIL_SIZE, the input's length modulo 128, which fixes where the counter lies.
+//
+// Constants: N, STRING_COUNT, STRINGS_PER_DIGEST, DIGESTS_PER_ITEM, and TAIL_SIZE: the input's
+// length modulo 128, which fixes where the counter lies.
 
 #define STRING_WORDS CEIL_DIV(N, 64)
 #define STAGED (GROUP_SIZE * STRINGS_PER_DIGEST)
@@ -10,6 +12,12 @@ typedef struct {
     u64 tail[16];
     u64 size;
 } Prefix;
+
+// Strings pass through local memory so that neighbours can store one slot together.
+typedef struct {
+    u64 words[OUT_WORDS][STAGED + 4]; // the 4 puts a string's words in different memory banks
+    u32 places[STAGED];
+} Staged;
 
 INLINE void finish_digest(PRIVATE u64 *digest, IN_VALUE const Prefix *prefix, u32 counter) {
     u64 blocks[32];
@@ -36,11 +44,9 @@ INLINE void cut_string(PRIVATE u64 *string, PRIVATE const u64 *digest, u32 which
                                 bit_field(number, low + 64 * i, 32));
 }
 
-KERNEL hash(BUFFER(0, u64, table), BUFFER(1, u32, counters), VALUE(2, Prefix, prefix) WORK_IDS) {
-    // Strings pass through local memory so that neighbours can store one slot together. The 4 puts
-    // a string's words in different banks.
-    LOCAL u64 staged[OUT_WORDS][STAGED + 4];
-    LOCAL u32 places[STAGED];
+KERNEL hash(TABLE_BUFFERS, VALUE(6, Prefix, prefix) WORK_IDS) {
+    LOCAL_VARIABLE(Staged, staged);
+    const Banks banks = ALL_BANKS;
 
     for (u32 turn = 0; turn < DIGESTS_PER_ITEM; turn++) {
         const u32 first_counter = (GROUP * DIGESTS_PER_ITEM + turn) * GROUP_SIZE;
@@ -55,10 +61,10 @@ KERNEL hash(BUFFER(0, u64, table), BUFFER(1, u32, counters), VALUE(2, Prefix, pr
             rows[which] = bit_field(string, OUT_REST_BITS, OUT_ROW_BITS);
             slots[which] = exists ? claim_slots(counters, rows[which], 1) : OUT_SLOTS;
             UNROLL for (u32 i = 0; i < OUT_WORDS; i++)
-                staged[i][which * GROUP_SIZE + ITEM] = i < STRING_WORDS ? string[i] : 0;
+                staged.words[i][which * GROUP_SIZE + ITEM] = i < STRING_WORDS ? string[i] : 0;
         }
         UNROLL for (u32 which = 0; which < STRINGS_PER_DIGEST; which++)
-            places[which * GROUP_SIZE + ITEM] = place_of(rows[which], slots[which]);
+            staged.places[which * GROUP_SIZE + ITEM] = out_place(rows[which], slots[which]);
         local_barrier();
 
         UNROLL for (u32 pass = 0; pass < STRINGS_PER_DIGEST * PIECES; pass++) {
@@ -66,8 +72,9 @@ KERNEL hash(BUFFER(0, u64, table), BUFFER(1, u32, counters), VALUE(2, Prefix, pr
             const u32 counter = first_counter + entry % GROUP_SIZE, which = entry / GROUP_SIZE;
             u64 words[PIECE_WORDS];
             UNROLL for (u32 w = 0; w < PIECE_WORDS; w++)
-                words[w] = staged[piece * PIECE_WORDS + w][entry];
-            store_piece(table, places[entry], piece, words, counter * STRINGS_PER_DIGEST + which);
+                words[w] = staged.words[piece * PIECE_WORDS + w][entry];
+            const u32 index = counter * STRINGS_PER_DIGEST + which;
+            store_piece(&banks, staged.places[entry], piece, words, index);
         }
         local_barrier();
     }

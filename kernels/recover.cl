@@ -1,8 +1,8 @@
 // Turns the last table's candidates into solutions. A group follows one candidate's references
 // down to its 2^K leaves, a level at a time, and stops reading once a level holds a node twice.
 //
-// The host lists tables K to 1 as EACH_TABLE(X): X(number, words, reference bits, and the slots
-// and slot bits of the table before it).
+// Constants: K, INDEX_BITS, CANDIDATES, CANDIDATE_COUNTER, SOLUTIONS, SOLUTION_SIZE; TABLE_0 to
+// TABLE_K, each a `Table`'s initialiser; and EACH_LATER_TABLE(X), which is X(K) ... X(1).
 
 #define LEAVES (1 << K)
 
@@ -15,8 +15,19 @@ typedef struct {
     u32 solution;
 } Tree;
 
-INLINE u64 reference_at(GLOBAL const u64 *table, u32 place, u32 words, u32 reference_bits) {
-    return table[(u64)place * words + words - 1] >> (64 - reference_bits);
+// Where a table's references are, and the shape of the table that they point into.
+typedef struct {
+    u64 offset, bank_slots;
+    u32 is_saved, words, reference_bits, parent_slots, parent_slot_bits;
+} Table;
+
+INLINE u64 reference_at(PRIVATE const Banks *banks, PRIVATE const Table *table, u32 place) {
+    GLOBAL const u8 *start = bank_of(banks, place) + table->offset;
+    const u64 position = position_of(place);
+    if (table->is_saved)
+        return saved_reference(start, table->bank_slots, table->reference_bits, position);
+    const u64 top_word = ((GLOBAL const u64 *)start)[(position + 1) * table->words - 1];
+    return top_word >> (64 - table->reference_bits);
 }
 
 // Adds a node to an open-addressed set, in which 0 is empty. A cell keeps the larger of two values
@@ -31,15 +42,17 @@ INLINE bool is_new(LOCAL u32 *set, u32 size, u32 node) {
 }
 
 // Finds the children of the level that lies in table `number`, unless that level has a repeat.
-INLINE void descend(LOCAL Tree *tree, GLOBAL const u64 *table, u32 item, u32 number, u32 words,
-                    u32 reference_bits, u32 slots, u32 slot_bits) {
-    const u32 width = 2 * LEAVES >> number;
+INLINE void descend(LOCAL Tree *tree, PRIVATE const Banks *banks, PRIVATE const Table *table,
+                    u32 number, u32 item) {
+    const u32 width = 2 * LEAVES >> number, slot_bits = table->parent_slot_bits;
     const bool failed = tree->repeats[number];
     bool repeat = failed;
     for (u32 i = width + item; i < 2 * width && !failed; i += GROUP_SIZE) {
-        const u64 reference = reference_at(table, tree->nodes[i / 2], words, reference_bits);
-        const u32 slot = (u32)(reference >> i % 2 * slot_bits & LOW_BITS(slot_bits));
-        tree->nodes[i] = (u32)(reference >> 2 * slot_bits) * slots + slot;
+        const u64 reference = reference_at(banks, table, tree->nodes[i / 2]);
+        // Whatever a faulty memory gives, the place lies within the table.
+        const u32 stated = (u32)(reference >> i % 2 * slot_bits & LOW_BITS(slot_bits));
+        const u32 slot = min(stated, table->parent_slots - 1);
+        tree->nodes[i] = place_of((u32)(reference >> 2 * slot_bits), slot, table->parent_slots);
         repeat |= !is_new(tree->seen + 2 * width, 2 * width, tree->nodes[i]);
     }
     if (repeat && item < width) local_max(tree->repeats + number - 1, 1);
@@ -47,9 +60,10 @@ INLINE void descend(LOCAL Tree *tree, GLOBAL const u64 *table, u32 item, u32 num
 }
 
 // Replaces each leaf's place by its index, and each node by the least index below it.
-INLINE void find_least(LOCAL u32 *nodes, GLOBAL const u64 *first_table, bool wanted, u32 item) {
+INLINE void find_least(LOCAL u32 *nodes, PRIVATE const Banks *banks, bool wanted, u32 item) {
+    const Table first_table = TABLE_0;
     for (u32 i = LEAVES + item; wanted && i < 2 * LEAVES; i += GROUP_SIZE)
-        nodes[i] = (u32)reference_at(first_table, nodes[i], FIRST_WORDS, INDEX_BITS);
+        nodes[i] = (u32)reference_at(banks, &first_table, nodes[i]);
     local_barrier();
     UNROLL for (u32 depth = K - 1; depth > 0; depth--) {
         for (u32 i = (1 << depth) + item; wanted && i < 2 << depth; i += GROUP_SIZE)
@@ -73,12 +87,13 @@ INLINE u8 encoded_byte(LOCAL const u32 *least, u32 byte) {
     return (u8)((first << INDEX_BITS | second) >> (2 * INDEX_BITS - 8 - 8 * byte % INDEX_BITS));
 }
 
-#define TABLE_PARAMETER(number, ...) BUFFER(2 + K - number, const u64, table##number),
-#define DESCEND(number, ...) descend(&tree, table##number, item, number, __VA_ARGS__);
+#define DESCEND(number)                         \
+    const Table table##number = TABLE_##number; \
+    descend(&tree, &banks, &table##number, number, item);
 
-KERNEL recover(BUFFER(0, const u32, counters), BUFFER(1, u32, report),
-               EACH_TABLE(TABLE_PARAMETER) BUFFER(2 + K, const u64, table0) WORK_IDS) {
-    LOCAL Tree tree;
+KERNEL recover(TABLE_BUFFERS WORK_IDS) {
+    LOCAL_VARIABLE(Tree, tree);
+    const Banks banks = ALL_BANKS;
     const u32 item = ITEM;
     const u32 count = count_kept(counters[CANDIDATE_COUNTER], CANDIDATES, report, GROUP + item);
 
@@ -87,14 +102,14 @@ KERNEL recover(BUFFER(0, const u32, counters), BUFFER(1, u32, report),
     for (u32 candidate = GROUP; candidate < count; candidate += GROUPS) {
         for (u32 i = item; i < 4 * LEAVES; i += GROUP_SIZE) tree.seen[i] = 0;
         if (item <= K) tree.repeats[item] = 0;
-        if (item == 0) tree.nodes[1] = candidate;
+        if (item == 0) tree.nodes[1] = place_of(0, candidate, CANDIDATES);
         local_barrier();
 
-        EACH_TABLE(DESCEND)
+        EACH_LATER_TABLE(DESCEND)
 
         const bool distinct = !tree.repeats[0];
         if (distinct && item == 0) tree.solution = global_add(report + REPORT_SOLUTIONS, 1);
-        find_least(tree.nodes, table0, distinct, item);
+        find_least(tree.nodes, &banks, distinct, item);
 
         GLOBAL u8 *encodings = (GLOBAL u8 *)(report + REPORT_ENCODINGS);
         if (distinct && tree.solution < SOLUTIONS)

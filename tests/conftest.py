@@ -1,3 +1,5 @@
+import dataclasses
+import gc
 import json
 import os
 import shutil
@@ -5,11 +7,12 @@ import sys
 from functools import cache
 from pathlib import Path
 
+import platformdirs
 import pytest
 from hypothesis import settings
 
 import equihash
-from equihash import native
+from equihash import native, runtimes
 from equihash.cli import app
 from equihash.gpu import programs
 
@@ -63,6 +66,31 @@ def opencl():
         pytest.skip("no OpenCL driver is installed")
 
 
+@pytest.fixture(params=["opencl", *["cuda"] * runtimes.has_nvidia_driver()])
+def accelerator(request):
+    """OpenCL's best device, and CUDA's too on a machine that has one."""
+    if request.param == "opencl":
+        return request.getfixturevalue("opencl")
+    pytest.importorskip("cuda.bindings")
+    return equihash.device.choose("cuda")[0]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_tuning(tmp_path_factory):
+    """What the user has tuned neither changes the tests nor is changed by them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty folder for the package's own files."""
+    for name in ("user_cache_path", "user_state_path"):
+        monkeypatch.setattr(platformdirs, name, lambda *_, **__: tmp_path / "home")
+    return tmp_path / "home"
+
+
 @pytest.fixture(params=["cpu", "opencl"])
 def device(request):
     return "cpu" if request.param == "cpu" else request.getfixturevalue("opencl").id
@@ -108,7 +136,33 @@ def stand_in_metal(tool, monkeypatch):
     framework.reset()
     for name in ("Metal", "objc"):
         monkeypatch.setitem(sys.modules, name, framework)
-    return framework.settings
+    yield framework.settings
+    sys.modules.pop("equihash.gpu.metal", None)  # or later tests would list the stand-in
+
+
+@pytest.fixture
+def stand_in_cuda(tool, monkeypatch):
+    """Makes the real CUDA runtime module run over the stand-in, and gives that."""
+    if sys.platform != "linux":
+        pytest.skip("the stand-in for CUDA needs Linux")
+    bindings = pytest.importorskip("cuda.bindings.driver")
+    from equihash.gpu import cuda, nvrtc
+
+    from .cuda import driver
+
+    tool("clang")
+    stand_in = driver.Driver()
+    functions = {name: getattr(stand_in, name) for name in dir(stand_in) if name.startswith("cu")}
+    for name, function in functions.items():
+        monkeypatch.setattr(bindings, name, function)
+    monkeypatch.setattr(nvrtc, "machine_code", driver.machine_code)
+    monkeypatch.setattr(equihash.device, "has_nvidia_driver", lambda: True)
+    entry = dataclasses.replace(runtimes.RUNTIMES["cuda"], is_expected=lambda: True)
+    monkeypatch.setitem(runtimes.RUNTIMES, "cuda", entry)
+    cuda.devices.cache_clear()
+    yield stand_in
+    gc.collect()  # what a failed test still holds goes while the stand-in is there
+    cuda.devices.cache_clear()
 
 
 @pytest.fixture(params=["forward", "reverse"])

@@ -9,7 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from equihash import Header, Params, reference
+from equihash import Device, Header, Params, reference
+from equihash.device import Limits
 
 ROOT = Path(__file__).parent.parent
 SMALL = Params(48, 5)
@@ -27,6 +28,11 @@ class Outcome(NamedTuple):
     @property
     def lines(self):
         return json_lines(self.out)
+
+
+def card(id="opencl:0", group=256, local=32 << 10, memory=16 << 30, buffer=0, unreported=0, **more):
+    limits = Limits(group, local, buffer or memory // 4, memory, unreported)
+    return Device(id, "Card", "gpu", "Some driver", 32, limits, **more)
 
 
 def random_inputs(count, length=140, seed=0):

@@ -63,12 +63,11 @@ def test_threads_are_held_to_free_memory(monkeypatch):
         Solver(Params(144, 5), device="cpu")
 
 
-def test_a_containers_limits_count(tmp_path, monkeypatch):
-    monkeypatch.setattr(host, "_CONTROL_GROUP", tmp_path)
-    (tmp_path / "cpu.max").write_text("50000 100000\n")
-    (tmp_path / "memory.max").write_text("1000000\n")
-    (tmp_path / "memory.stat").write_text("anon 300000\nfile 600000\n")
-    assert (host.core_count(), host.free_memory()) == (1, 700000)
+def test_a_cap_on_memory_holds_the_threads(cli):
+    with Solver(device="cpu", threads=64, memory=500 << 20) as solver:
+        assert solver.plans[0].in_flight == 2
+    outcome = cli("solve", "--device=cpu", "--memory=0.1GiB")
+    assert (outcome.status, "(202 MiB), and may use 107,374,182" in outcome.err) == (3, True)
 
 
 def test_auto_takes_a_gpu_or_else_the_native_solver():

@@ -188,7 +188,13 @@ def test_a_wrong_solution_is_a_fault(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "error"), [("opencl:99", DeviceError), ("cuda", InputError), ("cpu:0", InputError)]
+    ("name", "error"),
+    [
+        ("opencl:99", DeviceError),
+        ("cuda:99", DeviceError),
+        ("tpu", InputError),
+        ("cpu:0", InputError),
+    ],
 )
 def test_a_device_named_outright_never_falls_back(name, error):
     with pytest.raises(error, match=name):

@@ -1,10 +1,10 @@
 """The `equihash` command."""
 
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from .._version import __version__
 from .bench import bench
 from .chains import chains
 from .devices import devices
@@ -13,6 +13,7 @@ from .grind import grind
 from .mine import mine
 from .output import guarded
 from .solve import solve
+from .tune import tune
 from .vectors import vectors
 from .verify import verify
 
@@ -23,13 +24,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (solve, verify, vectors, devices, bench, chains, genesis, mine, grind):
+for command in (solve, verify, vectors, devices, bench, tune, chains, genesis, mine, grind):
     app.command()(guarded(command))
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"equihash {version('equihash-solver')}")
+        print(f"equihash {__version__}")
         raise typer.Exit
 
 

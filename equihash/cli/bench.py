@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..header import ZCASH_GENESIS
 from ..solver import Solver
 from . import grind, options
-from .output import Status, note, progress, say, say_json, say_table
+from .output import Status, note, progress, say, say_json, say_table, warn
 from .solvers import describe_devices
 
 _DEFAULT_SECONDS = 5.0
@@ -61,6 +61,7 @@ def bench(
     height: options.HeightOption = None,
     device: options.DeviceOption = "auto",
     threads: options.ThreadsOption = None,
+    memory: options.MemoryOption = None,
     as_json: options.JsonOption = False,
 ) -> Status:
     """Measure verified solutions a second, by the wall clock, over distinct nonces.
@@ -73,7 +74,7 @@ def bench(
       equihash bench --algorithm sha256d
     """
     if algorithm:
-        if any((profile, layout, params, personalization, chain, threads)):
+        if any((profile, layout, params, personalization, chain, threads, memory)):
             raise InputError("--algorithm takes none of Equihash's options")
         return grind.bench_algorithm(
             algorithm, block, table_size, nonces, _DEFAULT_SECONDS, device, as_json
@@ -81,7 +82,10 @@ def bench(
     if (block, table_size) != (None, None):
         raise InputError("--block and --table-size need --algorithm")
     chosen = options.chosen_params(params, personalization, chain, height)
-    with Solver(chosen, device=device, threads=threads, layout=layout) as solver:
+    cap = options.parse_memory(memory)
+    with Solver(
+        chosen, device=device, threads=threads, layout=layout, memory=cap, on_warning=warn
+    ) as solver:
         figures = _measure(solver, nonces)
         samples = min(_SAMPLES, round(_SAMPLE_SECONDS / figures.latency_seconds) + 1)
         stages = solver.profile(_OTHER_NONCES.inputs(samples)) if profile else []
@@ -111,8 +115,8 @@ def bench(
 
 def _measure(solver: Solver, nonces: int | None) -> Figures:
     in_flight = sum(plan.in_flight for plan in solver.plans)
-    # Builds the hash kernel and allocates every lane before the clock starts.
-    for _ in solver.solve_many(_OTHER_NONCES.inputs(in_flight)):
+    # Allocates every lane, and lets a runtime record its launches, before the clock starts.
+    for _ in solver.solve_many(_OTHER_NONCES.inputs(3 * in_flight)):
         pass
 
     inputs = ZCASH_GENESIS.replace(nonce=0).inputs(nonces)

@@ -2,16 +2,23 @@
 
 import platform
 from dataclasses import asdict
-from importlib.metadata import version
+from importlib.metadata import distributions
 from typing import Annotated
 
 from typer import Option
 
-from .. import device, reference, solver
+from .. import device, reference
+from .._version import __version__
 from ..errors import DeviceError
-from ..gpu import self_test
+from ..gpu.known_answers import KNOWN_ANSWERS
+from ..header import ZCASH_GENESIS
+from ..params import Params
+from ..solver import Solver
 from . import options
 from .output import Status, note, say, say_json, say_table
+
+_BINDINGS = ("pyopencl", "cuda-bindings", "pyobjc-framework-Metal")
+_SMALL = Params(48, 5)
 
 
 def devices(
@@ -19,6 +26,9 @@ def devices(
         bool,
         Option("--check", help="Run each device's self-test, and show what a bug report needs."),
     ] = False,
+    params: options.ParamsOption = None,
+    chain: options.ChainOption = None,
+    memory: options.MemoryOption = None,
     as_json: options.JsonOption = False,
 ) -> Status:
     """List the devices that can solve, with their ids and limits.
@@ -27,14 +37,17 @@ def devices(
     Examples:
       equihash devices
       equihash devices --check
+      equihash devices --check --chain ycash
       equihash solve --device opencl:1
     """
-    present = device.devices()
-    faults = {entry: _self_test(entry) for entry in present} if check else {}
+    chosen, cap = options.chosen_params(params, None, chain, None), options.parse_memory(memory)
+    found = device.survey()
+    present = [*found.devices, device.native_device()]
+    faults = {entry: _self_test(entry, chosen, cap) for entry in present} if check else {}
     if as_json:
         for entry in present:
             outcome = (
-                {"passed": not faults[entry], "fault": faults[entry], "versions": _versions()}
+                {"passed": not faults[entry], "fault": faults[entry], "versions": versions()}
                 if check
                 else {}
             )
@@ -44,28 +57,38 @@ def devices(
         say_table(columns, map(_row, present))
         if check:
             say("")
-            say(", ".join(f"{name} {number}" for name, number in _versions().items()))
+            say(", ".join(f"{name} {number}" for name, number in versions().items()))
         for entry, fault in faults.items():
             for line in f"{entry.id}: {f'FAILED: {fault}' if fault else 'passed'}".splitlines():
                 say(line)
-    if not any(entry.kind == "gpu" for entry in present):
-        note(f"No GPU was found. {device.INSTALL_ADVICE}")
+    advice = found.unused_driver()
+    for skipped in found.skipped:
+        if not (advice and advice.endswith(skipped.reason)):
+            note(str(skipped))
+    if advice or not any(entry.kind == "gpu" for entry in present):
+        note(advice or f"No GPU was found. {device.INSTALL_ADVICE}")
     return Status.FAULT if any(faults.values()) else Status.OK
 
 
-def _self_test(entry: device.Device) -> str | None:
-    """A GPU tests each stage as it opens. Returns what went wrong."""
+def _self_test(entry: device.Device, params: Params, memory: int | None) -> str | None:
+    """Returns what went wrong. A runtime's device tests its kernels as it opens."""
     try:
-        solutions = solver.solve(self_test.DATA, self_test.PARAMS, device=entry.id)
+        if entry.id != "cpu":
+            Solver(params, device=entry.id, memory=memory).close()
+            return None
+        data = ZCASH_GENESIS.replace(nonce=KNOWN_ANSWERS[_SMALL.n, _SMALL.k].nonce).data
+        with Solver(_SMALL, device=entry.id) as solver:
+            is_right = solver.solve(data) == reference.solve(data, _SMALL)
     except DeviceError as error:
         return str(error)
-    right = reference.solve(self_test.DATA, self_test.PARAMS)
-    return None if solutions == right else "it missed solutions"
+    return None if is_right else "it missed solutions"
 
 
-def _versions() -> dict[str, str]:
-    packages = {name: version(name) for name in ("equihash-solver", "pyopencl")}
-    return packages | {"Python": platform.python_version(), "system": platform.platform()}
+def versions() -> dict[str, str]:
+    """What a report needs to say of this machine."""
+    bindings = {name: found.version for name in _BINDINGS for found in distributions(name=name)}
+    system = {"Python": platform.python_version(), "system": platform.platform()}
+    return {"equihash-solver": __version__, **bindings, **system}
 
 
 def _row(entry: device.Device) -> list[str]:

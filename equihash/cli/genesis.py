@@ -33,6 +33,7 @@ def genesis(
     height: options.HeightOption = None,
     device: options.DeviceOption = "auto",
     threads: options.ThreadsOption = None,
+    memory: options.MemoryOption = None,
     as_json: options.JsonOption = False,
 ) -> Status:
     """Mine a new chain's first block, and print it in the byte order of chainparams.cpp.
@@ -47,7 +48,7 @@ def genesis(
     start = Header(
         merkle_root=root, time=time, bits=options.parse_bits(bits), nonce=options.parse_nonce(nonce)
     )
-    with opened(device, threads) as solvers:
+    with opened(device, threads, memory) as solvers:
         found = search(solvers.get(chosen), start, start.target, nonces=None)
     assert found
     mined, _ = found

@@ -51,6 +51,7 @@ def mine(
     height: options.HeightOption = None,
     device: options.DeviceOption = "auto",
     threads: options.ThreadsOption = None,
+    memory: options.MemoryOption = None,
     as_json: options.JsonOption = False,
 ) -> Status:
     """Mine to a Stratum pool, or straight to a Zebra node.
@@ -86,7 +87,7 @@ def mine(
             ca_file=ca_file,
             allow_redirect=allow_redirect,
         )
-    miner = Miner(source, device=device, threads=threads)
+    miner = Miner(source, device=device, threads=threads, memory=options.parse_memory(memory))
 
     with ExitStack() as stack:
         if metrics is not None:

@@ -43,7 +43,7 @@ def _table(tallies: Mapping[str, Tally]) -> Table:
     table = Table(
         "device", "name", "Sol/s", "accepted", "rejected", "stale", box=None, pad_edge=False
     )
-    for device, tally in tallies.items():
+    for device, tally in dict(tallies).items():
         rate = "failed" if tally.failed else f"{tally.sol_per_s:,.1f}"
         counts = (f"{count:,}" for count in (tally.accepted, tally.rejected, tally.stale))
         table.add_row(device, printable(tally.name), rate, *counts)

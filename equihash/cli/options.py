@@ -8,6 +8,7 @@ from typer import Option
 from ..errors import InputError
 from ..formats.hex_text import hex_digits
 from ..params import ZCASH, Params, personalization_bytes
+from ..runtimes import RUNTIMES
 from ..target import target_from_bits
 
 ParamsOption = Annotated[
@@ -27,12 +28,17 @@ DeviceOption = Annotated[
     Option(
         "--device",
         metavar="D",
-        help="auto, cpu, opencl, metal, all, or ids from `equihash devices` joined by commas.",
+        help=f"auto, cpu, {', '.join(RUNTIMES)}, all, or ids from `equihash devices` joined by "
+        "commas.",
     ),
 ]
 ThreadsOption = Annotated[
     int | None,
     Option("--threads", min=1, metavar="N", help="Threads of the CPU solver.  [default: all]"),
+]
+MemoryOption = Annotated[
+    str | None,
+    Option("--memory", metavar="SIZE", help="The most memory on each device, such as 2000MiB."),
 ]
 JsonOption = Annotated[bool, Option("--json", help="Write JSON Lines.")]
 
@@ -56,6 +62,23 @@ def chosen_params(
 def params_fields(params: Params) -> dict[str, object]:
     """As a vector record states them."""
     return {"n": params.n, "k": params.k, "personalization": params.personalization.decode()}
+
+
+def parse_memory(text: str | None) -> int | None:
+    """A size in bytes. A bare number is refused if it is small, since it may be meant as MiB."""
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d{1,9})?) *(?:([kmgt])(i?))?(b?)", text.strip().lower())
+    if match:
+        number, prefix, binary, byte = match.groups()
+        # As for systemd and Docker, 3G is 3GiB.
+        base = 1000 if byte and not binary else 1024
+        size = int(float(number) * base ** " kmgt".index(prefix or " "))
+        if size >= (1 if prefix or byte else 1 << 20):
+            return size
+    raise InputError(
+        f"--memory takes a size with its unit, such as 2000MiB or 3GiB, not {text!r:.40}"
+    )
 
 
 def parse_nonce(text: str, option: str = "--nonce") -> int:

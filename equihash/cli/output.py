@@ -2,6 +2,7 @@
 
 import functools
 import json
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -42,6 +43,36 @@ def say_json(record: Mapping[str, object]) -> None:
 def note(text: str) -> None:
     sys.stdout.flush()  # keeps the order where both streams go to one place
     print(printable(text), file=sys.stderr)
+
+
+def warn(text: str) -> None:
+    note(f"warning: {text}")
+
+
+class _Notes(logging.Handler):
+    """Shows each of the library's messages once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage().splitlines()[0]) not in self._shown:
+            self._shown.add(message)
+            note(message)
+
+
+@contextmanager
+def _library_notes() -> Iterator[None]:
+    logger, handler = logging.getLogger("equihash"), _Notes()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
 def complain(place: str, error: Exception) -> Status:
@@ -108,7 +139,8 @@ def guarded(command: Callable[..., Status]) -> Callable[..., None]:
 
 def _run(command: Callable[[], Status]) -> Status:
     try:
-        return command()
+        with _library_notes():
+            return command()
     except KeyboardInterrupt:
         return Status.INTERRUPTED
     except EquihashError as error:

@@ -47,6 +47,7 @@ def solve(
     height: options.HeightOption = None,
     device: options.DeviceOption = "auto",
     threads: options.ThreadsOption = None,
+    memory: options.MemoryOption = None,
     as_json: options.JsonOption = False,
 ) -> Status:
     """Find the solutions of a header, by default Zcash's genesis header.
@@ -67,7 +68,7 @@ def solve(
     fixed_target = None if target in (None, "bits") else options.parse_target(str(target))
 
     status = Status.OK
-    with opened(device, threads) as solvers:
+    with opened(device, threads, memory) as solvers:
         for place, content in _entries(header, raw):
             try:
                 record = Record(content) if raw and type(content) is bytes else _parse(content)

@@ -4,14 +4,15 @@ from contextlib import closing
 
 from ..header import Header
 from ..solver import Solver, Solvers, meeting
-from .output import note, progress
+from .options import parse_memory
+from .output import note, progress, warn
 
 
-def opened(device: str, threads: int | None) -> closing[Solvers]:
+def opened(device: str, threads: int | None, memory: str | None) -> closing[Solvers]:
     def announce(solver: Solver) -> None:
         note(f"Solving {solver.params} on {describe_devices(solver)}.")
 
-    return closing(Solvers(device, threads, announce))
+    return closing(Solvers(device, threads, announce, memory=parse_memory(memory), on_warning=warn))
 
 
 def search(

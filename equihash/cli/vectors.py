@@ -34,6 +34,7 @@ def vectors(
     height: options.HeightOption = None,
     device: options.DeviceOption = "auto",
     threads: options.ThreadsOption = None,
+    memory: options.MemoryOption = None,
     as_json: options.JsonOption = False,
 ) -> Status:
     """Hold the verifier, and the solver, against what vector files state.
@@ -53,7 +54,7 @@ def vectors(
     tally = _Tally(as_json)
     paths = arguments or [str(path) for path in _packaged() if path.suffix == ".jsonl"]
     unsolved = _verified(paths, default, solve, tally)
-    with opened(device, threads) as solvers:
+    with opened(device, threads, memory) as solvers:
         for record_params, group in groupby(unsolved, key=lambda item: item[1].params):
             ahead, behind = tee(group)
             results = solvers.get(record_params).solve_many(v.record.data for _, v, _ in ahead)

@@ -1,59 +1,76 @@
-"""Sets a GPU up for one parameter set: the best layout that builds, fits and passes its tests."""
+"""Sets a GPU up for one parameter set: the best layout that fits, builds and passes its test."""
 
-from ..backend import Plan
+import logging
+
+from ..backend import Plan, mebibytes
 from ..device import Device
 from ..errors import DeviceError, DeviceMemoryError
 from ..params import Params
-from . import layouts, self_test
+from . import layouts, self_test, tuned
 from .geometry import Geometry
-from .pipeline import GpuLane, Pipeline
-from .runtime import Runtime
+from .pipeline import GpuLane, Pipeline, Tables
+from .runtime import Runtime, open_runtime
 
-
-def open_runtime(device: Device) -> Runtime:
-    if device.runtime == "metal":
-        from .metal import MetalRuntime
-
-        return MetalRuntime(device)
-    from .opencl import OpenCLRuntime
-
-    return OpenCLRuntime(device)
+log = logging.getLogger(__name__)
 
 
 class GpuBackend:
-    def __init__(self, runtime: Runtime, geometry: Geometry) -> None:
-        device = runtime.device
+    def __init__(self, runtime: Runtime, geometry: Geometry, memory: int) -> None:
+        tables = Tables(runtime, geometry)  # first, since a shortage shows sooner than a build ends
         self.pipeline = Pipeline(runtime, geometry)
-        self._first_lane: GpuLane | None = GpuLane(self.pipeline)
-        self_test.check_stages(runtime, geometry.layout)
-        if layouts.exceeds_local_memory_freely(geometry, device):
-            self_test.check_genesis(runtime, self._first_lane)
-        self.most_lanes = layouts.in_flight(geometry, device)
-        self.plan = Plan(device, geometry.layout.name, self.most_lanes, geometry.device_bytes)
+        self._lanes = [GpuLane(self.pipeline, tables)]
+        self._given = 0
+        self_test.check(self.pipeline, self._lanes[0])
+        in_flight = layouts.in_flight(geometry, memory)
+        self.plan = Plan(runtime.device, geometry.layout.name, in_flight, geometry.device_bytes)
+        self.most_lanes = max(2, in_flight)
 
     def new_lane(self) -> GpuLane:
-        lane, self._first_lane = self._first_lane, None
-        return lane or GpuLane(self.pipeline)
+        if self._given == len(self._lanes):
+            self._lanes.append(self._another_lane())
+        self._given += 1
+        return self._lanes[self._given - 1]
+
+    def timed_lane(self) -> GpuLane:
+        """For use while no other lane is."""
+        self._lanes[0].close()
+        return GpuLane(self.pipeline, self._lanes[0].tables, timed=True)
 
     def close(self) -> None:
-        self._first_lane = None
+        self._lanes.clear()
+
+    def _another_lane(self) -> GpuLane:
+        first, *others = self._lanes
+        if self.plan.in_flight > 1:
+            try:
+                return GpuLane(self.pipeline)
+            except DeviceMemoryError:
+                if others:
+                    raise
+        return GpuLane(self.pipeline, first.tables, behind=first)
 
 
-def open_backend(device: Device, params: Params, layout: str | None) -> GpuBackend:
-    *preferred, last = layouts.candidates(params, device, layout)
+def open_backend(
+    device: Device, params: Params, layout: str | None = None, cap: int | None = None
+) -> GpuBackend:
     runtime = open_runtime(device)
-    for geometry in preferred:
+    memory = layouts.budget(device, runtime.free_memory(), cap)
+    geometries = layouts.candidates(params, device, layout, memory)
+    remembered = None if layout else tuned.geometry_for(device, params, memory)
+    for geometry in [remembered, *geometries] if remembered else geometries:
         try:
-            return GpuBackend(runtime, geometry)
-        except DeviceMemoryError:
-            continue
-        except DeviceError:
-            if not geometry.layout.beyond_limits:
+            return GpuBackend(runtime, geometry, memory)
+        except DeviceMemoryError as error:
+            refusal = str(error)  # the error itself would keep the tables alive
+        except DeviceError as error:
+            is_undocumented = geometry.local_bytes > device.limits.local_bytes
+            if geometry is not remembered and (layout or not is_undocumented):
                 raise
+            refusal = str(error)
+            log.warning("The layout %s is passed over: %s", geometry.layout.name, refusal)
             runtime = open_runtime(device)  # a kernel that faults takes its context with it
-    try:
-        return GpuBackend(runtime, last)
-    except DeviceMemoryError as error:
-        raise DeviceMemoryError(
-            f"{device} cannot hold {params}: it needs {last.device_bytes:,} free bytes ({error})"
-        ) from error
+    least = min(geometry.device_bytes for geometry in geometries)
+    raise DeviceMemoryError(
+        f"{device} cannot hold {params}: it needs {least:,} free bytes ({mebibytes(least)} MiB), "
+        f"and {refusal}"
+    )

@@ -5,9 +5,11 @@ docs/design.md derives the capacities.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from ..params import Params
+from .placement import Placement, place
 
 WORD_BYTES = 8
 # Memory is written in sectors of 32 bytes, and a part of one costs more than the whole.
@@ -28,6 +30,7 @@ _LEAST_ROW_BITS = 6
 _HASH_GROUP_SIZE = 128
 _MOST_STAGED = 768
 
+MOST_BANKS = 4
 CANDIDATES = 16384
 _LEAST_SOLUTIONS = 32
 _SOLUTION_BYTES = 32 * 1024
@@ -44,7 +47,8 @@ class Layout:
     padded_words: tuple[int, ...] = (3,)  # slots of these sizes are padded to a sector
     digests_per_item: int = 4
     in_flight: int = 3
-    beyond_limits: bool = False  # declares more local memory than the driver reports
+    doubled_rows: bool = False  # twice as long where their pairs go to slots of half a sector
+    lean: bool = False  # overwrite a table once it is read, and save only its references
 
 
 @dataclass(frozen=True)
@@ -72,8 +76,9 @@ class Table:
         return self.words * WORD_BYTES
 
     @property
-    def size(self) -> int:
-        return self.rows * self.slots * self.slot_bytes
+    def reference_bytes(self) -> int:
+        """Of one saved reference: a 32-bit word, and as many more bytes as it needs."""
+        return max(4, math.ceil(self.reference_bits / 8))
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,7 @@ class Geometry:
     params: Params
     layout: Layout
     rounds: tuple[Round, ...]
+    banks: int = 1  # the buffers among which each table's rows take turns
 
     @property
     def tables(self) -> tuple[Table, ...]:
@@ -111,6 +117,19 @@ class Geometry:
         """Fewer items where each digest gives many strings, which all wait in local memory."""
         fitting = 1 << (_MOST_STAGED // self.params.strings_per_digest).bit_length() - 1
         return min(_HASH_GROUP_SIZE, fitting)
+
+    def bank_slots(self, table: Table) -> int:
+        """How many of a table's slots lie in each bank."""
+        return math.ceil(table.rows / self.banks) * table.slots
+
+    @cached_property
+    def placement(self) -> Placement:
+        # The last two tables of strings are read only when nothing large is left to write.
+        overwritten = self.tables[:-3] if self.layout.lean else ()
+        return place(
+            [self.bank_slots(table) * table.slot_bytes for table in self.tables],
+            [self.bank_slots(table) * table.reference_bytes for table in overwritten],
+        )
 
     @property
     def place_bits(self) -> int:
@@ -137,15 +156,24 @@ class Geometry:
     @property
     def device_bytes(self) -> int:
         """The device memory of one nonce in flight."""
-        return sum(table.size for table in self.tables) + 4 * self.counter_words + self.report_bytes
+        return self.banks * self.placement.size + 4 * self.counter_words + self.report_bytes
+
+    @property
+    def hash_local_bytes(self) -> int:
+        """The size of `Staged` in hash.cl."""
+        staged = self.hash_group_size * self.params.strings_per_digest
+        return (staged + 4) * self.tables[0].slot_bytes + 4 * staged
+
+    @property
+    def recover_local_bytes(self) -> int:
+        """The size of `Tree` in recover.cl."""
+        return 4 * (6 * self.params.index_count + self.params.k + 2)
 
     @property
     def local_bytes(self) -> int:
         """The most local memory that any kernel declares."""
-        staged = self.hash_group_size * self.params.strings_per_digest
-        hashing = (staged + 4) * self.tables[0].slot_bytes + 4 * staged
-        recovery = 4 * (6 * self.params.index_count + self.params.k + 2)
-        return max(hashing, recovery, *(step.local_bytes for step in self.rounds))
+        rounds = (step.local_bytes for step in self.rounds)
+        return max(self.hash_local_bytes, self.recover_local_bytes, *rounds)
 
 
 def growth(params: Params, number: int) -> float:
@@ -179,7 +207,12 @@ def pair_capacity(params: Params, number: int, row_bits: int) -> int:
 def row_bits(params: Params, layout: Layout, number: int) -> int:
     """The fewest rows that keep a well-filled table `number` near the layout's row length."""
     entries = growth(params, number) * params.string_count
-    return max(_LEAST_ROW_BITS, math.ceil(math.log2(entries / (1.5 * layout.row_entries))))
+    bits = math.ceil(math.log2(entries / (1.5 * layout.row_entries)))
+    if layout.doubled_rows:  # longer rows give longer runs, which fill whole sectors
+        next_rest_bits = params.n - (number + 1) * params.digit_bits - bits
+        next_reference_bits = bits + 2 * layout.row_entries.bit_length() + 2
+        bits -= _words(next_rest_bits + next_reference_bits) <= SECTOR_WORDS // 2
+    return max(_LEAST_ROW_BITS, bits)
 
 
 def plan(params: Params, layout: Layout) -> Geometry:

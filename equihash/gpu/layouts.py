@@ -1,65 +1,136 @@
 """The layouts, fastest first, and which of them a device can hold. docs/design.md compares them."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..backend import mebibytes
 from ..device import Device
 from ..errors import DeviceMemoryError, InputError
 from ..params import Params
-from .geometry import Geometry, Layout, plan
+from .geometry import MOST_BANKS, Geometry, Layout, plan
+from .known_answers import KNOWN_ANSWERS
 
 LAYOUTS = {
     layout.name: layout
     for layout in (
+        Layout("longest", 4096, group_size=1024, sort_pairs=True, doubled_rows=True),
+        Layout("long", 4096, group_size=1024, sort_pairs=True, padded_words=(2, 3)),
         # A few long-lived hash groups leave room beside them for other nonces' rounds.
-        Layout(
-            "wide",
-            row_entries=2048,
-            group_size=768,
-            sort_pairs=True,
-            digests_per_item=32,
-            in_flight=6,
-            beyond_limits=True,
-        ),
-        Layout("sorted", row_entries=1024, sort_pairs=True),
-        Layout("padded", row_entries=1024, padded_words=(2, 3), in_flight=2),
-        Layout("portable", row_entries=512),
-        Layout("compact", row_entries=512, group_size=128, padded_words=()),
+        Layout("wide", 2048, group_size=768, sort_pairs=True, digests_per_item=32, in_flight=6),
+        Layout("sorted", 1024, sort_pairs=True),
+        Layout("padded", 1024, padded_words=(2, 3)),
+        Layout("medium", 2048, group_size=512, padded_words=(2, 3)),
+        Layout("portable", 512),
+        Layout("compact", 512, group_size=128, padded_words=()),
     )
 }
 
-# Leaves some memory to the driver and the screen.
-_USABLE_SHARE = 0.85
+# What is left to the driver and the screen: a share of the card, and at least so many bytes.
+_MARGIN_SHARE = 0.15
+_LEAST_MARGIN = 384 << 20
+# Where the driver tells how much is free, the screen has already taken its part.
+_FREE_MARGIN = 256 << 20
+# With more strings than this, one nonce fills a GPU, and its tables are far larger than a cache.
+_LARGE_INDEX_BITS = 22
 
 
-def candidates(params: Params, device: Device, name: str | None = None) -> list[Geometry]:
-    """The geometries worth trying on `device`, best first, or that of the layout named."""
-    if name is not None and name not in LAYOUTS:
-        raise InputError(f"unknown layout {name!r}: choose from {', '.join(LAYOUTS)}")
-    if name is None:
-        geometries = [plan(params, layout) for layout in LAYOUTS.values()]
-        geometries = [geometry for geometry in geometries if _pays(geometry, device)]
-    else:
-        geometries = [plan(params, LAYOUTS[name])]
-    fitting = [geometry for geometry in geometries if not shortfall(geometry, device)]
-    if not fitting:
-        reason = shortfall(geometries[-1], device)
-        raise DeviceMemoryError(f"{device} cannot hold {params}: {reason}")
-    return fitting
+def named(name: str) -> Layout:
+    """A layout's name may be followed by +lean and +packed."""
+    base, *changes = name.split("+")
+    if base not in LAYOUTS or not {"lean", "packed"}.issuperset(changes):
+        raise InputError(
+            f"unknown layout {name!r}: choose from {', '.join(LAYOUTS)}, "
+            "with +lean or +packed after it for less memory"
+        )
+    return varied(LAYOUTS[base], lean="lean" in changes, packed="packed" in changes)
 
 
-def in_flight(geometry: Geometry, device: Device) -> int:
-    wanted = geometry.layout.in_flight if device.kind == "gpu" else 2
-    fitting = int(_USABLE_SHARE * device.limits.device_bytes) // geometry.device_bytes
-    return max(1, min(wanted, fitting))
+def varied(layout: Layout, *, lean: bool = False, packed: bool = False) -> Layout:
+    base = LAYOUTS[layout.name.partition("+")[0]]
+    lean, padded_words = lean or layout.lean, () if packed else layout.padded_words
+    name = base.name + "+lean" * lean + "+packed" * (padded_words != base.padded_words)
+    return replace(layout, name=name, lean=lean, padded_words=padded_words)
 
 
-def shortfall(geometry: Geometry, device: Device) -> str | None:
-    """The first of the device's limits that `geometry` exceeds, in words."""
-    limits, layout = device.limits, geometry.layout
-    local_bytes = 0 if exceeds_local_memory_freely(geometry, device) else geometry.local_bytes
+def budget(device: Device, free: int | None = None, cap: int | None = None) -> int:
+    """The most bytes that the tables of all nonces in flight may take."""
+    total = device.limits.device_bytes
+    usable = total - max(int(_MARGIN_SHARE * total), _LEAST_MARGIN)
+    if free is not None:
+        usable = min(usable, free - _FREE_MARGIN)
+    return max(0, usable if cap is None else min(usable, cap))
+
+
+def candidates(
+    params: Params, device: Device, name: str | None = None, memory: int | None = None
+) -> list[Geometry]:
+    """The geometries worth trying, best first: of the layout named, or of any that pays.
+
+    `memory` is the budget, by default that of an idle device.
+    """
+    memory = budget(device) if memory is None else memory
+    layouts = paying(params, device) if name is None else [named(name)]
+    geometries = [
+        geometry
+        for layout in layouts
+        for geometry in _shrinking(params, device, with_usual_flights(layout, params, device))
+        # Lean tables cost only a few percent, so the others are for a card with room to spare.
+        if name or geometry.layout.lean or 2 * _all_flights_bytes(geometry) <= memory
+    ]
+    if fitting := [geometry for geometry in geometries if not shortfall(geometry, device, memory)]:
+        return fitting
+    runnable = [g for g in geometries if not shortfall(g, device, g.device_bytes)]
+    nearest = min(runnable, key=lambda g: g.device_bytes) if runnable else geometries[-1]
+    raise DeviceMemoryError(f"{device} cannot hold {params}: {shortfall(nearest, device, memory)}")
+
+
+def paying(params: Params, device: Device) -> list[Layout]:
+    """The layouts that may be the fastest for these parameters on this kind of device."""
+    is_large = params.index_bits > _LARGE_INDEX_BITS
+
+    def pays(layout: Layout) -> bool:
+        rows = params.string_count // layout.row_entries
+        if layout.sort_pairs and rows > 2 * layout.row_entries:
+            return False  # few pairs of a group would share a run
+        if layout.doubled_rows or 2 in layout.padded_words:
+            return device.kind == "gpu" and is_large  # the cache merges small tables' part-sectors
+        # Large groups need enough rows to fill a GPU.
+        return layout.group_size <= 256 or (device.kind == "gpu" and rows >= 1024)
+
+    return [layout for layout in LAYOUTS.values() if pays(layout)]
+
+
+def with_usual_flights(layout: Layout, params: Params, device: Device) -> Layout:
+    if params.index_bits > _LARGE_INDEX_BITS:
+        return replace(layout, in_flight=1)
+    return layout if device.kind == "gpu" else replace(layout, in_flight=2)
+
+
+def fitted(params: Params, device: Device, layout: Layout) -> Geometry:
+    """With the fewest banks that the device's largest buffer allows."""
+    geometry = plan(params, layout)
+    while geometry.placement.size > device.limits.buffer_bytes and geometry.banks < MOST_BANKS:
+        geometry = replace(geometry, banks=2 * geometry.banks)
+    return geometry
+
+
+def in_flight(geometry: Geometry, memory: int) -> int:
+    return min(geometry.layout.in_flight, memory // geometry.device_bytes)
+
+
+def shortfall(geometry: Geometry, device: Device, memory: int) -> str | None:
+    """The first of the limits that `geometry` exceeds, in words."""
+    limits, params = device.limits, geometry.params
+    local_bytes = limits.local_bytes
+    if (params.n, params.k) in KNOWN_ANSWERS:  # only these can show that such kernels work
+        local_bytes = max(local_bytes, limits.unreported_local_bytes)
+    if (size := geometry.device_bytes) > memory:
+        needs = f"{size:,} bytes of memory ({mebibytes(size)} MiB)"
+        return f"it needs {needs}, and may use {memory:,} of the device's {limits.device_bytes:,}"
     for needed, unit, limit in (
-        (geometry.device_bytes, "bytes of memory", limits.device_bytes),
-        (max(table.size for table in geometry.tables), "bytes in one buffer", limits.buffer_bytes),
-        (local_bytes, "bytes of local memory", limits.local_bytes),
-        (layout.group_size, "work-items in a group", limits.group_size),
+        (geometry.placement.size, "bytes in one buffer", limits.buffer_bytes),
+        (geometry.local_bytes, "bytes of local memory", local_bytes),
+        (geometry.layout.group_size, "work-items in a group", limits.group_size),
         # A slot's place, and a row beside a slot, are each kept in 32 bits.
         (geometry.place_bits, "bits to address a slot", 32),
     ):
@@ -68,24 +139,11 @@ def shortfall(geometry: Geometry, device: Device) -> str | None:
     return None
 
 
-def exceeds_local_memory_freely(geometry: Geometry, device: Device) -> bool:
-    """NVIDIA's OpenCL reports 48 KiB, yet builds kernels that declare all that the card has.
-
-    That is undocumented, so it is used only for the parameters whose answer the self-test knows.
-    """
-    return (
-        geometry.layout.beyond_limits
-        and device.driver.startswith("NVIDIA CUDA")
-        and (geometry.params.n, geometry.params.k) == (200, 9)
-    )
+def _shrinking(params: Params, device: Device, layout: Layout) -> Iterator[Geometry]:
+    """The layout, and then its forms that take less memory and more time."""
+    forms = (layout, varied(layout, lean=True), varied(layout, lean=True, packed=True))
+    return (fitted(params, device, form) for form in dict.fromkeys(forms))
 
 
-def _pays(geometry: Geometry, device: Device) -> bool:
-    layout, rows = geometry.layout, geometry.tables[0].rows
-    if layout.beyond_limits:
-        return exceeds_local_memory_freely(geometry, device)
-    if layout.sort_pairs:  # with more rows, few pairs of a group would share a run
-        return rows <= 2 * layout.row_entries
-    if 2 in layout.padded_words:  # smaller tables have their part-sectors merged in the cache
-        return device.kind == "gpu" and geometry.params.index_bits > 22
-    return True
+def _all_flights_bytes(geometry: Geometry) -> int:
+    return geometry.layout.in_flight * geometry.device_bytes

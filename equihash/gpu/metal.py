@@ -5,7 +5,7 @@ none of its own, so every method that calls Metal brings one.
 """
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -34,14 +34,15 @@ def _describe(handle: Any, number: int) -> Device:
         device_bytes=handle.recommendedMaxWorkingSetSize(),
     )
     driver = f"Metal, macOS {platform.mac_ver()[0]}"
-    return Device(f"metal:{number}", str(handle.name()), "gpu", driver, 0, limits)
+    name, integrated = str(handle.name()), bool(handle.isLowPower())
+    return Device(f"metal:{number}", name, "gpu", driver, 0, limits, integrated=integrated)
 
 
 def devices() -> list[Device]:
     return list(_handles())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Launch:
     state: Any
     buffers: Sequence[Any]
@@ -52,14 +53,20 @@ class _Launch:
 class MetalRuntime:
     def __init__(self, device: Device) -> None:
         self.device = device
-        self._handle = _handles()[device]
+        self._handle = next(h for listed, h in _handles().items() if listed.id == device.id)
         self._setup_queue = self.command_queue()
+
+    def free_memory(self) -> None:
+        """The system pages a GPU's memory, and `device_bytes` is what it advises."""
 
     def build(self, kernel: Kernel) -> tuple[Kernel, Any]:
         source = programs.kernel_file("dialect_metal.h") + kernel.source
         action = f"building {kernel.name}"
         with autorelease_pool():
-            built = self._handle.newLibraryWithSource_options_error_(source, None, None)
+            # Buffers of `ulong` need 2.3, and the default depends on how Python was built.
+            options = Metal.MTLCompileOptions.new()
+            options.setLanguageVersion_(Metal.MTLLanguageVersion2_3)
+            built = self._handle.newLibraryWithSource_options_error_(source, options, None)
             function = self.made(action, *built).newFunctionWithName_(kernel.name)
             self.made(action, function)
             built = self._handle.newComputePipelineStateWithFunction_error_(function, None)
@@ -102,8 +109,10 @@ class MetalRuntime:
         kernel, state = program
         return _Launch(state, buffers, groups or kernel.groups, kernel.group_size)
 
-    def queue(self, report: Any, *, timed: bool = False) -> "MetalQueue":
-        return MetalQueue(self, report, timed)
+    def queue(
+        self, report: Any, *, timed: bool = False, behind: "MetalQueue | None" = None
+    ) -> "MetalQueue":
+        return MetalQueue(self, report, behind.handle if behind else self.command_queue())
 
     def command_queue(self) -> Any:
         with autorelease_pool():
@@ -140,31 +149,25 @@ class MetalRuntime:
 
 
 class MetalQueue:
-    def __init__(self, runtime: MetalRuntime, report: Any, timed: bool) -> None:
+    def __init__(self, runtime: MetalRuntime, report: Any, queue: Any) -> None:
+        self.handle = queue
         self._runtime = runtime
         self._report = report
-        self._timed = timed
         self._staging = runtime.allocate(report.length(), shared=True)
-        self._queue = runtime.command_queue()
-        self._launches: list[tuple[_Launch, bytes | None]] = []
+        with autorelease_pool():
+            self._staged = _view(self._staging)  # made once, since pyobjc may leak on each
         self._submitted: list[Any] = []  # command buffers; the last copies the report
 
-    def launch(self, launch: _Launch, value: bytes | None = None) -> None:
-        self._launches.append((launch, value))
-
-    def submit(self) -> None:
-        launches, self._launches = self._launches, []
-        # Only a whole command buffer can be timed.
-        batches = [[launch] for launch in launches] if self._timed else [launches]
+    def submit(self, launches: Sequence[_Launch], values: Mapping[_Launch, bytes]) -> None:
         with autorelease_pool():
-            submitted = [self._commit(batch) for batch in batches]
-            submitted.append(self._runtime.commit_copy(self._queue, self._report, self._staging))
+            submitted = [self._commit(launch, values.get(launch)) for launch in launches]
+            submitted.append(self._runtime.commit_copy(self.handle, self._report, self._staging))
         self._submitted = submitted
 
     def report(self) -> bytes | None:
         with autorelease_pool():
             if all(map(self._runtime.finished, self._submitted)):
-                return bytes(_view(self._staging))
+                return bytes(self._staged)
         return None
 
     def seconds(self) -> list[float]:
@@ -177,21 +180,20 @@ class MetalQueue:
             while self._submitted:
                 self._submitted.pop().waitUntilCompleted()
 
-    def _commit(self, launches: list[tuple[_Launch, bytes | None]]) -> Any:
-        """One encoder's dispatches run in order, each seeing what those before it wrote."""
-        commands = self._runtime.made("launching", self._queue.commandBuffer())
+    def _commit(self, launch: _Launch, value: bytes | None) -> Any:
+        """A command buffer for each launch, since macOS ends one that runs for long. Metal orders
+        those that use the same buffers."""
+        commands = self._runtime.made("launching", self.handle.commandBuffer())
         encoder = self._runtime.made("launching", commands.computeCommandEncoder())
         try:
-            for launch, value in launches:
-                encoder.setComputePipelineState_(launch.state)
-                for number, buffer in enumerate(launch.buffers):
-                    encoder.setBuffer_offset_atIndex_(buffer, 0, number)
-                if value is not None:
-                    encoder.setBytes_length_atIndex_(value, len(value), len(launch.buffers))
-                encoder.dispatchThreadgroups_threadsPerThreadgroup_(
-                    Metal.MTLSize(launch.groups, 1, 1),
-                    Metal.MTLSize(launch.group_size, 1, 1),
-                )
+            encoder.setComputePipelineState_(launch.state)
+            for number, buffer in enumerate(launch.buffers):
+                encoder.setBuffer_offset_atIndex_(buffer, 0, number)
+            if value is not None:
+                encoder.setBytes_length_atIndex_(value, len(value), len(launch.buffers))
+            encoder.dispatchThreadgroups_threadsPerThreadgroup_(
+                Metal.MTLSize(launch.groups, 1, 1), Metal.MTLSize(launch.group_size, 1, 1)
+            )
         finally:
             encoder.endEncoding()  # Metal aborts the process if Ctrl-C leaves one open
         commands.commit()
@@ -201,3 +203,6 @@ class MetalQueue:
 def _view(buffer: Any) -> memoryview:
     view: memoryview = buffer.contents().as_buffer(buffer.length())
     return view
+
+
+open_device = MetalRuntime

@@ -1,63 +1,111 @@
 """The OpenCL runtime. Importing this module loads pyopencl and the drivers."""
 
 import os
+import re
+import tempfile
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
-import pyopencl as cl
 
-from ..device import Device, Limits
+from ..device import NVIDIA, Device, Limits, Skipped
 from ..errors import DeviceError, DeviceMemoryError
-from . import programs
-from .runtime import Kernel
+from ..storage import cache_folder, is_writable
+from . import kernel_cache, programs
+from .runtime import Kernel, refuse_after_fork
 
-T = TypeVar("T")
+# pyopencl's own caches raise if they are damaged or cannot be written, and PoCL lists no device
+# without a folder for its cache.
+os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
+if "POCL_CACHE_DIR" not in os.environ and not is_writable(cache_folder()):
+    _SCRATCH = tempfile.TemporaryDirectory(prefix="equihash-", ignore_cleanup_errors=True)
+    os.environ["POCL_CACHE_DIR"] = _SCRATCH.name
+
+import pyopencl as cl
+from pyopencl.characterize import has_src_build_cache
+
+# NVIDIA's compiler has something to say on every build.
+warnings.filterwarnings("ignore", category=cl.CompilerWarning)
 
 _LOADED_BY = os.getpid()
 _NOTHING_INSTALLED = (cl.status_code.PLATFORM_NOT_FOUND_KHR, cl.status_code.DEVICE_NOT_FOUND)
 _OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
+# rusticl reports a shortage so. At other times than allocation, it also means that a kernel failed.
+_OUT_OF_MEMORY_WHILE_ALLOCATING = (*_OUT_OF_MEMORY, cl.status_code.OUT_OF_RESOURCES)
+# By compute capability, the KiB that CUDA documents for a group. NVIDIA's OpenCL reports 48, yet
+# builds kernels that declare this much.
+_NVIDIA_LOCAL_KIB = {(7, 0): 96, (7, 5): 64, (8, 0): 163, (9, 0): 227, (10, 0): 227}
+_LATER_NVIDIA_LOCAL_KIB = 99
 
 
 class _reporting(AbstractContextManager[None]):
     """Turns pyopencl's errors into ours. A class, since a generator costs as much as a launch."""
 
-    def __init__(self, action: str) -> None:
-        self._action = action
+    def __init__(self, action: str, shortages: tuple[int, ...] = _OUT_OF_MEMORY) -> None:
+        self._action, self._shortages = action, shortages
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         if isinstance(error, cl.Error):
-            kind = DeviceMemoryError if error.code in _OUT_OF_MEMORY else DeviceError
+            kind = DeviceMemoryError if error.code in self._shortages else DeviceError
             raise kind(f"OpenCL failed while {self._action}: {error}") from error
 
 
-def _unless_missing(list_them: Callable[[], Sequence[T]]) -> Sequence[T]:
-    try:
-        return list_them()
-    except cl.Error as error:
-        if error.code in _NOTHING_INSTALLED:
-            return []
-        raise
-
-
 @cache
-def _handles() -> dict[Device, cl.Device]:
-    handles: dict[Device, cl.Device] = {}
-    # Two drivers may list the same cards. The first to list a vendor's speaks for them.
-    first_platform: dict[tuple[int, int], int] = {}
-    with _reporting("listing devices"):
-        for number, platform in enumerate(_unless_missing(cl.get_platforms)):
-            for handle in _unless_missing(platform.get_devices):
-                first = first_platform.setdefault((handle.vendor_id, handle.type), number)
-                handles[_describe(handle, f"opencl:{len(handles)}", first != number)] = handle
-    return handles
+def _listing() -> list[tuple[Device | Skipped, cl.Device]]:
+    """A device that is skipped still takes its number, so the others keep theirs."""
+    listing: list[tuple[Device | Skipped, cl.Device]] = []
+    number = 0
+    for handle in _handles():
+        if isinstance(handle, Skipped):
+            listing.append((handle, None))
+            continue
+        identifier, number = f"opencl:{number}", number + 1
+        try:
+            device = _describe(handle, identifier)
+            reason = _why_unusable(handle)
+            listing.append((Skipped(str(device), reason) if reason else device, handle))
+        except cl.Error as error:
+            listing.append((Skipped(identifier, str(error)), None))
+    return listing
 
 
-def _describe(handle: cl.Device, identifier: str, duplicate: bool) -> Device:
+def _handles() -> Iterator[cl.Device | Skipped]:
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error as error:
+        platforms = []
+        if error.code not in _NOTHING_INSTALLED:
+            yield Skipped("opencl", str(error))
+    for number, platform in enumerate(platforms):
+        name = f"opencl platform {number}"
+        try:
+            name += f" ({platform.name.strip()})"
+            yield from platform.get_devices()
+        except cl.Error as error:
+            if error.code not in _NOTHING_INSTALLED:
+                yield Skipped(name, str(error))
+
+
+def _why_unusable(handle: cl.Device) -> str | None:
+    if re.match(r"OpenCL (C )?1\.[01]\b", handle.opencl_c_version):
+        platform, language = handle.platform.name.strip(), handle.opencl_c_version.strip()
+        return f"{platform} has only {language}, and the kernels need 1.2"
+    if not (handle.available and handle.compiler_available):
+        return "its driver says that it is unavailable, or has no compiler"
+    if handle.platform.name == "Apple" and handle.type & cl.device_type.CPU:
+        return "it allows only one work-item in a group that has barriers"
+    if handle.profile == "EMBEDDED_PROFILE" and "cles_khr_int64" not in handle.extensions:
+        return "it has no 64-bit integers"
+    return None if handle.endian_little else "it is big-endian"
+
+
+def _describe(handle: cl.Device, identifier: str) -> Device:
+    integrated = False
+    with suppress(cl.Error):  # OpenCL 2.0 deprecated the question
+        integrated = bool(handle.host_unified_memory)
     return Device(
         id=identifier,
         name=handle.name.strip(),
@@ -69,16 +117,42 @@ def _describe(handle: cl.Device, identifier: str, duplicate: bool) -> Device:
             local_bytes=handle.local_mem_size,
             buffer_bytes=handle.max_mem_alloc_size,
             device_bytes=handle.global_mem_size,
+            unreported_local_bytes=_unreported_local_bytes(handle),
         ),
-        duplicate=duplicate,
+        vendor_id=handle.vendor_id,
+        bus_id=_bus_id(handle),
+        integrated=integrated,
     )
 
 
-def devices() -> list[Device]:
-    return list(_handles())
+def _is_nvidias_driver(handle: cl.Device) -> bool:
+    return handle.vendor_id == NVIDIA and "cl_nv_device_attribute_query" in handle.extensions
 
 
-@dataclass(frozen=True)
+def _unreported_local_bytes(handle: cl.Device) -> int:
+    if not _is_nvidias_driver(handle):
+        return 0
+    capability = handle.compute_capability_major_nv, handle.compute_capability_minor_nv
+    other = _LATER_NVIDIA_LOCAL_KIB if capability > (8, 0) else 0
+    return _NVIDIA_LOCAL_KIB.get(capability, other) << 10
+
+
+def _bus_id(handle: cl.Device) -> str | None:
+    with suppress(cl.Error):
+        if _is_nvidias_driver(handle):
+            slot, function = divmod(handle.pci_slot_id_nv, 8)
+            return f"{handle.pci_domain_id_nv:04x}:{handle.pci_bus_id_nv:02x}:{slot:02x}.{function}"
+        if "cl_amd_device_attribute_query" in handle.extensions:
+            place = handle.topology_amd
+            return f"0000:{place.bus & 0xFF:02x}:{place.device:02x}.{place.function}"
+    return None
+
+
+def devices() -> list[Device | Skipped]:
+    return [entry for entry, _ in _listing()]
+
+
+@dataclass(frozen=True, eq=False)
 class _Launch:
     handle: cl.Kernel
     global_size: tuple[int]
@@ -87,33 +161,28 @@ class _Launch:
 
 
 class OpenCLQueue:
-    def __init__(self, context: cl.Context, report: cl.Buffer, timed: bool, name: str) -> None:
+    def __init__(self, queue: cl.CommandQueue, report: cl.Buffer, name: str) -> None:
+        self.handle = queue
         self._action = f"working on {name}"
         self._report = report
-        self._timed = timed
         self._launched: list[cl.Event] = []
         self._read: cl.Event | None = None
-        properties = cl.command_queue_properties.PROFILING_ENABLE if timed else 0
-        self._queue = cl.CommandQueue(context, properties=properties)
         # Only a read into memory that the driver has pinned returns without waiting.
-        pinned = cl.Buffer(context, cl.mem_flags.ALLOC_HOST_PTR, report.size)
+        pinned = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, report.size)
         access = cl.map_flags.READ | cl.map_flags.WRITE
-        self._host, _ = cl.enqueue_map_buffer(self._queue, pinned, access, 0, report.size, np.uint8)
+        self._host, _ = cl.enqueue_map_buffer(queue, pinned, access, 0, report.size, np.uint8)
 
-    def launch(self, launch: _Launch, value: bytes | None = None) -> None:
+    def submit(self, launches: Sequence[_Launch], values: Mapping[_Launch, bytes]) -> None:
+        queue, enqueue = self.handle, cl.enqueue_nd_range_kernel
         with _reporting(self._action):
-            if value is not None:
+            for launch, value in values.items():
                 launch.handle.set_arg(len(launch.buffers), value)
-            event = cl.enqueue_nd_range_kernel(
-                self._queue, launch.handle, launch.global_size, launch.local_size
-            )
-        if self._timed:
-            self._launched.append(event)
-
-    def submit(self) -> None:
-        with _reporting(self._action):
-            self._read = cl.enqueue_copy(self._queue, self._host, self._report, is_blocking=False)
-            self._queue.flush()
+            self._launched = [
+                enqueue(queue, launch.handle, launch.global_size, launch.local_size)
+                for launch in launches
+            ]
+            self._read = cl.enqueue_copy(queue, self._host, self._report, is_blocking=False)
+            queue.flush()
 
     def report(self) -> bytes | None:
         assert self._read is not None
@@ -124,36 +193,48 @@ class OpenCLQueue:
         return self._host.tobytes() if status == cl.command_execution_status.COMPLETE else None
 
     def seconds(self) -> list[float]:
-        events, self._launched = self._launched, []
-        return [(event.profile.end - event.profile.start) * 1e-9 for event in events]
+        return [(event.profile.end - event.profile.start) * 1e-9 for event in self._launched]
 
     def drain(self) -> None:
         with _reporting(self._action):
-            self._queue.finish()
+            self.handle.finish()
 
 
 class OpenCLRuntime:
     def __init__(self, device: Device) -> None:
-        if os.getpid() != _LOADED_BY:
-            raise DeviceError(
-                "OpenCL was loaded before this process forked, and drivers do not survive that. "
-                "Start workers with multiprocessing's 'spawn' method."
-            )
+        refuse_after_fork("OpenCL", _LOADED_BY)
         self.device = device
+        self._handle = next(
+            handle
+            for entry, handle in _listing()
+            if isinstance(entry, Device) and entry.id == device.id
+        )
         with _reporting(f"opening {device}"):
-            self._context = cl.Context([_handles()[device]])
+            self._context = cl.Context([self._handle])
             self._setup_queue = cl.CommandQueue(self._context)
+
+    def free_memory(self) -> int | None:
+        with suppress(cl.Error):
+            if "cl_amd_device_attribute_query" in self._handle.extensions:
+                return int(self._handle.global_free_memory_amd[0]) << 10
+        return None
 
     def build(self, kernel: Kernel) -> tuple[Kernel, cl.Program]:
         source = programs.kernel_file("dialect_opencl.h") + kernel.source
-        with _reporting(f"building {kernel.name} for {self.device}"), warnings.catch_warnings():
-            # NVIDIA's compiler has something to say on every build, and -w keeps clang's count
-            # of warnings off standard error.
-            warnings.simplefilter("ignore", cl.CompilerWarning)
-            return kernel, cl.Program(self._context, source).build(["-w"])
+        entry = kernel_cache.Entry(self.device.name, self.device.driver, source)
+        with _reporting(f"building {kernel.name} for {self.device}"):
+            if binary := entry.read():
+                with suppress(cl.Error):  # a driver may refuse what an earlier one made
+                    return kernel, cl.Program(self._context, [self._handle], [binary]).build()
+            # -w keeps clang's count of warnings off standard error.
+            program = cl.Program(self._context, source).build(["-w"])
+            # Where the driver has a cache, ours only notes that the kernel has been compiled.
+            entry.write(b"" if has_src_build_cache(self._handle) else program.binaries[0])
+            return kernel, program
 
     def allocate(self, size: int) -> cl.Buffer:
-        with _reporting(f"allocating {size:,} bytes on {self.device}"):
+        action = f"allocating {size:,} bytes on {self.device}"
+        with _reporting(action, _OUT_OF_MEMORY_WHILE_ALLOCATING):
             buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size)
             # Drivers allocate at first use; make a shortage show now.
             cl.enqueue_copy(self._setup_queue, buffer, bytes(4))
@@ -183,6 +264,13 @@ class OpenCLRuntime:
         items = (groups or kernel.groups) * kernel.group_size
         return _Launch(handle, (items,), (kernel.group_size,), buffers)
 
-    def queue(self, report: cl.Buffer, *, timed: bool = False) -> OpenCLQueue:
-        with _reporting(f"opening a queue on {self.device}"):
-            return OpenCLQueue(self._context, report, timed, str(self.device))
+    def queue(
+        self, report: cl.Buffer, *, timed: bool = False, behind: OpenCLQueue | None = None
+    ) -> OpenCLQueue:
+        properties = cl.command_queue_properties.PROFILING_ENABLE if timed else 0
+        with _reporting(f"opening a queue on {self.device}", _OUT_OF_MEMORY_WHILE_ALLOCATING):
+            queue = behind.handle if behind else cl.CommandQueue(self._context, None, properties)
+            return OpenCLQueue(queue, report, str(self.device))
+
+
+open_device = OpenCLRuntime

@@ -4,11 +4,12 @@ import struct
 from functools import cache
 
 from ..backend import Found
+from ..header import DATA_SIZE
 from ..native import hash_prefix
 from ..params import Params
 from . import programs
-from .geometry import Geometry
-from .runtime import Launch, Program, Runtime, wait
+from .geometry import MOST_BANKS, Geometry
+from .runtime import Program, Queue, Runtime, build_all, wait
 
 _BLOCK_SIZE = 128
 _REPORT_COUNTS = struct.Struct("<II")
@@ -20,13 +21,10 @@ class Pipeline:
     def __init__(self, runtime: Runtime, geometry: Geometry) -> None:
         self.runtime = runtime
         self.geometry = geometry
-        self.reset = runtime.build(programs.reset_kernel(geometry))
-        self.rounds = [
-            runtime.build(programs.collide_kernel(geometry, number))
-            for number in range(1, geometry.params.k + 1)
-        ]
-        self.recover = runtime.build(programs.recover_kernel(geometry))
-        self._hashes: dict[int, Program] = {}
+        header_tail = DATA_SIZE % _BLOCK_SIZE
+        kernels = programs.solver_kernels(geometry, header_tail)
+        self.reset, header_hash, *self.search = build_all(runtime, kernels)
+        self._hashes = {header_tail: header_hash}
 
     def hash(self, tail_size: int) -> Program:
         if tail_size not in self._hashes:
@@ -35,32 +33,44 @@ class Pipeline:
         return self._hashes[tail_size]
 
 
+class Tables:
+    """The device memory of one nonce in flight."""
+
+    def __init__(self, runtime: Runtime, geometry: Geometry) -> None:
+        banks = [runtime.allocate(geometry.placement.size) for _ in range(geometry.banks)]
+        self.counters = runtime.allocate(4 * geometry.counter_words)
+        self.report = runtime.allocate(geometry.report_bytes)
+        # TABLE_BUFFERS in tables.cl, which names every bank, whether it is in use or not.
+        self.buffers = [self.counters, self.report, *banks * (MOST_BANKS // len(banks))]
+
+
 class GpuLane:
-    """The tables and the queue of one nonce in flight."""
+    """Solves one input at a time in its tables. A lane `behind` another that has the same tables
+    waits its turn on the device, which then need not wait for the host."""
 
-    def __init__(self, pipeline: Pipeline, *, timed: bool = False) -> None:
-        runtime, geometry = pipeline.runtime, pipeline.geometry
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        tables: Tables | None = None,
+        *,
+        behind: "GpuLane | None" = None,
+        timed: bool = False,
+    ) -> None:
+        runtime = pipeline.runtime
         self._pipeline = pipeline
-        tables = [runtime.allocate(table.size) for table in geometry.tables]
-        self.counters = counters = runtime.allocate(4 * geometry.counter_words)
-        report = runtime.allocate(geometry.report_bytes)
-        self.queue = runtime.queue(report, timed=timed)
-
-        self._reset = runtime.bind(pipeline.reset, [counters, report])
-        self._hash = cache(lambda tail: runtime.bind(pipeline.hash(tail), [tables[0], counters]))
-        self._search: list[Launch] = [
-            runtime.bind(program, [tables[number], tables[number + 1], counters, report])
-            for number, program in enumerate(pipeline.rounds)
-        ]
-        self._search.append(runtime.bind(pipeline.recover, [counters, report, *tables[::-1]]))
+        self.tables = tables or Tables(runtime, pipeline.geometry)
+        buffers = self.tables.buffers
+        self.queue: Queue = runtime.queue(
+            self.tables.report, timed=timed, behind=behind and behind.queue
+        )
+        self._reset = runtime.bind(pipeline.reset, buffers)
+        self._hash = cache(lambda tail: runtime.bind(pipeline.hash(tail), buffers))
+        self._search = [runtime.bind(program, buffers) for program in pipeline.search]
 
     def start(self, data: bytes, params: Params) -> None:
         hash_launch = self._hash(len(data) % _BLOCK_SIZE)
-        self.queue.launch(self._reset)
-        self.queue.launch(hash_launch, hash_prefix(data, params))
-        for launch in self._search:
-            self.queue.launch(launch)
-        self.queue.submit()
+        prefix = hash_prefix(data, params)
+        self.queue.submit([self._reset, hash_launch, *self._search], {hash_launch: prefix})
 
     def poll(self) -> Found | None:
         report = self.queue.report()
@@ -69,6 +79,17 @@ class GpuLane:
     def solve(self, data: bytes, params: Params) -> Found:
         self.start(data, params)
         return self._parse(wait(self.queue))
+
+    def table_sizes(self) -> list[tuple[int, int]]:
+        """The entries that the finished solve sent to each half of each table's rows."""
+        geometry = self._pipeline.geometry
+        counters = memoryview(self._pipeline.runtime.read(self.tables.counters)).cast("I")
+        sizes = []
+        for number, table in enumerate(geometry.tables):
+            fills = counters[geometry.counter_offset(number) :: table.counter_stride][: table.rows]
+            half = (table.rows + 1) // 2
+            sizes.append((sum(fills[:half]), sum(fills[half:])))
+        return sizes
 
     def cancel(self) -> None:
         """A queue cannot drop its work; the next input simply runs after it."""

@@ -24,10 +24,9 @@ class Stage:
     bandwidth_share: float  # against a plain copy on the same device
 
 
-def profile(pipeline: Pipeline, inputs: Iterable[bytes]) -> list[Stage]:
-    """Runs the inputs one at a time, so that no kernel overlaps another."""
+def profile(pipeline: Pipeline, lane: GpuLane, inputs: Iterable[bytes]) -> list[Stage]:
+    """Runs the inputs one at a time on a timed lane, so that no kernel overlaps another."""
     bandwidth = copy_bandwidth(pipeline.runtime)
-    lane = GpuLane(pipeline, timed=True)
     samples = []
     for data in inputs:
         lane.solve(data, pipeline.geometry.params)
@@ -46,9 +45,7 @@ def copy_bandwidth(runtime: Runtime) -> float:
     program = runtime.build(specialise("copy", [], groups, _COPY_GROUP_SIZE, {}))
     launch = runtime.bind(program, [runtime.allocate(_COPY_BYTES) for _ in range(2)])
     queue = runtime.queue(runtime.allocate(4), timed=True)
-    for _ in range(_COPIES):
-        queue.launch(launch)
-    queue.submit()
+    queue.submit([launch] * _COPIES, {})
     wait(queue)
     return 2 * _COPY_BYTES / min(queue.seconds())
 

@@ -22,19 +22,31 @@ def kernel_file(name: str) -> str:
 
 
 def specialise(
-    name: str, helpers: list[str], groups: int, group_size: int, constants: Mapping[str, int | str]
+    name: str,
+    helpers: list[str],
+    groups: int,
+    group_size: int,
+    constants: Mapping[str, int | str],
+    local_bytes: int = 0,
 ) -> Kernel:
     """The kernel in `name`.cl. Sources are joined here since drivers differ on #include."""
-    constants = {"GROUPS": groups, "GROUP_SIZE": group_size, **constants}
-    defines = [f"#define {key} {value}\n" for key, value in constants.items()]
+    shape = {"GROUPS": groups, "GROUP_SIZE": group_size, "LOCAL_BYTES": local_bytes}
+    defines = [f"#define {key} {value}\n" for key, value in {**shape, **constants}.items()]
     sources = [kernel_file(f"{file}.cl") for file in ("common", *helpers, name)]
-    return Kernel(name, "".join(defines + sources), groups, group_size)
+    return Kernel(name, "".join(defines + sources), groups, group_size, local_bytes)
+
+
+def solver_kernels(geometry: Geometry, tail_size: int) -> list[Kernel]:
+    """In the order in which they run."""
+    rounds = [collide_kernel(geometry, number) for number in range(1, geometry.params.k + 1)]
+    hashing = hash_kernel(geometry, tail_size)
+    return [reset_kernel(geometry), hashing, *rounds, recover_kernel(geometry)]
 
 
 def reset_kernel(geometry: Geometry) -> Kernel:
     groups = math.ceil(geometry.counter_words / _RESET_GROUP_SIZE)
-    constants = {"COUNTER_WORDS": geometry.counter_words}
-    return specialise("reset", [], groups, _RESET_GROUP_SIZE, constants)
+    constants = {"BANKS": geometry.banks, "COUNTER_WORDS": geometry.counter_words}
+    return specialise("reset", ["tables"], groups, _RESET_GROUP_SIZE, constants)
 
 
 def hash_kernel(geometry: Geometry, tail_size: int) -> Kernel:
@@ -44,6 +56,7 @@ def hash_kernel(geometry: Geometry, tail_size: int) -> Kernel:
         geometry.hash_group_size * geometry.layout.digests_per_item * params.strings_per_digest
     )
     constants = {
+        "BANKS": geometry.banks,
         "N": params.n,
         "STRING_COUNT": params.string_count,
         "STRINGS_PER_DIGEST": params.strings_per_digest,
@@ -52,48 +65,76 @@ def hash_kernel(geometry: Geometry, tail_size: int) -> Kernel:
         **_table_constants("OUT", geometry, 0),
     }
     groups = math.ceil(params.string_count / strings)
-    return specialise("hash", ["blake2b", "output"], groups, geometry.hash_group_size, constants)
+    helpers, group_size = ["blake2b", "tables", "output"], geometry.hash_group_size
+    return specialise("hash", helpers, groups, group_size, constants, geometry.hash_local_bytes)
 
 
 def collide_kernel(geometry: Geometry, number: int) -> Kernel:
     """The round that fills table `number`."""
     params, step = geometry.params, geometry.rounds[number - 1]
+    saved_offset = geometry.placement.saved.get(number - 1)
     constants: dict[str, int | str] = {
+        "BANKS": geometry.banks,
         "DIGIT_BITS": params.digit_bits,
         "LAST_ROUND": str(number == params.k).lower(),
         "PAIRS": step.pairs,
         "SORT_PAIRS": str(step.sort_pairs).lower(),
+        "IN_SLOT_BITS": step.source.slot_bits,
         "IN_USUAL_SLOTS": min(params.string_count // step.source.rows, step.source.slots),
+        "IN_IS_SAVED": str(saved_offset is not None).lower(),
+        "IN_SAVED_OFFSET": saved_offset or 0,
+        "IN_BANK_SLOTS": geometry.bank_slots(step.source),
         **_table_constants("IN", geometry, number - 1),
         **_table_constants("OUT", geometry, number),
     }
-    return specialise(
-        "collide", ["output"], step.source.rows, geometry.layout.group_size, constants
-    )
+    shape = step.source.rows, geometry.layout.group_size
+    return specialise("collide", ["tables", "output"], *shape, constants, step.local_bytes)
 
 
 def recover_kernel(geometry: Geometry) -> Kernel:
     params = geometry.params
-    listing = " ".join(
-        f"X({number}, {step.target.words}, {step.target.reference_bits}, "
-        f"{step.source.slots}, {step.source.slot_bits})"
-        for number, step in reversed(list(enumerate(geometry.rounds, start=1)))
-    )
     constants: dict[str, int | str] = {
+        "BANKS": geometry.banks,
         "K": params.k,
         "INDEX_BITS": params.index_bits,
-        "FIRST_WORDS": geometry.tables[0].words,
-        "EACH_TABLE(X)": listing,
         "CANDIDATES": CANDIDATES,
         "CANDIDATE_COUNTER": geometry.counter_offset(params.k),
         "SOLUTIONS": geometry.solutions,
         "SOLUTION_SIZE": params.solution_size,
+        "EACH_LATER_TABLE(X)": " ".join(f"X({number})" for number in range(params.k, 0, -1)),
+        **{f"TABLE_{number}": _references(geometry, number) for number in range(params.k + 1)},
     }
-    return specialise("recover", [], _RECOVER_GROUPS, _RECOVER_GROUP_SIZE, constants)
+    shape = _RECOVER_GROUPS, _RECOVER_GROUP_SIZE
+    return specialise("recover", ["tables"], *shape, constants, geometry.recover_local_bytes)
 
 
-def _table_constants(prefix: str, geometry: Geometry, number: int) -> dict[str, int]:
+def _references(geometry: Geometry, number: int) -> str:
+    """The initialiser of a `Table` in recover.cl. Table 0 has no parent, and stands in for it."""
+    table, parent = geometry.tables[number], geometry.tables[max(number - 1, 0)]
+    placement = geometry.placement
+    fields = (
+        placement.saved.get(number, placement.tables[number]),
+        geometry.bank_slots(table),
+        int(number in placement.saved),
+        table.words,
+        table.reference_bits,
+        parent.slots,
+        parent.slot_bits,
+    )
+    return f"{{{', '.join(map(str, fields))}}}"
+
+
+def _table_constants(side: str, geometry: Geometry, number: int) -> dict[str, int]:
+    """Gives OUT_ROW_BITS and the like, where `side` is OUT."""
     table = geometry.tables[number]
-    names = (*vars(table), "slot_bits")
-    constants = {f"{prefix}_{name.upper()}": getattr(table, name) for name in names}
-    return {**constants, f"{prefix}_COUNTERS": geometry.counter_offset(number)}
+    constants = {
+        "ROW_BITS": table.row_bits,
+        "SLOTS": table.slots,
+        "WORDS": table.words,
+        "REST_BITS": table.rest_bits,
+        "REFERENCE_BITS": table.reference_bits,
+        "OFFSET": geometry.placement.tables[number],
+        "COUNTERS": geometry.counter_offset(number),
+        "COUNTER_STRIDE": table.counter_stride,
+    }
+    return {f"{side}_{name}": value for name, value in constants.items()}

@@ -1,12 +1,17 @@
 """What the pipeline needs from a GPU interface. Every failure is a `DeviceError`."""
 
+import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ..backend import pause
 from ..device import Device
+from ..errors import DeviceError
+from ..host import core_count
+from ..runtimes import RUNTIMES
 
 # Each runtime's own objects, which the pipeline only hands back to it.
 Buffer = Any
@@ -22,22 +27,23 @@ class Kernel:
     source: str
     groups: int
     group_size: int
+    local_bytes: int = 0
 
 
 class Queue(Protocol):
     """Runs launches in order, apart from other queues. Only `drain` waits for the device."""
 
-    def launch(self, launch: Launch, value: bytes | None = None) -> None:
-        """Adds a launch. `value` is the kernel's last parameter, if it has one."""
+    def submit(self, launches: Sequence[Launch], values: Mapping[Launch, bytes]) -> None:
+        """Starts the launches, and then a read of the queue's report.
 
-    def submit(self) -> None:
-        """Starts the launches added so far, and then a read of the queue's report."""
+        `values` has the last parameter of each launch whose kernel takes a value.
+        """
 
     def report(self) -> bytes | None:
         """The report's bytes, or None while the submitted work still runs."""
 
     def seconds(self) -> list[float]:
-        """Of a timed queue, each launch's time on the device. Call it once for each submit."""
+        """Of a timed queue, each launch's time on the device in the latest submit."""
 
     def drain(self) -> None:
         """Waits for all that was submitted."""
@@ -46,8 +52,14 @@ class Queue(Protocol):
 class Runtime(Protocol):
     device: Device
 
+    def free_memory(self) -> int | None:
+        """The device's free bytes, or None where the driver does not say."""
+
     def build(self, kernel: Kernel) -> Program:
-        """Raises `DeviceMemoryError` if the built kernel turns out too large for the device."""
+        """Raises `DeviceMemoryError` if the built kernel turns out too large for the device.
+
+        Several threads may build at once.
+        """
 
     def allocate(self, size: int) -> Buffer:
         """Device memory, freed with its last reference. May raise `DeviceMemoryError`."""
@@ -66,7 +78,30 @@ class Runtime(Protocol):
         `groups` replaces the kernel's own number.
         """
 
-    def queue(self, report: Buffer, *, timed: bool = False) -> Queue: ...
+    def queue(self, report: Buffer, *, timed: bool = False, behind: Any = None) -> Queue:
+        """A queue `behind` another shares its order of work, but has its own copy of the report."""
+
+
+def open_runtime(device: Device) -> Runtime:
+    runtime: Runtime = RUNTIMES[device.runtime].load().open_device(device)
+    return runtime
+
+
+def refuse_after_fork(name: str, loaded_by: int) -> None:
+    if os.getpid() != loaded_by:
+        raise DeviceError(
+            f"{name} was loaded before this process forked, and drivers do not survive that. "
+            "Start workers with multiprocessing's 'spawn' method."
+        )
+
+
+def build_all(runtime: Runtime, kernels: Sequence[Kernel]) -> list[Program]:
+    """Builds on every core, since a compiler takes most of a second for each kernel."""
+    pool = ThreadPoolExecutor(core_count(), thread_name_prefix="equihash-build")
+    try:
+        return list(pool.map(runtime.build, kernels))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def wait(queue: Queue) -> bytes:

@@ -1,60 +1,84 @@
-"""Known answers, so that a driver that miscompiles a kernel is an error and not a low rate."""
+"""Tests the kernels that will run, so that a miscompiled one is an error and not a low rate."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import combinations
+import math
+from collections.abc import Sequence
 
-from .. import reference
+from ..backend import Found
 from ..errors import DeviceError
-from ..header import ZCASH_GENESIS, ZCASH_GENESIS_HASH
-from ..params import ZCASH, Params
-from .geometry import Layout, plan
+from ..header import ZCASH_GENESIS
+from ..health import USUAL_DROPS
+from ..params import Params
+from ..verifier import verify
+from .geometry import Geometry
+from .known_answers import KNOWN_ANSWERS, KnownAnswer, fingerprint
 from .pipeline import GpuLane, Pipeline
-from .runtime import Runtime
 
-PARAMS = Params(48, 5)
-DATA = bytes(range(11, 151))  # it has three solutions
+Sizes = Sequence[tuple[int, int]]
 
-
-def check_stages(runtime: Runtime, layout: Layout) -> None:
-    """Solves a tiny input, and compares each table's row counts, then the solutions."""
-    geometry = plan(PARAMS, layout)
-    lane = GpuLane(Pipeline(runtime, geometry))
-    found = lane.solve(DATA, PARAMS)
-    counters = memoryview(runtime.read(lane.counters)).cast("I")
-    lane.close()
-    for number, (table, entries) in enumerate(zip(geometry.tables, _tables(), strict=True)):
-        fills = Counter(entry >> table.rest_bits for entry in entries)
-        counted = counters[geometry.counter_offset(number) :: table.counter_stride][: table.rows]
-        if list(counted) != [fills[row] for row in range(table.rows)]:
-            raise _failure(runtime, f"round {number}" if number else "BLAKE2b")
-    if sorted(found.encodings) != list(map(bytes, reference.solve(DATA, PARAMS))):
-        raise _failure(runtime, "recovery")
+_SIGMAS = 7.0
+# From here on a table's entries share so many leaves that their pairs are no longer independent.
+_MOST_SHARED_LEAVES = 1 / 64
 
 
-def check_genesis(runtime: Runtime, lane: GpuLane) -> None:
-    """Holds the very kernels that will run, built for (200,9), against Zcash's first block."""
-    found = lane.solve(ZCASH_GENESIS.data, ZCASH)
-    hashes = [ZCASH_GENESIS.replace(solution=encoding).hash for encoding in found.encodings]
-    if ZCASH_GENESIS_HASH not in hashes:
-        raise _failure(runtime, "Zcash's genesis block")
+def check(pipeline: Pipeline, lane: GpuLane) -> None:
+    geometry, runtime = pipeline.geometry, pipeline.runtime
+    params = Params(geometry.params.n, geometry.params.k)
+    known = KNOWN_ANSWERS.get((params.n, params.k))
+    data = ZCASH_GENESIS.replace(nonce=known.nonce if known else 0).data
+    # Fresh memory is often zeros, which would hide a reset that does nothing.
+    runtime.write(lane.tables.counters, b"\1\0\0\0" * geometry.counter_words)
+    runtime.write(lane.tables.report, b"\1" * geometry.report_bytes)
+    found = lane.solve(data, params)
+    sizes = lane.table_sizes()
+
+    stage = against_known(known, sizes, found) if known else against_chance(geometry, sizes, found)
+    if not stage and not all(verify(data, encoding, params) for encoding in found.encodings):
+        stage = "recovery"
+    if stage:
+        device = runtime.device
+        raise DeviceError(
+            f"{device} failed its self-test at {stage}: with {params} in the layout "
+            f"{geometry.layout.name}, its driver, {device.driver}, gives wrong results. "
+            "Please report this with the output of `equihash devices --check`."
+        )
 
 
-def _tables() -> Iterator[list[int]]:
-    """The entries of each table, as the kernels should find them."""
-    entries = [reference.string(DATA, index, PARAMS) for index in range(PARAMS.string_count)]
-    yield entries
-    for number in range(1, PARAMS.k + 1):
-        groups = defaultdict(list)
-        for entry in entries:
-            groups[entry >> PARAMS.n - number * PARAMS.digit_bits].append(entry)
-        pairs = (pair for group in groups.values() for pair in combinations(group, 2))
-        entries = [a ^ b for a, b in pairs if (a == b) == (number == PARAMS.k)]
-        yield entries
+def against_known(known: KnownAnswer, sizes: Sizes, found: Found) -> str | None:
+    """The first stage whose outcome is wrong. The fault may lie in what the one before it wrote."""
+    # A row may overflow by chance. Each entry that it loses takes a few pairs from the next table.
+    lost = found.dropped if found.dropped <= USUAL_DROPS else 0
+    for number, (halves, right_halves) in enumerate(zip(sizes, known.sizes, strict=True)):
+        leeway = 4 * lost * (2**number - 1)
+        if any(
+            not 0 <= right - size <= leeway
+            for size, right in zip(halves, right_halves, strict=True)
+        ):
+            return _stage(number)
+    if found.dropped > lost or fingerprint(found.encodings) != known.fingerprint:
+        return "recovery"
+    return None
 
 
-def _failure(runtime: Runtime, stage: str) -> DeviceError:
-    return DeviceError(
-        f"{runtime.device} failed its self-test at {stage}: its driver, {runtime.device.driver}, "
-        "gives wrong results. Please report this with the output of `equihash devices --check`."
-    )
+def against_chance(geometry: Geometry, sizes: Sizes, found: Found) -> str | None:
+    """The first stage that fills its table with more or fewer entries than chance allows.
+
+    N entries give N(N - 1) / 2 pairs, of which one in 2**digit collides.
+    """
+    params = geometry.params
+    if sum(sizes[0]) != params.string_count:
+        return _stage(0)
+    mean = float(params.string_count)
+    for number, halves in enumerate(sizes[:-1]):
+        # Entries that share leaves collide more often than others, or cancel.
+        shared = 4**number / params.string_count
+        if shared > _MOST_SHARED_LEAVES:
+            return None
+        leeway = _SIGMAS * math.sqrt(mean / 2) + shared * mean
+        if any(abs(size - mean / 2) > leeway for size in halves):
+            return _stage(number)
+        mean = sum(halves) * (sum(halves) - 1) / params.string_count
+    return _stage(params.k) if found.dropped > USUAL_DROPS else None
+
+
+def _stage(number: int) -> str:
+    return f"round {number}" if number else "BLAKE2b"

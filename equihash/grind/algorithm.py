@@ -36,6 +36,7 @@ class Algorithm(ABC):
     header_size: int
     nonce_bits = 64
     nonces_per_item: int
+    local_bytes_per_item = 0
     data_set: DataSet | None = None
 
     def constants(self) -> dict[str, int]:

@@ -6,6 +6,7 @@ from typing import Any
 from cffi import FFI
 
 from ..errors import DeviceError, InputError
+from ..runtimes import install_command
 from .algorithm import Algorithm, DataSet, Hit
 
 EPOCH_BLOCKS = 30_000
@@ -21,6 +22,7 @@ class Ethash(Algorithm):
     helpers = ()
     header_size = 32
     nonces_per_item = 1
+    local_bytes_per_item = 112  # of `Group` in its kernel
 
     def __init__(self, block: int = 0) -> None:
         if not 0 <= block < _EPOCHS * EPOCH_BLOCKS:
@@ -54,7 +56,7 @@ def _library() -> Any:
     try:
         import ethash
     except ModuleNotFoundError:
-        raise InputError("Ethash needs an extra: pip install 'equihash-solver[ethash]'") from None
+        raise InputError(f"Ethash needs an extra: {install_command('ethash')}") from None
     return ethash
 
 

@@ -8,11 +8,10 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from itertools import cycle
 
-from ..device import Device, choose
+from ..device import Device, choices_for, open_first
 from ..errors import DeviceError, DeviceMemoryError, InputError
-from ..gpu.backend import open_runtime
 from ..gpu.programs import specialise
-from ..gpu.runtime import Buffer, Program, Queue, wait
+from ..gpu.runtime import Buffer, Kernel, Program, Queue, open_runtime, wait
 from ..solution import BytesLike, as_bytes
 from ..target import checked_target
 from .algorithm import Algorithm, DataSet, Hit
@@ -38,8 +37,15 @@ class Grinder:
 
     def __init__(self, algorithm: Algorithm, *, device: str = "auto") -> None:
         self.algorithm = algorithm
-        self.device = _one_device(device)
-        self.runtime = open_runtime(self.device)
+        choices = choices_for(device, native=False)
+        if len(choices) > 1:
+            raise InputError("a search runs on one device; `equihash devices` lists them")
+        open_first(choices[0], self._open)
+
+    def _open(self, device: Device) -> None:
+        self.device = device
+        self.runtime = open_runtime(device)
+        algorithm = self.algorithm
         self._programs: dict[str, Program] = {}
         self._launch_sizes: dict[str, int] = {}
         self._reports = [self.runtime.allocate(_REPORT.size) for _ in range(2)]
@@ -106,8 +112,7 @@ class Grinder:
                     groups = math.ceil(len(part) / (_GROUP_SIZE * self.algorithm.nonces_per_item))
                     launch = self.runtime.bind(program, fill or [report, *self._data], groups)
                     value = _RANGE.pack(part.start, part.step, len(part), *target_words)
-                    queue.launch(launch, value + header)
-                    queue.submit()
+                    queue.submit([launch], {launch: value + header})
                     running.append((part, queue, launch))
                 if not running:
                     return
@@ -124,13 +129,7 @@ class Grinder:
 
     def _program(self, mode: str) -> Program:
         if mode not in self._programs:
-            algorithm = self.algorithm
-            constants = {name: f"{value}u" for name, value in algorithm.constants().items()}
-            constants |= {name: str(int(name == mode)) for name in ("FILL", "CHECKSUM")}
-            constants["PER_ITEM"] = str(algorithm.nonces_per_item)
-            helpers = [*algorithm.helpers, "grind"]
-            kernel = specialise(algorithm.kernel, helpers, 1, _GROUP_SIZE, constants)
-            self._programs[mode] = self.runtime.build(kernel)
+            self._programs[mode] = self.runtime.build(kernel_of(self.algorithm, mode))
         return self._programs[mode]
 
     def _place(self, data_set: DataSet) -> Buffer:
@@ -185,6 +184,16 @@ def search(
     return grinder.search(header, target, start=start, count=count, stride=stride)
 
 
+def kernel_of(algorithm: Algorithm, mode: str) -> Kernel:
+    """`mode` is SEARCH, CHECKSUM, or FILL to make the data set."""
+    constants = {name: f"{value}u" for name, value in algorithm.constants().items()}
+    constants |= {name: str(int(name == mode)) for name in ("FILL", "CHECKSUM")}
+    constants["PER_ITEM"] = str(algorithm.nonces_per_item)
+    local_bytes = 0 if mode == "FILL" else _GROUP_SIZE * algorithm.local_bytes_per_item
+    helpers = [*algorithm.helpers, "grind"]
+    return specialise(algorithm.kernel, helpers, 1, _GROUP_SIZE, constants, local_bytes)
+
+
 def checked(
     algorithm: Algorithm, header: BytesLike, start: int, count: int | None, stride: int
 ) -> tuple[bytes, range]:
@@ -198,14 +207,3 @@ def checked(
     if not 0 < stride < limit:
         raise InputError(f"the stride must be from 1 to {limit - 1}")
     return header, range(start + -start % stride, end, stride)
-
-
-def _one_device(request: str) -> Device:
-    device, *others = choose(request)
-    if device.id == "cpu" and request == "auto":
-        (device,) = choose("opencl")
-    if others or device.id == "cpu":
-        raise InputError(
-            "a search runs on one OpenCL or Metal device; `equihash devices` lists them"
-        )
-    return device

@@ -21,7 +21,7 @@ class _Tallies(Collector):
         rate = GaugeMetricFamily("equihash_solutions_per_second", "Of late", labels=by_device)
         working = GaugeMetricFamily("equihash_device_up", "0 once it has failed", labels=by_device)
         shares = CounterMetricFamily("equihash_shares", "Or blocks", labels=["device", "outcome"])
-        for device, tally in self._tallies.items():
+        for device, tally in dict(self._tallies).items():
             nonces.add_metric([device], tally.nonces)
             solutions.add_metric([device], tally.solutions)
             rate.add_metric([device], tally.sol_per_s)

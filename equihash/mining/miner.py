@@ -8,13 +8,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from ..device import choose
+from ..device import Choice, choices_for
 from ..errors import DeviceError, InputError
-from ..host import thread_count
+from ..host import memory_cap, thread_count
 from .desk import Desk, Source
 from .events import Event, Tally
 from .job import Board, Share
-from .worker import work
+from .worker import Worker
 
 _STOP_POLL_SECONDS = 0.05
 
@@ -22,10 +22,18 @@ _STOP_POLL_SECONDS = 0.05
 class Miner:
     """Mines the jobs of a `Pool` or a `Node`. `tallies` has each device's totals, by id."""
 
-    def __init__(self, source: Source, *, device: str = "auto", threads: int | None = None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        *,
+        device: str = "auto",
+        threads: int | None = None,
+        memory: int | None = None,
+    ) -> None:
         self._source = source
-        self._threads = thread_count(threads)
-        self.tallies = {chosen.id: Tally(chosen.name) for chosen in choose(device)}
+        self._threads, self._memory = thread_count(threads), memory_cap(memory)
+        self._choices = choices_for(device)
+        self.tallies = {choice.device.id: Tally(choice.device.name) for choice in self._choices}
 
     def run(
         self,
@@ -95,20 +103,27 @@ class Miner:
         def offer(share: Share) -> None:
             loop.call_soon_threadsafe(desk.offer, share)
 
-        async def one(device: str, tally: Tally) -> None:
-            tally.failed = False
+        def report(message: str, device: str) -> None:
+            loop.call_soon_threadsafe(lambda: desk.report(message, device=device))
+
+        async def one(choice: Choice) -> None:
+            worker = Worker(choice, self.tallies, offer, report)
             try:
-                running = pool.submit(work, device, self._threads, board, tally, offer, ending)
+                running = pool.submit(worker.run, self._threads, self._memory, board, ending)
                 await asyncio.wrap_future(running)
             except DeviceError as error:
-                tally.failed = True
-                if all(other.failed for other in self.tallies.values()):
+                self.tallies[worker.device].failed = True
+                failures.append(error)
+                if len(failures) == len(self._choices):
                     raise
-                desk.report(f"{error} The other devices go on.", device=device)
+                desk.report(f"{error} The other devices go on.", device=worker.device)
 
-        pool = ThreadPoolExecutor(len(self.tallies), thread_name_prefix="equihash-device")
+        failures: list[DeviceError] = []
+        for tally in self.tallies.values():
+            tally.failed = False
+        pool = ThreadPoolExecutor(len(self._choices), thread_name_prefix="equihash-device")
         try:
-            await asyncio.gather(*(one(*item) for item in self.tallies.items()))
+            await asyncio.gather(*map(one, self._choices))
         finally:
             ending.set()
             board.post(None)
@@ -117,13 +132,13 @@ class Miner:
     async def _measure(self, emit: Callable[[Event], None], interval: float) -> None:
         while True:
             began = time.perf_counter()
-            before = {device: tally.solutions for device, tally in self.tallies.items()}
+            before = {device: tally.solutions for device, tally in self.tallies.copy().items()}
             try:
                 await asyncio.sleep(interval)
             finally:  # a last figure, for the part of an interval before the end
                 seconds = time.perf_counter() - began
-                for device, tally in self.tallies.items():
-                    tally.sol_per_s = (tally.solutions - before[device]) / seconds
+                for device, tally in self.tallies.copy().items():
+                    tally.sol_per_s = (tally.solutions - before.get(device, 0)) / seconds
                     totals = {"nonces": tally.nonces, "solutions": tally.solutions}
                     emit(Event("rate", {"device": device, "sol_per_s": tally.sol_per_s, **totals}))
 

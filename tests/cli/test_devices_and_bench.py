@@ -2,6 +2,7 @@ import pytest
 
 import equihash
 from equihash.cli import app
+from equihash.cli.options import parse_memory
 from equihash.header import ZCASH_GENESIS
 
 from ..support import SMALL, expected
@@ -17,16 +18,36 @@ def test_help_shows_examples(cli, command):
 def test_devices_are_listed_and_checked(cli):
     ids = [device.id for device in equihash.devices()]
     assert [row.split()[0] for row in cli("devices").out.splitlines()[1:]] == ids
-    outcome = cli("devices", "--check", "--json")
+    outcome = cli("devices", "--check", "--params=48,5", "--json")
     assert [(line["id"], line["passed"]) for line in outcome.lines] == [(id, True) for id in ids]
 
 
 def test_a_failed_check_gives_what_a_report_needs(cli, opencl, plant):
     plant("blake2b.cl", "v[c], 24)", "v[c], 25)")
-    outcome = cli("devices", "--check")
+    outcome = cli("devices", "--check", "--chain=zcash-regtest")
     assert outcome.status == 3
     for text in (f"{opencl.id}: FAILED", "BLAKE2b", opencl.driver, "pyopencl", "cpu: passed"):
         assert text in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [
+        ("2000MiB", 2000 << 20),
+        ("3 gib", 3 << 30),
+        ("1.5G", 3 << 29),
+        ("3GB", 3 * 10**9),
+        ("2097152", 2 << 20),
+    ],
+)
+def test_sizes_are_read_as_people_write_them(text, size):
+    assert parse_memory(text) == size
+
+
+@pytest.mark.parametrize("text", ["2000", "0MiB", "-1GiB", "1,5GiB", "much"])
+def test_an_unclear_size_is_refused(cli, text):
+    outcome = cli("bench", f"--memory={text}")
+    assert (outcome.status, "such as 2000MiB" in outcome.err) == (2, True)
 
 
 def test_bench_counts_the_solutions_of_distinct_nonces(cli, device):

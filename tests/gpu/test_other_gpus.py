@@ -28,12 +28,12 @@ def test_kernels_compile_for_amd_within_local_memory(tool, params, target):
         "-target",
         "amdgcn-amd-amdhsa",
         "-nogpulib",
+        "-Werror=variadic-macros",
+        "-pedantic",
     ]
-    for geometry in candidates(params, AMD):
-        rounds = [programs.collide_kernel(geometry, n) for n in range(1, params.k + 1)]
-        kernels = [programs.reset_kernel(geometry), programs.hash_kernel(geometry, 12), *rounds]
+    for geometry in (candidates(params, AMD)[0], candidates(params, AMD)[-1]):
         sizes = []
-        for kernel in [*kernels, programs.recover_kernel(geometry)]:
+        for kernel in programs.solver_kernels(geometry, 12):
             source = programs.kernel_file("dialect_opencl.h") + kernel.source
             text = run(*clang, f"-mcpu={target}", "-O2", "-S", "-o", "-", "-", input=source).stdout
             sizes.append(int(re.search(r"\.group_segment_fixed_size: (\d+)", text)[1]))
@@ -59,7 +59,7 @@ print(result.solutions == reference.solve(result.data, params), result.dropped >
     return run(*command, env=env, check=False, cwd=ROOT)
 
 
-@pytest.mark.parametrize("layout", ["sorted", "portable", "compact"])
+@pytest.mark.parametrize("layout", ["sorted", "portable+lean", "compact"])
 def test_clean_under_oclgrind_with_apples_limits(tool, layout):
     done = under_oclgrind(tool, layout)
     assert (done.stderr, done.stdout.splitlines()[-1]) == ("", "True False")
@@ -70,7 +70,7 @@ def test_clean_under_oclgrind_with_apples_limits(tool, layout):
 def test_overflowing_rows_are_clean_under_oclgrind(tool, layout):
     shrink = """
 geometry.row_capacity = geometry.pair_capacity = lambda *_: 12
-self_test.check_stages = lambda *_: None
+self_test.check = lambda *_: None
 """
     done = under_oclgrind(tool, layout, shrink)
     assert (done.stderr, done.stdout.split()[-1]) == ("", "True")

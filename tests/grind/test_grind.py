@@ -14,6 +14,7 @@ import pytest
 
 from equihash import DeviceError, DeviceMemoryError, InputError, grind
 from equihash.grind import Blake2b, Blake2bTable, Ethash, Grinder, Hit, Sha256d
+from equihash.runtimes import has_nvidia_driver
 
 from ..support import COMMAND, run_python
 
@@ -98,10 +99,14 @@ CASES = {
 }
 
 
-@pytest.fixture(params=["opencl", "metal", "metal in reverse"])
+@pytest.fixture(params=["opencl", "cuda", "metal", "metal in reverse"])
 def runtime(request):
     if request.param == "opencl":
         return request.getfixturevalue("opencl").id
+    if request.param == "cuda":
+        if not has_nvidia_driver():
+            request.getfixturevalue("stand_in_cuda")
+        return "cuda"
     request.getfixturevalue("stand_in_metal").reverse = "reverse" in request.param
     return "metal"
 

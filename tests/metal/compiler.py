@@ -6,6 +6,7 @@ import hashlib
 import re
 import subprocess
 import tempfile
+import threading
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -51,6 +52,18 @@ def run(command, source=None):
     return done.stdout
 
 
+def one_at_a_time(function):
+    """Kernels are built on several threads, and this writes a file that all of them need."""
+    lock = threading.Lock()
+
+    def locked(*arguments):
+        with lock:
+            return function(*arguments)
+
+    return locked
+
+
+@one_at_a_time
 @cache
 def fibres():
     path = f"{FOLDER.name}/fibres.so"
@@ -104,7 +117,7 @@ def compile_source(source):
     path = f"{FOLDER.name}/{hashlib.sha256(source.encode()).hexdigest()}"
     run([*CLANG, *NO_GENERIC_SPACE, "-O1", "-fPIC", "-c", "-", "-o", f"{path}.o"], source + caller)
     # Threadgroup variables are all that lands in .bss, whose ends the script makes visible.
-    script = Path(FOLDER.name, "ends.ld")
+    script = Path(f"{path}.ld")
     script.write_text(
         "SECTIONS { .bss : { first = .; *(.bss .bss.*) last = .; } } INSERT AFTER .data"
     )

@@ -20,6 +20,9 @@ static lane_entry *entry;
 static void **arguments;
 static unsigned item, group, finished;
 
+unsigned current_item(void) { return item; }
+unsigned current_group(void) { return group; }
+
 void yield_at_barrier(void) {
     if (!_setjmp(lanes[item])) _longjmp(scheduler, 1);
 }

@@ -4,6 +4,7 @@ Committed work does not run until the host has polled it twice or waited, as on 
 """
 
 import ctypes
+import threading
 import time
 from collections import namedtuple
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ MTLResourceStorageModePrivate = 32
 MTLCommandBufferStatusCommitted = 2
 MTLCommandBufferStatusCompleted = 4
 MTLCommandBufferStatusError = 5
+MTLLanguageVersion2_3 = 131075
 
 GUARD = b"\x5a" * 256
 settings = SimpleNamespace()
@@ -29,26 +31,38 @@ def reset():
     settings.thread_limit = 1024
     settings.free_bytes = 8 << 30
     settings.fault = None
-    settings.pools = 0
+    settings.pools = []
+    settings.views = 0
     settings.in_flight = settings.most_in_flight = 0
 
 
 @contextmanager
 def autorelease_pool():
-    settings.pools += 1
+    settings.pools.append(threading.get_ident())
     try:
         yield
     finally:
-        settings.pools -= 1
+        settings.pools.remove(threading.get_ident())
 
 
 def autoreleased(value):
-    assert settings.pools, "an autoreleased object would leak outside a pool"
+    assert threading.get_ident() in settings.pools, (
+        "an autoreleased object would leak outside a pool"
+    )
     return value
 
 
 def MTLCopyAllDevices():
     return [Device()]
+
+
+class MTLCompileOptions:
+    @classmethod
+    def new(cls):
+        return cls()
+
+    def setLanguageVersion_(self, version):
+        self.version = version
 
 
 class Device:
@@ -78,7 +92,7 @@ class Device:
         return Buffer(length, options) if length <= settings.free_bytes else None
 
     def newLibraryWithSource_options_error_(self, source, options, error):
-        assert options is error is None
+        assert (options.version, error) == (MTLLanguageVersion2_3, None)
         try:
             function = compiler.compile_source(source)
         except compiler.CompileError as failure:
@@ -107,6 +121,7 @@ class Buffer:
         return len(self.bytes)
 
     def contents(self):
+        settings.views += 1
         pointer = SimpleNamespace(as_buffer=lambda size: memoryview(self.bytes)[:size])
         return pointer if self.shared else None
 
@@ -203,6 +218,7 @@ class Encoder:
                 return "a write went past a buffer's end"
             return None
 
+        assert not self.commands.steps, "macOS ends a command buffer that runs for long"
         self.commands.steps.append(step)
 
     def copyFromBuffer_sourceOffset_toBuffer_destinationOffset_size_(self, a, a_at, b, b_at, size):

@@ -12,10 +12,10 @@ import pytest
 import equihash
 from equihash import DeviceError, DeviceMemoryError, Params, Solver, reference
 from equihash.gpu import programs
-from equihash.gpu.backend import open_runtime
 from equihash.gpu.geometry import plan
 from equihash.gpu.layouts import LAYOUTS
-from equihash.gpu.runtime import wait
+from equihash.gpu.pipeline import Tables
+from equihash.gpu.runtime import open_runtime, wait
 from equihash.native import hash_prefix
 
 from ..support import ROOT, SMALL, expected, packaged, random_inputs, run, run_python, solutions_of
@@ -36,14 +36,15 @@ def test_blake2b_equals_hashlibs(metal, params, length, digests_per_item):
     layout = dataclasses.replace(LAYOUTS["portable"], digests_per_item=digests_per_item)
     geometry, runtime, (data,) = plan(params, layout), open_runtime(metal), random_inputs(1, length)
     table = geometry.tables[0]
-    slots, counters = runtime.allocate(table.size), runtime.allocate(4 * geometry.counter_words)
-    runtime.write(counters, bytes(4 * geometry.counter_words))
-    program = runtime.build(programs.hash_kernel(geometry, length % 128))
-    queue = runtime.queue(counters)
-    queue.launch(runtime.bind(program, [slots, counters]), hash_prefix(data, params))
-    queue.submit()
+    tables = Tables(runtime, geometry)
+    runtime.write(tables.counters, bytes(4 * geometry.counter_words))
+    launch = runtime.bind(
+        runtime.build(programs.hash_kernel(geometry, length % 128)), tables.buffers
+    )
+    queue = runtime.queue(tables.counters)
+    queue.submit([launch], {launch: hash_prefix(data, params)})
 
-    fills, content, strings = memoryview(wait(queue)).cast("I"), runtime.read(slots), []
+    fills, content, strings = memoryview(wait(queue)).cast("I"), runtime.read(tables.buffers[2]), []
     for row in range(table.rows):
         for slot in range(fills[row * table.counter_stride]):
             start = (row * table.slots + slot) * table.slot_bytes
@@ -55,20 +56,23 @@ def test_blake2b_equals_hashlibs(metal, params, length, digests_per_item):
 
 
 @pytest.mark.parametrize(
-    ("params", "layout"), [(SMALL, "sorted"), (SMALL, "portable"), (Params(104, 7), "portable")]
+    ("params", "layout"),
+    [(SMALL, "sorted"), (SMALL, "portable"), (Params(104, 7), "portable+lean")],
 )
 def test_the_pipeline_gives_the_references_sets(metal, stand_in_metal, params, layout):
     with Solver(params, device="metal", layout=layout) as solver:
         for result in solver.solve_many(random_inputs(20 if params == SMALL else 3)):
             assert (result.solutions, result.dropped) == (expected(result.data, params), 0)
     assert stand_in_metal.most_in_flight >= 3
-    assert stand_in_metal.in_flight == stand_in_metal.pools == 0
+    assert (stand_in_metal.in_flight, stand_in_metal.pools) == (0, [])
+    assert stand_in_metal.views < 10  # pyobjc may leak on each
 
 
 @pytest.mark.slow
 def test_a_whole_zcash_set(metal):
     (record,) = packaged("zcash")
-    solutions = equihash.solve(bytes.fromhex(record["input"]), device=metal.id)
+    with Solver(device=metal.id, memory=256 << 20) as solver:
+        solutions = solver.solve(bytes.fromhex(record["input"]))
     assert list(map(bytes, solutions)) == solutions_of(record)
 
 
@@ -80,10 +84,10 @@ def test_a_whole_zcash_set(metal):
         ("collide.cl", "local_barrier();\n\n    write", "write", "self-test at|page fault"),
         ("reset.cl", "report[i] = 0;", "local_barrier();", "different barriers"),
         ("common.cl", "PRIVATE const u64 *words", "const u64 *words", "needs an address space"),
-        ("common.cl", "GLOBAL u32 *report", "u32 *report", "building reset"),
-        ("collide.cl", "BUFFER(3,", "BUFFER(4,", r"takes buffers \[0, 1, 2, 4\]"),
-        ("collide.cl", "BUFFER(3,", "BUFFER(2,", "indices must differ"),
-        ("collide.cl", "u32 runs[RUNS];", "u32 runs[RUNS + 8192];", "threadgroup memory"),
+        ("tables.cl", "GLOBAL u32 *report", "u32 *report", "building reset"),
+        ("tables.cl", "BUFFER(5,", "BUFFER(7,", r"takes buffers \[0, 1, 2, 3, 4, 7\]"),
+        ("tables.cl", "BUFFER(3,", "BUFFER(2,", "indices must differ"),
+        ("collide.cl", "u32 runs[RUNS];", "u32 runs[RUNS + 8192];", "the_host_knows_its_size"),
         ("dialect_metal.h", "typedef ulong u64", "typedef unsigned long long u64", "long long"),
         ("reset.cl", "const u32 i =", "const double i =", "double"),
         ("reset.cl", "i < COUNTER_WORDS", "i <= COUNTER_WORDS", "past a buffer's end"),
@@ -161,7 +165,16 @@ def test_every_selector_and_constant_is_in_pyobjcs_metadata(tmp_path):
 
     tree = ast.parse((ROOT / "equihash/gpu/metal.py").read_text())
     ours = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
-    not_selectors = ours | {"append", "pop", "kernel_file", "mac_ver", "as_buffer"}
+    not_selectors = ours | {
+        "append",
+        "pop",
+        "kernel_file",
+        "mac_ver",
+        "as_buffer",
+        "get",
+        "items",
+        "new",
+    }
     checked = set()
     for node in ast.walk(tree):
         match node:

@@ -3,6 +3,7 @@ import threading
 import pytest
 
 from equihash import DeviceError, Header
+from equihash.backend import Found
 from equihash.cpu import CpuLane
 from equihash.mining import Job, Pool
 from equihash.mining.job import Board
@@ -77,6 +78,19 @@ def test_a_new_job_does_not_wait_for_the_solve_in_hand(serve, mine, monkeypatch)
     server = serve(PoolServer())
     mine(pool_at(server), accepted=1)
     assert (stuck.is_set(), server.accepted) == (True, ["1-1"])
+
+
+def test_auto_falls_back_to_the_processor_and_says_so(serve, mine, stand_in_metal):
+    stand_in_metal.free_bytes = 100_000
+    events = mine(pool_at(serve(PoolServer())), accepted=2, device="auto")
+    assert events.of("accepted", "device") == ["cpu"] * 2
+    assert "metal:0 (Stand-in GPU) cannot hold (48,5), so cpu" in events.errors
+
+
+def test_a_yield_that_chance_cannot_explain_is_reported(serve, mine, monkeypatch):
+    monkeypatch.setattr(CpuLane, "poll", lambda _: Found([], 0))
+    events = mine(pool_at(serve(PoolServer())), until=lambda event: event.kind == "error")
+    assert "found 0 solutions" in events.errors
 
 
 @pytest.fixture

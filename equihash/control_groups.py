@@ -1,0 +1,60 @@
+"""The limits that Linux's control groups put on this process, as in a container or a service."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+_PROCESS = Path("/proc/self")
+
+
+def core_quotas() -> Iterator[float]:
+    for group in _groups("cpu"):
+        version_1 = _words(group, "cpu.cfs_quota_us") + _words(group, "cpu.cfs_period_us")
+        match _words(group, "cpu.max") or version_1:
+            case [quota, period] if quota.isdigit():
+                yield int(quota) / int(period)
+
+
+def memory_limits() -> Iterator[tuple[int, int]]:
+    """Each limit, with the bytes used under it. Cached files would make way, so do not count."""
+    for group in _groups("memory"):
+        statistics = _words(group, "memory.stat")
+        usage = dict(zip(statistics[::2], statistics[1::2], strict=False))
+        used = int(usage.get("anon") or usage.get("total_rss") or 0)
+        # Above memory.high a process is not ended, but slowed until it is of no use.
+        for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
+            yield from ((int(word), used) for word in _words(group, name) if word.isdigit())
+
+
+def _groups(controller: str) -> Iterator[Path]:
+    """The folders of the process's own group and of those above it, in versions 1 and 2."""
+    for line in _lines(_PROCESS / "cgroup"):
+        _, controllers, name = line.split(":", 2)
+        if controllers and controller not in controllers.split(","):
+            continue
+        own = PurePosixPath(name)
+        for root, folder in _mounts(controller if controllers else None):
+            # A container may see only a part of the tree, and under another name.
+            below = own.relative_to(root) if own.is_relative_to(root) else PurePosixPath()
+            yield from (folder / part for part in (below, *below.parents))
+
+
+def _mounts(controller: str | None) -> Iterator[tuple[str, Path]]:
+    """Where a controller of version 1, or for None version 2, is mounted, and from which group."""
+    for line in _lines(_PROCESS / "mountinfo"):
+        mount, _, system = line.partition(" - ")
+        (kind, *_, options), (root, folder) = system.split(), mount.split()[3:5]
+        if (
+            kind == "cgroup" and controller in options.split(",")
+            if controller
+            else kind == "cgroup2"
+        ):
+            yield root, Path(folder)
+
+
+def _words(group: Path, name: str) -> list[str]:
+    return " ".join(_lines(group / name)).split()
+
+
+def _lines(path: Path) -> list[str]:
+    return os.fsdecode(path.read_bytes()).splitlines() if os.access(path, os.R_OK) else []

@@ -1,0 +1,107 @@
+"""What `equihash tune` remembers: one small JSON file for a card, a runtime and a parameter set."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from .._version import __version__
+from ..device import Device, survey
+from ..errors import InputError
+from ..params import Params
+from ..storage import state_folder, write_whole
+from . import layouts
+from .geometry import Geometry, Layout
+
+_FORMAT = 1
+GROUP_SIZES = (128, 256, 384, 512, 768, 1024)
+FLIGHTS = (1, 2, 3, 4, 6, 8)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The choices that tuning makes for one runtime."""
+
+    layout: str
+    group_size: int
+    in_flight: int
+
+    @staticmethod
+    def of(layout: Layout) -> "Setting":
+        return Setting(layout.name, layout.group_size, layout.in_flight)
+
+    def geometry(self, params: Params, device: Device) -> Geometry:
+        layout = layouts.named(self.layout)
+        layout = replace(layout, group_size=self.group_size, in_flight=self.in_flight)
+        return layouts.fitted(params, device, layout)
+
+
+def remember(device: Device, params: Params, setting: Setting, fastest: Device) -> None:
+    """`fastest` is the same card under the runtime that won. May raise `OSError`."""
+    record = _stamp(device) | asdict(setting) | {"fastest_runtime": fastest.runtime}
+    write_whole(_path(device, params), json.dumps(record).encode())
+
+
+def forget(device: Device, params: Params) -> bool:
+    """Whether there was a record."""
+    path = _path(device, params)
+    existed = path.exists()
+    path.unlink(missing_ok=True)
+    return existed
+
+
+def geometry_for(device: Device, params: Params, memory: int) -> Geometry | None:
+    """The remembered geometry, if there is one and it fits."""
+    if not (record := _recall(device, params)):
+        return None
+    geometry = record[0].geometry(params, device)
+    return None if layouts.shortfall(geometry, device, memory) else geometry
+
+
+def fastest_twin(device: Device, params: Params) -> Device:
+    """The same card under the runtime that won, if that one's record still holds too."""
+    record = _recall(device, params)
+    if record and record[1] != device.runtime:
+        for twin in twins(device):
+            if twin.runtime == record[1] and _recall(twin, params):
+                return twin
+    return device
+
+
+def twins(device: Device) -> list[Device]:
+    """The same card under other runtimes, where its place on the bus or its name shows that."""
+    return [
+        other
+        for other in survey().devices
+        if other.is_twin_of(device) and (other.bus_id or other.name == device.name)
+    ]
+
+
+def _recall(device: Device, params: Params) -> tuple[Setting, object] | None:
+    """The setting and the fastest runtime, unless the record is missing, damaged or stale."""
+    try:
+        record = json.loads(_path(device, params).read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return None
+    match record:
+        case {"layout": str(name), "group_size": int(size), "in_flight": int(in_flight)} if (
+            _stamp(device).items() <= record.items()
+            and size in GROUP_SIZES
+            and in_flight in FLIGHTS
+        ):
+            try:
+                setting = Setting(layouts.named(name).name, size, int(in_flight))
+            except InputError:
+                return None
+            return setting, record.get("fastest_runtime")
+    return None
+
+
+def _stamp(device: Device) -> dict[str, object]:
+    return {"format": _FORMAT, "version": __version__, "card": device.name, "driver": device.driver}
+
+
+def _path(device: Device, params: Params) -> Path:
+    """Cards of one model share a record, so a rig is tuned once."""
+    card = hashlib.sha256(f"{device.name} {device.compute_units}".encode()).hexdigest()[:16]
+    return state_folder() / "tuned" / f"{device.runtime}-{card}-{params.n}-{params.k}.json"

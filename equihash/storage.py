@@ -1,0 +1,33 @@
+"""Where the package keeps its own files. It must work without them."""
+
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    """For what is made again when it is missing."""
+    return platformdirs.user_cache_path("equihash", appauthor=False)
+
+
+def state_folder() -> Path:
+    """For what the user asked to have remembered."""
+    return platformdirs.user_state_path("equihash", appauthor=False)
+
+
+def is_writable(folder: Path) -> bool:
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder.is_dir() and os.access(folder, os.W_OK)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Another process sees the old file or the new one, never a part. May raise `OSError`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        draft.write_bytes(content)
+        draft.replace(path)

@@ -1,0 +1,137 @@
+import json
+
+import pytest
+
+from equihash import DeviceError, Params, Solver
+from equihash.device import choose
+from equihash.gpu import layouts, programs, tuned
+from equihash.gpu.tuned import Setting
+from equihash.tuning import Tuner
+
+from ..support import SMALL, card, expected, random_inputs
+
+CHOSEN = Setting("compact+lean", 256, 4)
+pytestmark = pytest.mark.usefixtures("home")
+
+
+def opened(device="cuda", params=SMALL, **options):
+    with Solver(params, device=device, **options) as solver:
+        (plan,) = solver.plans
+        return plan.device.id, plan.layout, plan.in_flight
+
+
+@pytest.fixture
+def times(monkeypatch):
+    """Takes a function that gives a setting's time in place of the clock."""
+    return lambda seconds: monkeypatch.setattr(Tuner, "_time", lambda _, *trial: seconds(*trial))
+
+
+@pytest.fixture
+def record(stand_in_cuda, home):
+    (device,) = choose("cuda")
+    tuned.remember(device, SMALL, CHOSEN, device)
+    (path,) = home.rglob("*.json")
+    return path
+
+
+def test_tuning_is_remembered_used_and_forgotten(stand_in_cuda, cli):
+    default = opened()
+    (report,) = cli("tune", "--params=48,5", "--device=cuda", "--seconds=4", "--json").lines
+    winner = report["winner"]
+    assert winner["seconds"] <= 1.01 * min(trial["seconds"] for trial in report["trials"])
+    assert (report["devices"][0]["driver"], "Python" in report["versions"]) == ("CUDA 13.0", True)
+    assert opened() == ("cuda:0", winner["layout"], winner["in_flight"])
+    assert "forgot" in cli("tune", "--params=48,5", "--forget").out
+    assert opened() == default
+
+
+def test_every_kind_of_choice_is_tried(stand_in_cuda, cli, times):
+    def seconds(_, setting):
+        is_best = setting.layout in ("medium+packed", "medium+lean+packed")
+        return 9 - is_best - (setting.group_size == 384) - (setting.in_flight == 2)
+
+    times(seconds)
+    outcome = cli("tune", "--params=144,5", "--memory=4GiB")
+    (fastest,) = (row.split() for row in outcome.out.splitlines() if "fastest" in row)
+    assert fastest[:4] == ["cuda:0", "medium+lean+packed", "384", "2"]
+    sizes = [int(row.split()[4].replace(",", "")) for row in outcome.out.splitlines()[1:]]
+    assert max(sizes) <= 4096
+
+
+def test_a_setting_that_fails_its_self_test_never_wins(stand_in_cuda, cli, plant):
+    plant("collide.cl", "total += lengths[turn] =", "lengths[turn] =")  # only sorted layouts
+    (report,) = cli("tune", "--params=48,5", "--seconds=1", "--json").lines
+    assert "self-test" in report["trials"][0]["fault"]
+    assert "sorted" not in report["winner"]["layout"]
+
+
+def test_auto_takes_the_runtime_that_won(stand_in_cuda, opencl, monkeypatch, cli, times):
+    from equihash.gpu import opencl as module
+
+    twin = card(id=opencl.id, vendor_id=0x10DE, bus_id="0000:2b:00.0", local=64 << 10)
+    listing = [(twin, module._listing()[0][1])]
+    monkeypatch.setattr(module, "_listing", lambda: listing)
+    times(lambda device, _: 1 + (device.runtime == "cuda"))
+    assert cli("tune", "--params=48,5").status == 0
+    assert [opened(name)[0] for name in ("auto", "all", "cuda")] == [twin.id, twin.id, "cuda:0"]
+
+
+@pytest.mark.usefixtures("record")
+def test_a_record_serves_only_its_own_parameters_and_yields_to_the_caller():
+    assert opened() == opened(params=Params(48, 5, b"Another!")) == ("cuda:0", "compact+lean", 4)
+    assert opened(params=Params(32, 3))[1] == opened(layout="sorted")[1] == "sorted"
+    size = CHOSEN.geometry(SMALL, card()).device_bytes
+    assert opened(memory=2 * size)[1:] == ("compact+lean", 2)
+    with Solver(SMALL, device="cuda") as solver:
+        assert all(
+            r.solutions == expected(r.data, SMALL) for r in solver.solve_many(random_inputs(9))
+        )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"version": "0.0.1"},
+        {"driver": "CUDA 12.0"},
+        {"format": 2},
+        {"layout": "huge"},
+        {"layout": None},
+        {"group_size": 7},
+        {"in_flight": 0},
+        b"",
+        b"\xff{",
+        b"[]",
+    ],
+    ids=str,
+)
+def test_a_stale_or_damaged_record_is_ignored(record, change):
+    is_text = isinstance(change, bytes)
+    record.write_bytes(
+        change if is_text else json.dumps(json.loads(record.read_text()) | change).encode()
+    )
+    assert opened()[1] == "sorted"
+
+
+@pytest.mark.usefixtures("record")
+def test_a_remembered_setting_that_no_longer_works_is_passed_over(monkeypatch):
+    def refuse(geometry, tail_size):
+        if geometry.layout.lean:
+            raise DeviceError("it does not build")
+        return real(geometry, tail_size)
+
+    real = programs.solver_kernels
+    monkeypatch.setattr(programs, "solver_kernels", refuse)
+    assert opened()[1] == "sorted"
+
+
+def test_every_layouts_own_setting_can_be_remembered():
+    for layout in layouts.LAYOUTS.values():
+        assert (layout.group_size in tuned.GROUP_SIZES, layout.in_flight in tuned.FLIGHTS) == (
+            True,
+            True,
+        )
+
+
+def test_the_native_solver_has_nothing_to_tune(cli):
+    outcome = cli("tune", "--device=cpu")
+    assert (outcome.status, "no settings to tune" in outcome.err) == (2, True)

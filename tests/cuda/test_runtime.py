@@ -1,0 +1,116 @@
+"""The real CUDA runtime module and the exact CUDA source, over the stand-in for the driver."""
+
+import gc
+import sys
+
+import pytest
+
+import equihash
+from equihash import DeviceError, DeviceMemoryError, Params, Solver, runtimes
+from equihash.device import survey
+
+from ..support import SMALL, expected, random_inputs
+
+
+@pytest.mark.parametrize(
+    ("params", "layout", "count"), [(SMALL, "sorted", 20), (Params(104, 7), "wide+lean", 3)]
+)
+def test_the_pipeline_gives_the_references_sets(stand_in_cuda, params, layout, count):
+    inputs = random_inputs(count) + random_inputs(2, length=125)
+    with Solver(params, device="cuda", layout=layout) as solver:
+        for result in solver.solve_many(inputs):
+            assert (result.solutions, result.dropped) == (expected(result.data, params), 0)
+
+
+def test_a_stream_of_nonces_runs_as_graphs(stand_in_cuda):
+    with Solver(SMALL, device="cuda") as solver:
+        list(solver.solve_many(random_inputs(10)))
+        stand_in_cuda.calls.clear()
+        list(solver.solve_many(random_inputs(10)))
+    assert stand_in_cuda.calls == {"graph": 10}
+
+
+def test_two_nonces_can_share_one_set_of_tables(stand_in_cuda):
+    with Solver(SMALL, device="cuda", layout="sorted+lean") as solver:
+        size = solver.plans[0].nonce_bytes
+    with Solver(SMALL, device="cuda", layout="sorted+lean", memory=size) as solver:
+        for result in solver.solve_many(random_inputs(20)):
+            assert result.solutions == expected(result.data, SMALL)
+        assert stand_in_cuda.total - stand_in_cuda.free == size
+
+
+def test_closing_frees_the_card_and_leaves_no_context_current(stand_in_cuda):
+    gc.disable()  # a cycle would hold gigabytes until some later collection
+    try:
+        with Solver(SMALL, device="cuda") as solver:
+            list(solver.solve_many(random_inputs(10)))
+            assert len(solver.profile(random_inputs(2))) == SMALL.k + 3
+            assert stand_in_cuda.stack == []
+        assert (stand_in_cuda.alive, stand_in_cuda.retained) == ({}, 0)
+    finally:
+        gc.enable()
+
+
+def test_free_memory_counts_though_the_driver_would_allocate_more(stand_in_cuda):
+    stand_in_cuda.free = 400 << 20
+    with pytest.raises(DeviceMemoryError, match=r"cuda:0 .* \(200,9\): it needs [\d,]+ bytes"):
+        Solver(device="cuda")
+    with Solver(SMALL, device="cuda") as solver:
+        stand_in_cuda.free = 0  # another program took the rest
+        assert len(list(solver.solve_many(random_inputs(10)))) == 10
+        assert stand_in_cuda.free == 0
+
+
+def test_a_fault_on_the_card_is_an_error(stand_in_cuda):
+    from cuda.bindings.driver import CUresult
+
+    with Solver(SMALL, device="cuda") as solver:
+        stand_in_cuda.fault = CUresult.CUDA_ERROR_ILLEGAL_ADDRESS
+        with pytest.raises(DeviceError, match=r"cuda:0 .* CUDA_ERROR_ILLEGAL_ADDRESS"):
+            solver.solve(b"")
+        # Closing a failed card must not hide that error with another.
+
+
+def test_a_card_is_described(stand_in_cuda):
+    card = equihash.devices()[0]
+    assert (card.id, card.name, card.driver) == ("cuda:0", "Stand-in RTX", "CUDA 13.0")
+    assert (card.bus_id, card.limits.local_bytes) == ("0000:2b:00.0", 99 << 10)
+    assert equihash.device.choose("auto,all,cuda") == [card]
+
+
+def test_a_card_too_old_for_this_nvrtc_is_skipped_with_the_remedy(stand_in_cuda):
+    stand_in_cuda.cards.insert(0, stand_in_cuda.cards[0] | {"COMPUTE_CAPABILITY_MAJOR": 6})
+    found = survey()
+    assert found.devices[0].id == "cuda:1"
+    assert "sm_66; in the clone, run .venv/bin/pip install -e '.[cuda12]'" in str(found.skipped[0])
+
+
+@pytest.mark.parametrize(
+    ("trouble", "remedy"),
+    [
+        ("no extra", "in the clone, run .venv/bin/pip install -e '.[cuda]'"),
+        ("old driver", "only CUDA 12.4; update the driver, or in the clone run"),
+        ("no card", "CUDA_ERROR_NO_DEVICE"),
+    ],
+)
+def test_a_driver_that_nothing_can_use_gets_one_line(
+    stand_in_cuda, cli, monkeypatch, trouble, remedy
+):
+    from cuda.bindings.driver import CUresult
+
+    if trouble == "no extra":
+        monkeypatch.setitem(sys.modules, runtimes.RUNTIMES["cuda"].module, None)
+    elif trouble == "old driver":
+        stand_in_cuda.version = 12040
+    else:
+        stand_in_cuda.start = CUresult.CUDA_ERROR_NO_DEVICE
+    for command in (
+        ("solve", "--params=48,5"),
+        ("devices",),
+        ("bench", "--params=48,5", "--nonces=1"),
+    ):
+        outcome = cli(*command)
+        (line,) = (line for line in outcome.err.splitlines() if remedy in line)
+        assert line.startswith("An NVIDIA driver is present")
+        assert outcome.status == 0
+    assert remedy in cli("solve", "--device=cuda").err

@@ -1,0 +1,163 @@
+"""A fault in any step of any kernel is caught before the first result."""
+
+import dataclasses
+
+import pytest
+
+from equihash import DeviceError, Params, Solver
+from equihash.backend import Found
+from equihash.chains import CHAINS
+from equihash.gpu import geometry, layouts, programs, self_test
+from equihash.gpu.known_answers import KNOWN_ANSWERS
+from equihash.header import ZCASH_GENESIS
+from equihash.params import valid_sets
+
+from ..support import SMALL
+from . import oracle
+
+RESET, HASH, RECOVER = 0, 1, -1  # places among the kernels; round r is at r + 1
+
+# The step, the kernel, its right text, the wrong text, and the stage that the error names.
+FAULTS = [
+    ("reset: counters", RESET, "counters[i] = 0", "counters[i] &= i % 4096 == 0", "BLAKE2b"),
+    ("reset: report", RESET, "i < REPORT_ENCODINGS", "i < REPORT_DROPPED", "recovery"),
+    ("hash: compress", HASH, "v[c], 24)", "v[c], 25)", "BLAKE2b"),
+    ("hash: cut", HASH, "low + 64 * i, 32));", "low + 64 * i, 32) >> (i == 0));", "round"),
+    ("hash: claim", HASH, "which < STRING_COUNT", "which + 1 < STRING_COUNT", "BLAKE2b"),
+    ("hash: stage", HASH, "+ w][entry]", "+ w][entry ^ (piece == 0)]", "round"),
+    ("hash: index", HASH, "words, index)", "words, index ^ 1)", "recovery"),
+    ("collide: load", 2, "% IN_WORDS] = two.y", "% IN_WORDS] = two.x", "round"),
+    ("collide: rests", 3, "= entries[turn].words[w];", "= entries[turn].words[w] >> !w;", "round"),
+    ("collide: save", 3, "first + slot, reference)", "first + slot, reference ^ 1)", "recovery"),
+    ("collide: save high", 3, "(u8)(reference >> 8 * byte)", "0", "recovery"),
+    (
+        "collide: clear",
+        4,
+        "work->sorted_count = 0",
+        "work->sorted_count = 0, work->heads[0] = 0",
+        "round 3",
+    ),
+    ("collide: chain", 4, "heads + key, slot", "heads + (key | 1), slot", "round 3"),
+    ("collide: tag", 5, "= tag << IN_SLOT_BITS", "= tag >> 1 << IN_SLOT_BITS", "round 4"),
+    ("collide: walk", 5, "other = work->links[other] & NO_SLOT", "other = NO_SLOT", "round 4"),
+    ("collide: cancel", 9, "return difference == 0", "return false", "round 8"),
+    ("collide: rank", 6, "i < pair_count && is_kept", "i + 1 < pair_count && is_kept", "round 5"),
+    ("collide: reserve", 6, "row, lengths[turn]);", "row, lengths[turn] - (row == 7));", "round 5"),
+    (
+        "collide: place",
+        7,
+        "out_place(claims[turn].row,",
+        "out_place(claims[turn].row & ~1,",
+        "round",
+    ),
+    ("collide: write", 2, "piece * PIECE_WORDS + w);", "piece + w);", "round"),
+    ("collide: reference", 8, "IN_SLOT_BITS | pair);", "IN_SLOT_BITS | (pair | 1));", "recovery"),
+    (
+        "collide: last round",
+        10,
+        "if (tag != 0) return false",
+        "if (tag != 1) return false",
+        "round 9",
+    ),
+    (
+        "recover: reference",
+        RECOVER,
+        "(position + 1) * table->words - 1",
+        "position * table->words",
+        "recovery",
+    ),
+    ("recover: descend", RECOVER, "reference >> i % 2 * slot_bits", "reference", "recovery"),
+    (
+        "recover: repeats",
+        RECOVER,
+        "if (held == value) return false",
+        "if (held == value) break",
+        "recovery",
+    ),
+    ("recover: least", RECOVER, "min(nodes[2 * i], nodes[2 * i + 1])", "nodes[2 * i]", "recovery"),
+    ("recover: order", RECOVER, "> least[2", "< least[2", "recovery"),
+    ("recover: encode", RECOVER, "position + 1);", "position);", "recovery"),
+    ("recover: candidates", RECOVER, "candidate < count", "candidate < count / 8", "recovery"),
+]
+
+
+@pytest.fixture
+def plant_in(monkeypatch):
+    """Spoils one of the kernels, so that the others need not be compiled again."""
+
+    def replace(place, right, wrong):
+        def spoiled(*arguments):
+            kernels = real(*arguments)
+            assert right in kernels[place].source
+            source = kernels[place].source.replace(right, wrong)
+            kernels[place] = dataclasses.replace(kernels[place], source=source)
+            return kernels
+
+        real = programs.solver_kernels
+        monkeypatch.setattr(programs, "solver_kernels", spoiled)
+
+    return replace
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("place", "right", "wrong", "stage"), [f[1:] for f in FAULTS], ids=[f[0] for f in FAULTS]
+)
+def test_a_fault_at_full_size_is_caught(accelerator, plant_in, place, right, wrong, stage):
+    plant_in(place, right, wrong)
+    with pytest.raises(DeviceError, match=f"{accelerator.id} .* self-test at {stage}"):
+        Solver(device=accelerator.id, layout="sorted+lean")
+
+
+@pytest.mark.slow
+def test_the_check_command_runs_the_full_size_kernels(accelerator, plant_in, cli):
+    plant_in(2, "piece * PIECE_WORDS + w);", "piece + w);")  # harmless where a slot has one word
+    outcome = cli("devices", "--check")
+    assert (outcome.status, f"{accelerator.id}: FAILED" in outcome.out) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("params", "place", "right", "wrong", "stage"),
+    [
+        (SMALL, HASH, "v[c], 24)", "v[c], 25)", "BLAKE2b"),
+        (SMALL, 2, "position++;", "position += LAST_ROUND;", "round 1"),
+        (SMALL, RECOVER, "> least[2", "< least[2", "recovery"),
+        # These parameters have no known answer.
+        (Params(104, 7), RESET, "counters[i] = 0", "counters[i] &= i == 0", "BLAKE2b"),
+        (Params(104, 7), 3, "other = work->links[other] & NO_SLOT", "other = NO_SLOT", "round 2"),
+    ],
+)
+def test_a_fault_names_the_device_and_the_stage(
+    opencl, plant_in, params, place, right, wrong, stage
+):
+    plant_in(place, right, wrong)
+    with pytest.raises(DeviceError, match=f"{opencl.id} .* self-test at {stage}:"):
+        Solver(params, device=opencl.id, layout="portable")
+
+
+def test_every_listed_chain_has_a_known_answer():
+    used = {(era.params.n, era.params.k) for eras in CHAINS.values() for era in eras}
+    assert used == set(KNOWN_ANSWERS)
+
+
+@pytest.mark.parametrize("n_k", [(48, 5), (96, 5), pytest.param((200, 9), marks=pytest.mark.slow)])
+def test_known_answers_are_the_oracles(n_k):
+    known = KNOWN_ANSWERS[n_k]
+    assert oracle.known_answer(Params(*n_k), known.nonce) == known
+
+
+def test_a_few_dropped_entries_are_no_fault_but_many_are():
+    known = KNOWN_ANSWERS[96, 5]._replace(fingerprint=self_test.fingerprint([]))
+    sizes = [known.sizes[0], *((low - 2, high) for low, high in known.sizes[1:])]
+    stages = [self_test.against_known(known, sizes, Found([], drops)) for drops in (0, 1, 1000)]
+    assert stages == ["round 1", None, "round 1"]
+
+
+@pytest.mark.slow
+def test_chance_explains_the_true_tables_of_every_small_set():
+    data = ZCASH_GENESIS.replace(nonce=0).data
+    for params in (Params(n, k) for n, k in valid_sets() if n // (k + 1) <= 16):
+        sizes = list(oracle.table_sizes(data, params, most=4 * params.string_count))
+        sizes += [(0, 0)] * (params.k + 1 - len(sizes))
+        plan = geometry.plan(params, layouts.LAYOUTS["portable"])
+        assert self_test.against_chance(plan, sizes, Found([], 0)) is None, params
