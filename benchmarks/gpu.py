@@ -9,14 +9,17 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 import timeit
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 import equihash
+from equihash import Params
 from equihash.header import ZCASH_GENESIS
 
 
@@ -25,7 +28,9 @@ def run_bench(*arguments: str) -> None:
 
 
 def rate() -> None:
-    run_bench("--nonces", "20000", "--profile")
+    for device in ("cuda", "opencl", "opencl,cpu"):
+        run_bench("--nonces", "20000", "--device", device, "--profile")
+    run_bench("--nonces", "5000", "--memory", "256MiB")
 
 
 def verifier() -> None:
@@ -36,42 +41,73 @@ def verifier() -> None:
 
 
 def portable() -> None:
-    run_bench("--nonces", "5000", "--layout", "portable")
+    run_bench("--nonces", "5000", "--layout", "portable", "--device", "opencl")
+
+
+# For each large parameter set, the options of a solver: the default, the default on OpenCL, with
+# little memory, and with that and the 256 work-items and 48 KiB of many cards.
+LARGE: dict[Params, list[dict[str, Any]]] = {
+    params: [
+        {},
+        {"device": "opencl"},
+        {"memory": mib << 20},
+        {"memory": mib << 20, "device": "opencl", "layout": "padded"},
+    ]
+    for params, mib in ((Params(144, 5), 2000), (Params(192, 7), 2600))
+}
 
 
 def large() -> None:
-    for params in ("144,5", "192,7", "210,9"):
-        run_bench("--nonces", "200", "--params", params)
+    run_bench("--nonces", "1000", "--params", "210,9")
+    for params, settings in LARGE.items():
+        for options in settings:
+            words = [f"--{name}={value}" for name, value in options.items()]
+            run_bench("--nonces=400", f"--params={params}", *words, *["--profile"] * (not words))
+
+
+def large_yield(wanted: int = 500) -> None:
+    """Of the first solutions that the native solver finds."""
+    for params, settings in LARGE.items():
+        right: dict[bytes, set[equihash.Solution]] = {}
+        with equihash.Solver(params, device="cpu") as solver:
+            for result in solver.solve_many(ZCASH_GENESIS.inputs()):
+                right[result.data] = set(result.solutions)
+                if (total := sum(map(len, right.values()))) >= wanted:
+                    break
+        for options in settings:
+            with equihash.Solver(params, **options) as solver:
+                found = sum(len(right[r.data] & set(r.solutions)) for r in solver.solve_many(right))
+            print(f"{params} {options}: {found} of {total}")
 
 
 def solutions_found() -> None:
     path = Path(os.environ["EQUIHASH_VECTORS"], "complete_200_9.jsonl")
     records = [json.loads(line) for line in path.read_text().splitlines()]
-    for layout in (None, "portable"):
+    for device, layout in (("cuda", None), ("opencl", None), ("opencl", "portable")):
         found = stated = further = 0
-        with equihash.Solver(layout=layout) as solver:
+        with equihash.Solver(device=device, layout=layout) as solver:
             results = solver.solve_many(bytes.fromhex(record["input"]) for record in records)
             for record, result in zip(records, results, strict=True):
                 prints = {hashlib.sha256(bytes(s)).hexdigest()[:16] for s in result.solutions}
                 found += len(prints.intersection(record["fingerprints"]))
                 further += len(prints.difference(record["fingerprints"]))
                 stated += len(record["fingerprints"])
-        print(f"{solver.plans[0].layout}: {found} of {stated} found, and {further} others")
+        print(f"{device} {solver.plans[0].layout}: {found} of {stated} found, and {further} others")
 
 
 def start_up() -> None:
-    """The whole process, beside one that only opens the driver."""
-    driver = (
-        "import pyopencl as cl; cl.CommandQueue(cl.Context([next(d for p in cl.get_platforms() "
-        "for d in p.get_devices() if d.type & cl.device_type.GPU)]))"
-    )
-    for name, arguments in (("driver", ["-c", driver]), ("solve", ["-m", "equihash", "solve"])):
-        times = []
-        for _ in range(3):
-            began = time.perf_counter()
-            subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-            times.append(time.perf_counter() - began)
-        print(f"{name}: {statistics.median(times):.2f} s")
+    """The whole process: with empty caches, NVIDIA's own included, and then again."""
+    for device in ("cuda", "opencl"):
+        with tempfile.TemporaryDirectory() as folder:
+            names = ("HOME", "XDG_CACHE_HOME", "CUDA_CACHE_PATH")
+            environment = os.environ | dict.fromkeys(names, folder)
+            times = []
+            for _ in range(4):
+                began = time.perf_counter()
+                command = [sys.executable, "-m", "equihash", "solve", "--device", device]
+                subprocess.run(command, check=True, capture_output=True, env=environment)
+                times.append(time.perf_counter() - began)
+        print(f"{device}: {times[0]:.2f} s, then {statistics.median(times[1:]):.2f} s")
 
 
 def steadiness(nonces: int = 200_000, step: int = 20_000) -> None:
@@ -93,6 +129,7 @@ SECTIONS: list[Callable[[], None]] = [
     verifier,
     portable,
     large,
+    large_yield,
     solutions_found,
     start_up,
     steadiness,

@@ -98,7 +98,8 @@ def survey(enough: Callable[[str, Survey], bool] = lambda *_: False) -> Survey:
             if isinstance(entry, Skipped):
                 found = replace(found, skipped=(*found.skipped, entry))
             else:
-                device = replace(entry, duplicate=any(map(entry.is_twin_of, found.devices)))
+                is_listed = entry.duplicate or any(map(entry.is_twin_of, found.devices))
+                device = replace(entry, duplicate=is_listed)
                 found = replace(found, devices=(*found.devices, device))
         if enough(runtime, found):
             break

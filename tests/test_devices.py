@@ -120,6 +120,11 @@ def test_auto_prefers_a_discrete_card_and_compares_units_only_within_a_vendor(pl
     assert ids("auto") == ["opencl:2"]
 
 
+def test_a_driver_that_is_installed_twice_counts_once(platforms):
+    platforms(**{"ROCm": [handle("RX"), handle("RX")], "ROCm ": [handle("RX"), handle("RX")]})
+    assert ids("all") == ["opencl:0", "opencl:1"]
+
+
 def test_a_card_that_cuda_and_opencl_list_counts_once(stand_in_cuda, platforms):
     platforms(NVIDIA=[geforce(0x2B), geforce(0x2C)])  # CUDA is shown only the first
     assert [device.duplicate for device in survey().devices] == [False, True, False]

@@ -47,7 +47,7 @@ class Layout:
     padded_words: tuple[int, ...] = (3,)  # slots of these sizes are padded to a sector
     digests_per_item: int = 4
     in_flight: int = 3
-    doubled_rows: bool = False  # twice as long where their pairs go to slots of half a sector
+    doubled_rest_bits: int = 0  # rows are twice as long where the next table keeps no more bits
     lean: bool = False  # overwrite a table once it is read, and save only its references
 
 
@@ -208,10 +208,9 @@ def row_bits(params: Params, layout: Layout, number: int) -> int:
     """The fewest rows that keep a well-filled table `number` near the layout's row length."""
     entries = growth(params, number) * params.string_count
     bits = math.ceil(math.log2(entries / (1.5 * layout.row_entries)))
-    if layout.doubled_rows:  # longer rows give longer runs, which fill whole sectors
-        next_rest_bits = params.n - (number + 1) * params.digit_bits - bits
-        next_reference_bits = bits + 2 * layout.row_entries.bit_length() + 2
-        bits -= _words(next_rest_bits + next_reference_bits) <= SECTOR_WORDS // 2
+    # Short slots leave room in local memory for longer rows, whose longer runs fill whole sectors.
+    if params.n - (number + 1) * params.digit_bits - bits <= layout.doubled_rest_bits:
+        bits -= 1
     return max(_LEAST_ROW_BITS, bits)
 
 

@@ -13,10 +13,17 @@ from .known_answers import KNOWN_ANSWERS
 LAYOUTS = {
     layout.name: layout
     for layout in (
-        Layout("longest", 4096, group_size=1024, sort_pairs=True, doubled_rows=True),
+        Layout("longest", 4096, group_size=1024, sort_pairs=True, doubled_rest_bits=88),
         Layout("long", 4096, group_size=1024, sort_pairs=True, padded_words=(2, 3)),
-        # A few long-lived hash groups leave room beside them for other nonces' rounds.
-        Layout("wide", 2048, group_size=768, sort_pairs=True, digests_per_item=32, in_flight=6),
+        Layout(
+            "wide",
+            2048,
+            group_size=1024,
+            sort_pairs=True,
+            doubled_rest_bits=64,
+            digests_per_item=16,  # a few long-lived hash groups leave room for other nonces' rounds
+            in_flight=6,
+        ),
         Layout("sorted", 1024, sort_pairs=True),
         Layout("padded", 1024, padded_words=(2, 3)),
         Layout("medium", 2048, group_size=512, padded_words=(2, 3)),
@@ -92,7 +99,7 @@ def paying(params: Params, device: Device) -> list[Layout]:
         rows = params.string_count // layout.row_entries
         if layout.sort_pairs and rows > 2 * layout.row_entries:
             return False  # few pairs of a group would share a run
-        if layout.doubled_rows or 2 in layout.padded_words:
+        if layout.row_entries > 2048 or 2 in layout.padded_words:
             return device.kind == "gpu" and is_large  # the cache merges small tables' part-sectors
         # Large groups need enough rows to fill a GPU.
         return layout.group_size <= 256 or (device.kind == "gpu" and rows >= 1024)

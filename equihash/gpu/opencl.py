@@ -6,7 +6,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -57,6 +57,8 @@ class _reporting(AbstractContextManager[None]):
 def _listing() -> list[tuple[Device | Skipped, cl.Device]]:
     """A device that is skipped still takes its number, so the others keep theirs."""
     listing: list[tuple[Device | Skipped, cl.Device]] = []
+    # A driver may be installed twice. The first platform to list a vendor's cards speaks for them.
+    first_platform: dict[tuple[int, int], cl.Platform] = {}
     number = 0
     for handle in _handles():
         if isinstance(handle, Skipped):
@@ -65,8 +67,11 @@ def _listing() -> list[tuple[Device | Skipped, cl.Device]]:
         identifier, number = f"opencl:{number}", number + 1
         try:
             device = _describe(handle, identifier)
-            reason = _why_unusable(handle)
-            listing.append((Skipped(str(device), reason) if reason else device, handle))
+            if reason := _why_unusable(handle):
+                listing.append((Skipped(str(device), reason), None))
+                continue
+            first = first_platform.setdefault((handle.vendor_id, handle.type), handle.platform)
+            listing.append((replace(device, duplicate=first != handle.platform), handle))
         except cl.Error as error:
             listing.append((Skipped(identifier, str(error)), None))
     return listing
