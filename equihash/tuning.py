@@ -139,7 +139,7 @@ class Tuner:
         turn, duration = backend.most_lanes, min(_TIMED_SECONDS, self._seconds / 30)
         with closing(Scheduler([backend], params)) as scheduler:
             began = 0.0
-            for count, outcome in enumerate(scheduler.run(inputs, None), start=-3 * turn):
+            for count, outcome in enumerate(scheduler.run(inputs, None), start=-2 * turn):
                 verified(params, *outcome)
                 now = time.perf_counter()
                 if count == 0:

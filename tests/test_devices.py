@@ -44,7 +44,7 @@ def handle(name, vendor_id=AMD, units=20, gib=8, **changes):
 
 
 def geforce(bus, units=28):
-    place = {"pci_domain_id_nv": 0, "pci_bus_id_nv": bus, "pci_slot_id_nv": 0}
+    place = {"pci_domain_id_nv": 0, "pci_bus_id_nv": bus, "pci_slot_id_nv": 6}
     capability = {"compute_capability_major_nv": 8, "compute_capability_minor_nv": 6}
     query = "cl_nv_device_attribute_query"
     return handle("GeForce", NVIDIA, units, extensions=query, **place, **capability)

@@ -116,7 +116,7 @@ def bench(
 def _measure(solver: Solver, nonces: int | None) -> Figures:
     in_flight = sum(plan.in_flight for plan in solver.plans)
     # Allocates every lane, and lets a runtime record its launches, before the clock starts.
-    for _ in solver.solve_many(_OTHER_NONCES.inputs(3 * in_flight)):
+    for _ in solver.solve_many(_OTHER_NONCES.inputs(4 * in_flight)):
         pass
 
     inputs = ZCASH_GENESIS.replace(nonce=0).inputs(nonces)

@@ -23,7 +23,9 @@ class GpuBackend:
         self_test.check(self.pipeline, self._lanes[0])
         in_flight = layouts.in_flight(geometry, memory)
         self.plan = Plan(runtime.device, geometry.layout.name, in_flight, geometry.device_bytes)
-        self.most_lanes = max(2, in_flight)
+        # An input waits behind each set of tables, so that none idles until the next poll.
+        self.most_lanes = 2 * in_flight
+        self._table_sets = in_flight  # the first lanes each have one
 
     def new_lane(self) -> GpuLane:
         if self._given == len(self._lanes):
@@ -40,14 +42,15 @@ class GpuBackend:
         self._lanes.clear()
 
     def _another_lane(self) -> GpuLane:
-        first, *others = self._lanes
-        if self.plan.in_flight > 1:
+        if len(self._lanes) < self._table_sets:
             try:
                 return GpuLane(self.pipeline)
             except DeviceMemoryError:
-                if others:
-                    raise
-        return GpuLane(self.pipeline, first.tables, behind=first)
+                self._table_sets = len(self._lanes)
+        if len(self._lanes) == 2 * self._table_sets:
+            raise DeviceMemoryError(f"{self.plan.device} has no room for more tables")
+        ahead = self._lanes[-self._table_sets]
+        return GpuLane(self.pipeline, ahead.tables, behind=ahead)
 
 
 def open_backend(

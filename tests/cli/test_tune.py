@@ -68,7 +68,7 @@ def test_a_setting_that_fails_its_self_test_never_wins(stand_in_cuda, cli, plant
 def test_auto_takes_the_runtime_that_won(stand_in_cuda, opencl, monkeypatch, cli, times):
     from equihash.gpu import opencl as module
 
-    twin = card(id=opencl.id, vendor_id=0x10DE, bus_id="0000:2b:00.0", local=64 << 10)
+    twin = card(id=opencl.id, vendor_id=0x10DE, bus_id="0000:2b:06.0", local=64 << 10)
     listing = [(twin, module._listing()[0][1])]
     monkeypatch.setattr(module, "_listing", lambda: listing)
     times(lambda device, _: 1 + (device.runtime == "cuda"))

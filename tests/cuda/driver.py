@@ -32,7 +32,7 @@ RTX_3060 = {
     "MULTIPROCESSOR_COUNT": 28,
     "PCI_DOMAIN_ID": 0,
     "PCI_BUS_ID": 0x2B,
-    "PCI_DEVICE_ID": 0,
+    "PCI_DEVICE_ID": 6,
 }
 
 

@@ -24,7 +24,7 @@ def test_the_pipeline_gives_the_references_sets(stand_in_cuda, params, layout, c
 
 def test_a_stream_of_nonces_runs_as_graphs(stand_in_cuda):
     with Solver(SMALL, device="cuda") as solver:
-        list(solver.solve_many(random_inputs(10)))
+        list(solver.solve_many(random_inputs(30)))
         stand_in_cuda.calls.clear()
         list(solver.solve_many(random_inputs(10)))
     assert stand_in_cuda.calls == {"graph": 10}
@@ -74,7 +74,7 @@ def test_a_fault_on_the_card_is_an_error(stand_in_cuda):
 def test_a_card_is_described(stand_in_cuda):
     card = equihash.devices()[0]
     assert (card.id, card.name, card.driver) == ("cuda:0", "Stand-in RTX", "CUDA 13.0")
-    assert (card.bus_id, card.limits.local_bytes) == ("0000:2b:00.0", 99 << 10)
+    assert (card.bus_id, card.limits.local_bytes) == ("0000:2b:06.0", 99 << 10)
     assert equihash.device.choose("auto,all,cuda") == [card]
 
 
