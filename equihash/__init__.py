@@ -18,6 +18,7 @@ from .errors import (
 )
 from .formats.record import Record, read_records
 from .header import Header
+from .header_chain import HeaderChain
 from .params import Params
 from .solution import Solution
 from .solver import Result, Solver, solve
@@ -36,6 +37,7 @@ __all__ = [
     "EquihashError",
     "Explanation",
     "Header",
+    "HeaderChain",
     "InputError",
     "Params",
     "Plan",

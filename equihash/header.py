@@ -77,7 +77,7 @@ class Header:
             time,
             bits,
             int.from_bytes(nonce, "little"),
-            None if len(raw) == DATA_SIZE else _read_solution(raw),
+            None if len(raw) == DATA_SIZE else read_solution(raw),
         )
 
     @classmethod
@@ -126,12 +126,17 @@ class Header:
         """Raises `InputError` if `bits` are negative, zero or overflowing."""
         return target_from_bits(self.bits)
 
+    @property
+    def work(self) -> int:
+        """The hashes that it takes, on average, to meet the target. Raises as `target` does."""
+        return (1 << 256) // (self.target + 1)
+
     def verify(self, params: Params = ZCASH) -> Verdict:
         """Checks the Equihash rules alone; `meets` checks the difficulty."""
         return verify(self.data, self.solution or b"", params)
 
     def meets(self, target: int | None = None) -> bool:
-        """Whether the block hash is at most `target`. Nothing meets unusable `bits`."""
+        """Whether the block hash is at most `target`. False if `bits` are invalid."""
         if target is None:
             try:
                 target = self.target
@@ -140,7 +145,7 @@ class Header:
         return checked_target(target) >= int(self.hash, 16) if self.solution is not None else False
 
 
-def _read_solution(raw: bytes) -> bytes:
+def read_solution(raw: bytes) -> bytes:
     if (sized := read_compact_size(raw, DATA_SIZE)) is None:
         raise InputError(f"the header is cut short in its solution's size, at {len(raw)} bytes")
     size, start = sized

@@ -40,12 +40,13 @@ def verify_many(
         # A few batches for each thread at a time, so that a long stream is never held whole.
         while wave := list(islice(batches, 8 * threads)):
             spread = pool.map if threads > 1 and len(wave) > 1 else map
-            for batch_verdicts in spread(lambda batch: _verify_batch(batch, params), wave):
+            for batch_verdicts in spread(lambda batch: verify_batch(batch, params), wave):
                 verdicts += batch_verdicts
     return verdicts
 
 
-def _verify_batch(batch: list[tuple[bytes, bytes]], params: Params) -> list[Verdict]:
+def verify_batch(batch: list[tuple[bytes, bytes]], params: Params) -> list[Verdict]:
+    """One call of the C library, on this thread."""
     struct = c_params(params)
     parts = [part for pair in batch for part in pair]
     codes = ffi.new("equihash_verdict[]", len(batch))

@@ -39,6 +39,12 @@ def public_folder():
 
 
 @pytest.fixture(scope="session")
+def cases(public_folder):
+    """Real and made-up inputs that were once read wrongly. They lie beside the public vectors."""
+    return public_folder.parent / "cases"
+
+
+@pytest.fixture(scope="session")
 def public(public_folder):
     """The records of the public vector files named."""
 

@@ -30,6 +30,14 @@ def test_public_blocks_have_their_chains_parameters(public):
         ("ycash", 570000, 192),
         ("zclassic", 585317, 200),
         ("zclassic", 585318, 192),
+        ("ZEC", None, 200),
+        ("btg-testnet", 14300, 144),
+        ("btcz-testnet", 1199, 200),
+        ("yec testnet", 510248, 192),
+        ("zcl-testnet", 6350, 192),
+        ("gemlink", None, 144),
+        ("zelcash", 125100, 144),
+        ("kerrigan", None, 192),
     ],
 )
 def test_eras_change_at_their_heights(name, height, n):
@@ -38,11 +46,24 @@ def test_eras_change_at_their_heights(name, height, n):
 
 @pytest.mark.parametrize(
     ("name", "height", "cause"),
-    [("hush", None, "from hush-early$"), ("?", None, "zcash, "), ("bitcoin-gold", 5, "491407")],
+    [
+        ("hush", None, "from hush-early$"),
+        ("?", None, "zcash, "),
+        ("bitcoin-gold", 5, "491407"),
+        ("zelcash", None, "up to height 372510"),
+    ],
 )
 def test_unknown_chains_and_heights_say_what_is_known(name, height, cause):
     with pytest.raises(InputError, match=cause):
         Params.for_chain(name, height)
+
+
+@pytest.mark.parametrize(
+    "command", ["genesis --text=a --time=1 --bits=2007ffff", "mine http://127.0.0.1:1"]
+)
+def test_aions_blocks_are_not_made(cli, command):
+    outcome = cli(*command.split(), "--chain=aion")
+    assert (outcome.status, "Aion's header is not Zcash's" in outcome.err) == (2, True)
 
 
 def test_the_command_lists_every_chain(cli):

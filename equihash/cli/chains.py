@@ -8,6 +8,8 @@ from .output import Status, say_json, say_table
 def chains(as_json: options.JsonOption = False) -> Status:
     """List the chains that --chain knows, and their eras.
 
+    A ticker such as zec, btg, btcz, yec, zcl or kmd may stand for its chain's name.
+
     \b
     Examples:
       equihash chains

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from .. import genesis as builder
+from ..chains import refuse_other_headers
 from ..errors import InputError
 from ..formats.hex_text import from_hex
 from ..header import Header
@@ -43,6 +44,7 @@ def genesis(
       equihash genesis --text "A headline of today" --time 1798156800 --bits 2007ffff
       equihash genesis --text regtest --time 1798156800 --bits 200f0f0f --params 48,5
     """
+    refuse_other_headers(chain, "make its first block")
     chosen = options.chosen_params(params, personalization, chain, height)
     root, coinbase = _contents(text, merkle_root, reward, output_script)
     start = Header(

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ..chains import refuse_other_headers
 from ..errors import InputError
 from . import options
 from .output import Status, note
@@ -65,6 +66,7 @@ def mine(
     from ..mining import Miner, Node, Pool, node, pool, remote
     from .mining_view import viewing
 
+    refuse_other_headers(chain, "mine it")
     choice = (params, personalization, chain, height)
     named = None if choice == (None,) * 4 else options.chosen_params(*choice)
     address, _, _ = remote.parse_url(url, pool.SCHEMES + node.SCHEMES)

@@ -1,10 +1,12 @@
 """The options that commands share, and the values that they stand for."""
 
 import re
+from functools import lru_cache
 from typing import Annotated
 
 from typer import Option
 
+from ..chains import params_for
 from ..errors import InputError
 from ..formats.hex_text import hex_digits
 from ..params import ZCASH, Params, personalization_bytes
@@ -48,7 +50,11 @@ def chosen_params(
 ) -> Params:
     if chain is None and height is not None:
         raise InputError("--height picks an era of a chain, so it needs --chain")
-    base = ZCASH if chain is None else Params.for_chain(chain, height)
+    return overridden(ZCASH if chain is None else params_for(chain, height), n_k, personalization)
+
+
+@lru_cache(maxsize=16)
+def overridden(base: Params, n_k: str | None, personalization: str | None) -> Params:
     n, k = base.n, base.k
     if n_k is not None:
         if not (match := re.fullmatch(r"\(?(\d{1,9})\s*[,_/]\s*(\d{1,9})\)?", n_k.strip())):

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from ..errors import InputError
 from ..formats import source
+from ..formats.entry import UnknownBytesError
 from ..formats.record import Record
 from ..header import DATA_SIZE, NONCE_OFFSET, ZCASH_GENESIS, Header
 from ..params import Params, solution_sizes
@@ -99,6 +100,8 @@ def _entries(header: str | None, raw: bool) -> Iterator[tuple[str, source.Conten
 
 def _parse(content: source.Content) -> Record:
     """Bytes that only happen to parse as a header with some odd solution are a slip too."""
+    if isinstance(content, UnknownBytesError):
+        raise InputError(f"{content}; {_LENGTHS}")
     if not isinstance(content, bytes):
         return Record.parse(content)
     try:

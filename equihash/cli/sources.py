@@ -3,33 +3,107 @@
 import io
 import os
 import re
+import select
+import stat
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from ..errors import InputError
 from ..formats import source
+from ..formats.entry import Remark
 from ..formats.hex_text import BLANK, QUOTES
+from .output import note
 
 _LITERAL = re.compile(rf"[{BLANK}]*[\[{{].*|[0-9a-fA-FxX,{QUOTES}{BLANK}]+|.{{255,}}", re.DOTALL)
+_BUFFER_SIZE = 1 << 20
+# A writer that is silent for so long is taken to wait for our answer.
+_PATIENCE_SECONDS = 0.002
+
+
+class _UnreadableError(Exception):
+    """Tells a failure to read from one to write, which `on_wait` may raise."""
+
+
+class _Watched(io.FileIO):
+    on_wait: Callable[[], object] | None = None  # only a pipe or a terminal can keep us waiting
+    on_read: Callable[[int], object]
+
+    def readinto(self, buffer: Any) -> int:
+        if self.on_wait and (
+            sys.platform == "win32" or not select.select([self], [], [], _PATIENCE_SECONDS)[0]
+        ):
+            self.on_wait()
+        try:
+            size = super().readinto(buffer)
+        except OSError as error:
+            raise _UnreadableError(error.strerror) from None
+        self.on_read(size)
+        return size
 
 
 def entries(
-    arguments: Sequence[str], *, split: bool = True
+    arguments: Sequence[str],
+    *,
+    split: bool = True,
+    on_wait: Callable[[], object] = lambda: None,
+    on_read: Callable[[int], object] = lambda _: None,
 ) -> Iterator[tuple[str, source.Content]]:
-    """Every entry of each argument, which is `-`, a file, or the text itself."""
+    """Every entry of each argument, which is `-`, a file, a folder, or the text itself.
+
+    `on_wait` is called before waiting for a pipe, and `on_read` with the size of each read.
+    """
     for number, argument in enumerate(arguments, start=1):
-        try:
-            stream, name = _open(argument, number)
-            with stream:
-                yield from source.read(stream, name, split=split)
-        except OSError as error:
-            yield argument, InputError(error.strerror or str(error))
+        for name, opened in _open(argument, number):
+            if isinstance(opened, InputError):
+                yield name, opened
+                continue
+            if isinstance(opened, _Watched):
+                is_file = stat.S_ISREG(os.fstat(opened.fileno()).st_mode)
+                opened.on_wait, opened.on_read = None if is_file else on_wait, on_read
+            try:
+                stream: io.BufferedReader = io.BufferedReader(opened, _BUFFER_SIZE)
+                with stream:
+                    for place, content in source.read(stream, name, split=split):
+                        if isinstance(content, Remark):
+                            on_wait()
+                            note(f"{place}: {content.text}")
+                        else:
+                            yield place, content
+            except _UnreadableError as error:
+                yield name, InputError(str(error))
 
 
-def _open(argument: str, number: int) -> tuple[io.BufferedReader, str]:
-    if argument == "-":
-        return open(sys.stdin.fileno(), "rb", closefd=False), "stdin"
+def total_size(arguments: Sequence[str]) -> int | None:
+    """Of the files that the arguments name, or None if some input is a stream."""
+    size = 0
+    for argument in arguments:
+        if argument == "-":
+            return None
+        with suppress(OSError, ValueError):  # it is the text itself, or reading it will say why
+            size += sum(path.stat().st_size for path in source.files_in(Path(argument)))
+    return size
+
+
+def _open(argument: str, number: int) -> Iterator[tuple[str, _Watched | io.BytesIO | InputError]]:
     # Unlike pathlib, this takes a name too long for any file.
     if not os.path.exists(argument) and _LITERAL.fullmatch(argument):  # noqa: PTH110
-        return io.BufferedReader(io.BytesIO(os.fsencode(argument))), f"argument {number}"
-    return open(argument, "rb"), argument  # noqa: PTH123
+        yield f"argument {number}", io.BytesIO(os.fsencode(argument))
+        return
+    try:
+        is_folder = argument != "-" and os.path.isdir(argument)  # noqa: PTH112
+        names = list(map(str, source.files_in(Path(argument)))) if is_folder else [argument]
+    except OSError as error:
+        yield str(error.filename), InputError(error.strerror)
+        return
+    if not names:
+        yield argument, InputError("there is no file in this folder")
+    for name in names:
+        try:
+            opened = _Watched(0, closefd=False) if name == "-" else _Watched(name)
+        except OSError as error:
+            yield name, InputError(error.strerror)
+        else:
+            yield "stdin" if name == "-" else name, opened

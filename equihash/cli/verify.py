@@ -1,41 +1,62 @@
 """`equihash verify`."""
 
+import os
 import re
-from dataclasses import asdict
-from typing import Annotated, Any
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
 
 from typer import Argument, Option
 
-from .. import diagnosis, verifier
+from ..chains import known_name, params_for
 from ..errors import InputError
 from ..formats import source
 from ..formats.hex_text import from_hex
 from ..formats.record import Record
-from ..formats.rpc import hash_mismatch
-from ..header import DATA_SIZE, Header
-from ..params import Params, solution_sizes
+from ..header import DATA_SIZE
+from ..header_chain import HeaderChain
+from ..host import thread_count
+from ..params import ZCASH, Params, solution_sizes
 from ..solution import Solution, without_prefix
 from . import options, sources
-from .output import Status, complain, counted, note, say, say_json
-
-# What is reported of one solution: a line of --json.
-Line = dict[str, Any]
+from .batches import Batches
+from .output import Status, counted, note, progress
+from .verify_report import Case, ChainSummary, Report
 
 
 def verify(
     arguments: Annotated[
-        list[str], Argument(metavar="SOURCE...", help="Hex, files, or - for standard input.")
+        list[str],
+        Argument(metavar="SOURCE...", help="Hex, files, folders, or - for standard input."),
     ],
     solution: Annotated[
         str | None,
         Option(
             metavar="HEX",
             help="Check this solution against the source's bytes: hex, with or without its "
-            "compact size, or decimal indices joined by commas.",
+            "compact size, or a list of indices.",
         ),
     ] = None,
     check_target: Annotated[
         bool, Option("--check-target", help="Fail if a block hash misses its header's target.")
+    ] = False,
+    target: Annotated[
+        str | None,
+        Option(
+            metavar="T",
+            help="Fail if a block hash misses T, such as a share's target: 64 hex digits, or "
+            "bits:1f07ffff.",
+        ),
+    ] = None,
+    linked: Annotated[
+        bool,
+        Option(
+            "--linked", help="Check that the headers form a chain. --height is the first one's."
+        ),
+    ] = False,
+    quiet: Annotated[
+        bool, Option("--quiet", "-q", help="Show only the records that fail.")
     ] = False,
     explain: Annotated[
         bool, Option("--explain", help="Show the indices, some strings, and where a rule breaks.")
@@ -44,6 +65,9 @@ def verify(
     personalization: options.PersonalizationOption = None,
     chain: options.ChainOption = None,
     height: options.HeightOption = None,
+    threads: Annotated[
+        int | None, Option(min=1, metavar="N", help="Threads that verify.  [default: every core]")
+    ] = None,
     as_json: options.JsonOption = False,
 ) -> Status:
     """Check headers, blocks, node replies and vector records.
@@ -53,33 +77,95 @@ def verify(
       equihash verify block.hex --check-target
       zcash-cli getblock 2000 | equihash verify -
       equihash verify header.hex --solution 000a889f...
+      equihash verify headers.hex --chain zcash --linked --height 2940821 --quiet
     """
-    default = options.chosen_params(params, personalization, chain, height)
-    status = Status.OK
-    for place, content in sources.entries(arguments, split=solution is None):
-        try:
-            record = _with_own_solutions(content) if solution is None else _bare(content)
-            record_params = record.params(default)
-            solutions = record.solutions if solution is None else [_parse(solution, record_params)]
-        except InputError as error:
-            status = complain(place, error)
-            continue
-        if isinstance(name := record.fields.get("id"), str):
-            place = f"{place} ({name:.100})"
-        if not solutions:
-            note(f"{place}: no solution to check")
-        for encoding in solutions:
-            line = _judge(record, encoding, record_params, check_target)
-            if explain:
-                line |= asdict(diagnosis.explain(record.data, encoding, record_params))
-                del line["verdict"]
-            if as_json:
-                say_json({"source": place, **line})
-            else:
-                _show(place, line)
-            if line["failures"] or not line["valid"]:
-                status = max(status, Status.INVALID)
-    return status
+    eras = _Eras(params, personalization, chain, height, linked)
+    fixed_target = None if target in (None, "bits") else options.parse_target(str(target))
+    report = Report(as_json, quiet, explain, check_target or target is not None, fixed_target)
+    followed = ChainSummary(HeaderChain(chain or ZCASH, height), bool(chain)) if linked else None
+
+    with (
+        closing(Batches(thread_count(threads), report.add)) as batches,
+        progress("verifying", sources.total_size(arguments), in_bytes=True) as advance,
+    ):
+
+        def answer() -> None:
+            batches.flush()
+            sys.stdout.flush()
+
+        entries = sources.entries(
+            arguments, split=solution is None, on_wait=answer, on_read=advance
+        )
+        for place, content in entries:
+            try:
+                cases = _cases(place, content, solution, eras, followed)
+            except InputError as error:
+                answer()
+                report.add_error(place, error)
+                continue
+            if not cases:
+                answer()
+                note(f"{place}: no solution to check")
+            for case in cases:
+                batches.add(case, case.record.data, case.solution, case.params)
+        answer()
+    if followed:
+        followed.show()
+    if quiet or linked or report.passed + report.failed + report.unreadable > 1:
+        note(report.summary())
+    return report.status
+
+
+class _Eras:
+    """Gives the parameters at a height, as the options name them."""
+
+    def __init__(
+        self,
+        n_k: str | None,
+        personalization: str | None,
+        chain: str | None,
+        height: int | None,
+        linked: bool,
+    ) -> None:
+        if height is not None and not linked:
+            options.chosen_params(n_k, personalization, chain, height)  # for its errors
+        self._changes = n_k, personalization
+        self._chain = None if chain is None else known_name(chain)
+        self._height = None if linked else height  # then it outranks a record's own
+        self._unchained = options.overridden(ZCASH, *self._changes)
+        self._latest: tuple[tuple[int | None, int], Params] | None = None
+
+    def at(self, height: int | None, solution_size: int) -> Params:
+        if self._chain is None:
+            return self._unchained
+        key = height if self._height is None else self._height, solution_size
+        if not self._latest or self._latest[0] != key:
+            self._latest = key, options.overridden(params_for(self._chain, *key), *self._changes)
+        return self._latest[1]
+
+
+def _cases(
+    place: str,
+    content: source.Content,
+    given: str | None,
+    eras: _Eras,
+    followed: ChainSummary | None,
+) -> list[Case]:
+    record = _with_own_solutions(content) if given is None else _bare(content)
+    height, solutions = record.height, record.solutions
+    if record.fields and isinstance(name := record.fields.get("id"), str):
+        place = f"{place} ({name:.100})"
+    if given is not None:
+        solutions = (_parse(given, record.params(eras.at(height, 0))),)
+    broken: tuple[str, ...] = ()
+    if followed:
+        if len(solutions) != 1 or not (header := record.header(solutions[0])):
+            raise InputError("--linked takes headers, each with one solution")
+        height = followed.chain.next_height(header, record.height)
+    params = record.params(eras.at(height, len(solutions[0]) if solutions else 0))
+    if followed and header:
+        broken = tuple(followed.link(header, record.height))
+    return [Case(place, record, solution, params, height, broken) for solution in solutions]
 
 
 def _with_own_solutions(content: source.Content) -> Record:
@@ -105,50 +191,17 @@ def _bare(content: source.Content) -> Record:
 
 
 def _parse(text: str, params: Params) -> bytes:
-    words = re.findall(r"[^][\s,()]+", text)
-    listed = re.search(r"[][,]", text) or len(words) == params.index_count
-    if listed and all(re.fullmatch(r"[0-9]{1,12}", word) for word in words):
+    """Indices are decimal, unless one of them has a letter or 0x."""
+    if os.path.isfile(text):  # noqa: PTH113  (pathlib refuses a name this long)
+        text = Path(text).read_text(encoding="utf-8-sig", errors="replace")
+    words = re.findall(r"[^][\s,(){}]+", text)
+    is_counted = len(words) == params.index_count
+    if (is_counted or re.search(r"[][,]", text)) and _all(r"[0-9]{1,12}", words):
         return bytes(Solution.from_indices([int(word) for word in words], params))
+    if is_counted and _all(r"(0[xX])?[0-9a-fA-F]{1,8}", words):
+        return bytes(Solution.from_indices([int(word, 16) for word in words], params))
     return without_prefix(from_hex(text, "--solution"), params)
 
 
-def _judge(record: Record, solution: bytes, params: Params, check_target: bool) -> Line:
-    verdict = verifier.verify(record.data, solution, params)
-    line: Line = {"valid": verdict.valid, "reason": verdict.reason, "failures": [], "hints": []}
-    if header := record.header(solution):
-        line |= {"block_hash": header.hash, "meets_target": header.meets()}
-        if mismatch := hash_mismatch(header, record.stated_hash):
-            line["failures"].append(mismatch)
-        if check_target and not line["meets_target"]:
-            line["failures"].append(_missed_target(header))
-    elif check_target:
-        line["failures"].append(f"an input of {counted(len(record.data), 'byte')} has no target")
-    if not verdict:
-        line["hints"] += diagnosis.hints(record.data, solution, params)
-    return line
-
-
-def _missed_target(header: Header) -> str:
-    try:
-        return f"the block hash is above the target, {header.target:064x}"
-    except InputError as error:
-        return str(error)
-
-
-def _show(place: str, line: Line) -> None:
-    text = f"{place}: " + ("valid" if line["valid"] else f"invalid ({line['reason']})")
-    if "block_hash" in line:
-        meets = "meets" if line["meets_target"] else "misses"
-        text += f", block hash {line['block_hash']}, {meets} its target"
-    say(text)
-    for failure in line["failures"]:
-        say(f"  failed: {failure}")
-    for hint in line["hints"]:
-        say(f"  hint: {hint}")
-    if line.get("indices"):
-        say(f"  indices: {' '.join(map(str, line['indices']))}")
-        for index, leaf in zip(line["indices"], line["leaves"], strict=False):
-            say(f"  string {index}: {leaf}")
-    if line.get("detail"):
-        where = f"level {line['level']}, pair {line['pair']}" if line["level"] else "length"
-        say(f"  {where}: {line['detail']}")
+def _all(pattern: str, words: list[str]) -> bool:
+    return all(re.fullmatch(pattern, word) for word in words)

@@ -9,6 +9,9 @@ from ..errors import InputError
 BLANK = r"\s\ufeff\u200b\x1a"
 QUOTES = "\"'`\u2018\u2019\u201c\u201d"
 _DECORATION = re.compile(rf"\b0[xX]|[{BLANK}{QUOTES},]+")
+_ONE_DIGIT = re.compile(r"\b0[xX]([0-9a-fA-F])\b")  # a byte, as C's %#x writes it
+# Half a byte may end a wrapped line, but not a word within one.
+_ODD_WORD = re.compile(r"\b((?:\w\w)*+\w)[ \t,]+\w")
 _NOT_HEX = re.compile(r"[^0-9a-fA-F]")
 
 
@@ -16,9 +19,13 @@ def hex_digits(text: str) -> str:
     """The digits alone, in lower case."""
     digits = text.strip()
     if _NOT_HEX.search(digits):
-        digits = _DECORATION.sub("", digits)
+        digits = _DECORATION.sub("", _ONE_DIGIT.sub(r"0\1", digits))
         if stray := _NOT_HEX.search(digits):
             raise InputError(f"{stray[0]!r} is not a hex digit, in {text.strip()[:40]!r}")
+        if odd := _ODD_WORD.search(_ONE_DIGIT.sub("", text)):
+            raise InputError(
+                f"{odd[1]!r:.40} has an odd number of digits, so it is not bytes in hex"
+            )
     return digits.lower()
 
 

@@ -1,6 +1,7 @@
 """An input with its solutions, from whichever kind of entry."""
 
 import io
+import logging
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,10 +9,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..errors import InputError
-from ..header import DATA_SIZE, Header
+from ..header import DATA_SIZE, Header, read_solution
 from ..params import ZCASH, Params, personalization_bytes
 from . import rpc, source
+from .entry import Remark
 from .hex_text import from_hex
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -20,36 +24,41 @@ class Record:
     solutions: tuple[bytes, ...] = ()
     stated_hash: str | None = None
     fields: Mapping[str, Any] = field(default_factory=dict, repr=False)  # of a vector record
+    height: int | None = None  # where the record states one
+    doubt: str | None = None  # why a reply may have been rebuilt wrongly, if nothing can show it
 
     @classmethod
     def parse(cls, content: source.Content) -> Self:
+        if isinstance(content, bytes):
+            if len(content) <= DATA_SIZE:
+                return cls(content)
+            return cls(content[:DATA_SIZE], (read_solution(content),))
         if isinstance(content, InputError):
             raise content
-        if isinstance(content, bytes):
-            if len(content) < DATA_SIZE:
-                return cls(content)
-            return cls._of_header(Header.from_block(content))
+        height = rpc.height_of(content)
         if "input" in content:
             data, solutions = from_hex(content["input"], "input"), _solutions(content)
             is_header = len(data) == DATA_SIZE and len(solutions) == 1
-            return cls(data, solutions, _stated_hash(content) if is_header else None, content)
-        if rpc.is_reply(content):
-            return cls._of_header(*rpc.parse_reply(content))
+            stated = _stated_hash(content) if is_header else None
+            return cls(data, solutions, stated, content, height)
         for name in ("header", "block"):
-            if content.get(name) is not None:
+            if isinstance(content.get(name), str) and not rpc.is_error(content):
                 header = Header.from_block(from_hex(content[name], name))
-                return cls._of_header(header, _stated_hash(content), content)
-        raise InputError("the object is neither a vector record, with `input`, nor a node's reply")
-
-    @classmethod
-    def _of_header(
-        cls, header: Header, stated: str | None = None, fields: Mapping[str, Any] | None = None
-    ) -> Self:
-        solutions = () if header.solution is None else (header.solution,)
-        return cls(header.data, solutions, stated, fields or {})
+                return cls(
+                    header.data, _solution_of(header), _stated_hash(content), content, height
+                )
+        if rpc.is_reply(content):
+            header, stated, height, doubt = rpc.parse_reply(content)
+            return cls(header.data, _solution_of(header), stated, {}, height, doubt)
+        raise InputError(
+            "the object is neither a vector record, with `input`, nor a node's reply, and holds no "
+            "header in hex"
+        )
 
     def params(self, default: Params = ZCASH) -> Params:
         """The record's own parameters, with those of `default` where it states none."""
+        if not self.fields:
+            return default
         if ("n" in self.fields) != ("k" in self.fields):
             raise InputError("the record must state both n and k, or neither")
         personalization = default.personalization
@@ -67,21 +76,31 @@ class Record:
 
 
 def read_records(file: str | os.PathLike[str] | bytes) -> Iterator[Record | InputError]:
-    """The records of a file, or of its content given as bytes, in any form that `verify` takes.
+    """The records of a file, a folder or a file's bytes, in any form that `verify` takes.
 
     A record that cannot be read is yielded as its error, so that it hides no other.
     """
-    stream: io.BufferedReader
     if isinstance(file, bytes):
-        stream, name = io.BufferedReader(io.BytesIO(file)), "input"
-    else:
-        stream, name = Path(file).open("rb"), os.fspath(file)  # noqa: SIM115
-    with stream:
-        for place, content in source.read(stream, name):
-            try:
-                yield Record.parse(content)
-            except InputError as error:
-                yield InputError(f"{place}: {error}")
+        yield from _records(io.BufferedReader(io.BytesIO(file)), "input")
+        return
+    for path in source.files_in(Path(file)):
+        with path.open("rb") as stream:
+            yield from _records(stream, os.fspath(file if path == Path(file) else path))
+
+
+def _records(stream: io.BufferedReader, name: str) -> Iterator[Record | InputError]:
+    for place, content in source.read(stream, name):
+        if isinstance(content, Remark):
+            log.warning("%s: %s", place, content.text)
+            continue
+        try:
+            yield Record.parse(content)
+        except InputError as error:
+            yield InputError(f"{place}: {error}")
+
+
+def _solution_of(header: Header) -> tuple[bytes, ...]:
+    return () if header.solution is None else (header.solution,)
 
 
 def _solutions(fields: Mapping[str, Any]) -> tuple[bytes, ...]:

@@ -1,110 +1,80 @@
-"""Cuts a file of hex, JSON or raw bytes into entries, holding no more than one at a time."""
+"""Cuts a file or a folder into entries: text or binary, compressed or not."""
 
+import gzip
 import io
 import json
+import os
 import re
+import zlib
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
 
 from ..errors import InputError
-from ..header import DATA_SIZE
-from .entry import MAX_CHARACTERS, MAX_NESTING, Entry
-from .hex_lines import HexLines
+from . import binary, text
+from .entry import Content, Entry, Remark
 from .hex_text import BLANK, QUOTES
-from .json_lines import OpenObject
-from .splitter import BinarySplitter, Collector, Splitter
+from .splitter import whole
+from .window import Window
 
-Content = bytes | dict[str, Any] | InputError
+__all__ = ["Content", "files_in", "read"]
 
-_BEFORE_OBJECT = re.compile(rf"[][,{BLANK}]*+(?=\{{)")
 _CHUNK_SIZE = 1 << 16
+_HEAD_SIZE = 4096
+_GZIP_MAGIC = b"\x1f\x8b\x08"
+_NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x19\ufffd]")
 
 
 def read(
     stream: io.BufferedReader, name: str, *, split: bool = True
-) -> Iterator[tuple[str, Content]]:
+) -> Iterator[tuple[str, Content | Remark]]:
     """Each entry with its place, in words. Without `split`, bytes are not taken for headers."""
-    head = stream.peek(DATA_SIZE)[:DATA_SIZE]
-    encoding = json.detect_encoding(head)
-    if _is_binary(head, encoding):
-        entries = _binary_entries(stream, BinarySplitter() if split else Collector())
-        place = "{}, byte {}"
-    else:
-        text = io.TextIOWrapper(stream, encoding, errors="replace")
-        entries = _TextReader(Splitter if split else Collector).entries(text)
-        place = "{}:{}"
     empty = True
-    for position, content in entries:
-        empty = False
-        yield place.format(name, position), content
+    try:
+        if stream.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC):
+            stream = gzip.open(stream)  # type: ignore[assignment]  # noqa: SIM115
+        entries, place = _entries(stream, split)
+        for position, content in entries:
+            empty = empty and isinstance(content, Remark)
+            yield f"{name}{place}{position}", content
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        yield name, InputError(f"the gzip data is cut short or damaged: {error}")
+        return
     if empty:
         yield name, InputError("there is no record in it")
 
 
+def files_in(path: Path) -> Iterator[Path]:
+    """A file itself, or all below a folder that are not hidden. 2.hex comes before 10.hex."""
+    if not path.is_dir():
+        yield path
+        return
+    for inner in sorted(path.iterdir(), key=_natural_order):
+        if not inner.name.startswith("."):
+            # A link to a folder may lead in a circle, so it is given as a file, which is an error.
+            yield from [inner] if inner.is_symlink() else files_in(inner)
+
+
+def _natural_order(path: Path) -> list[tuple[int, str]]:
+    parts = re.split(r"([0-9]+)", os.fsdecode(path.name))
+    return [(int(part), "") if number % 2 else (0, part) for number, part in enumerate(parts)]
+
+
+def _entries(stream: io.BufferedReader, split: bool) -> tuple[Iterator[Entry], str]:
+    head = stream.peek(_HEAD_SIZE)[:_HEAD_SIZE]
+    encoding = json.detect_encoding(head)
+    if _is_binary(head, encoding):
+        window = Window((None, chunk) for chunk in iter(lambda: stream.read1(_CHUNK_SIZE), b""))
+        return binary.entries(window) if split else whole(window), ", byte "
+    return text.entries(io.TextIOWrapper(stream, encoding, errors="replace"), split=split), ":"
+
+
 def _is_binary(head: bytes, encoding: str) -> bool:
     """A version such as 04 00 00 00 can pass for UTF-32, but not for printable text."""
-    opening = head[:32].decode(encoding, "replace")[:8]
-    if re.fullmatch(rf"[{BLANK}{QUOTES} -~]*", opening):
+    decoded = head.decode(encoding, "replace")
+    if re.match(rf"[{BLANK}{QUOTES}]*(?:[\[{{][\s\"\[{{0-9]|[0-9a-fA-Fx]{{16}})", decoded):
         return False
-    return b"\0" in head[:32] or bool(re.search(r"[\x01-\x08\x0e-\x19\ufffd]", opening))
-
-
-def _binary_entries(stream: io.BufferedReader, collector: Collector) -> Iterator[Entry]:
-    while chunk := stream.read1(_CHUNK_SIZE):
-        yield from collector.feed(0, chunk)
-    yield from collector.finish()
-
-
-class _TextReader:
-    """An outer JSON array is read as punctuation, so that its elements stream."""
-
-    def __init__(self, collector: type[Collector]) -> None:
-        self._hex = HexLines(collector)
-        self._object: OpenObject | None = None
-        self._open_arrays = 0
-
-    def entries(self, text: io.TextIOWrapper) -> Iterator[Entry]:
-        number = 0
-        while line := text.readline(MAX_CHARACTERS + 1):
-            number += 1
-            if len(line) > MAX_CHARACTERS:  # it may never end, so nothing after it is read
-                fault = f"the line is longer than {MAX_CHARACTERS:,} characters"
-                yield Entry(number, InputError(fault))
-                return
-            try:
-                yield from self._line(number, line)
-            except InputError as error:
-                self._object, self._open_arrays = None, 0
-                yield Entry(number, error)
-        yield from self._hex.finish()
-        if self._object:
-            yield self._object.parse()
-        elif self._open_arrays > 0:
-            yield Entry(number, InputError("the JSON array is cut short"))
-
-    def _line(self, number: int, line: str) -> Iterator[Entry]:
-        if self._object and self._object.is_cut_off_by(line):
-            yield self._object.parse()
-            self._object = None
-        start = 0
-        while self._object or (before := _BEFORE_OBJECT.match(line, start)):
-            if not self._object:
-                assert before
-                self._count_arrays(before[0])
-                yield from self._hex.finish()
-                self._object, start = OpenObject(number), before.end()
-            if (end := self._object.feed(line, start)) is None:
-                return
-            yield self._object.parse()
-            self._object, start = None, end
-        rest = line[start:]
-        if inner := re.fullmatch(rf"([\[{BLANK}]*+)([^][]*+)([],{BLANK}]*+)", rest):
-            self._count_arrays(inner[1] + inner[3])
-            rest = inner[2]
-        yield from self._hex.feed(number, rest)
-
-    def _count_arrays(self, punctuation: str) -> None:
-        self._open_arrays += punctuation.count("[")
-        if self._open_arrays > MAX_NESTING:
-            raise InputError(f"the JSON nests more than {MAX_NESTING} deep")
-        self._open_arrays -= punctuation.count("]")
+    if re.fullmatch(
+        rf"[{BLANK}{QUOTES} -~]*", decoded[:8]
+    ):  # many binary formats start with a name
+        return len(_NOT_TEXT.findall(decoded)) > 4 + len(decoded) // 10
+    return b"\0" in head[:32] or bool(_NOT_TEXT.search(decoded[:8]))

@@ -32,7 +32,7 @@ LAYOUTS = {
     )
 }
 
-# What is left to the driver and the screen: a share of the card, and at least so many bytes.
+# What is left to the driver and the screen: a share of the card, and on a small one more.
 _MARGIN_SHARE = 0.15
 _LEAST_MARGIN = 384 << 20
 # Where the driver tells how much is free, the screen has already taken its part.
@@ -62,7 +62,7 @@ def varied(layout: Layout, *, lean: bool = False, packed: bool = False) -> Layou
 def budget(device: Device, free: int | None = None, cap: int | None = None) -> int:
     """The most bytes that the tables of all nonces in flight may take."""
     total = device.limits.device_bytes
-    usable = total - max(int(_MARGIN_SHARE * total), _LEAST_MARGIN)
+    usable = total - max(int(_MARGIN_SHARE * total), min(_LEAST_MARGIN, total // 4))
     if free is not None:
         usable = min(usable, free - _FREE_MARGIN)
     return max(0, usable if cap is None else min(usable, cap))

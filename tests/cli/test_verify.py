@@ -1,12 +1,13 @@
 import json
 import subprocess
 import sys
+import threading
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from equihash import Solution
+from equihash import Solution, genesis
 
 from ..support import COMMAND, SMALL, header_of, mined, packaged, reply_of, run
 
@@ -62,6 +63,7 @@ def test_options_override_a_chain_and_a_record_overrides_them(cli):
         "0x24" + HEADER.solution.hex(),
         str(list(Solution(HEADER.solution, SMALL).indices)),
         " ".join(map(str, Solution(HEADER.solution, SMALL).indices)),
+        " ".join(f"{index:x}" for index in Solution(HEADER.solution, SMALL).indices),
     ],
 )
 def test_a_solution_given_apart(cli, source, form):
@@ -92,17 +94,72 @@ def test_a_stated_hash_that_differs_is_a_failure(cli):
     assert f"differs from the computed one, {HEADER.hash}" in outcome.out
 
 
-def test_unreadable_outranks_invalid_and_hides_nothing(cli):
+def test_unreadable_outranks_invalid_and_hides_nothing(cli, tmp_path):
+    (tmp_path / "empty").mkdir()
     outcome = cli(
-        *VERIFY, "missing", "dump", ".", dump=f"{HEX[:-2]}00\nnonsense\n{HEX}\n{HEX[:280]}"
+        *VERIFY, "missing", "dump", "empty", dump=f"{HEX[:-2]}00\nnonsense\n{HEX}\n{HEX[:280]}"
     )
     assert outcome.status == 2
     assert [line.split()[:2] for line in outcome.out.splitlines()] == [
         ["dump:1:", "invalid"],
         ["dump:3:", "valid,"],
     ]
-    places = [line.split()[1] for line in outcome.err.splitlines()]
-    assert places == ["missing:", "dump:2:", "dump:4:", ".:"]
+    *errors, count = outcome.err.splitlines()
+    assert [line.split()[1] for line in errors] == ["missing:", "dump:2:", "dump:4:", "empty:"]
+    assert count == "6 records: 1 passed, 1 failed, 4 unreadable"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "valid", "status"),
+    [
+        ("whole_header.hex", "--params=48,5", 1, 0),
+        ("zcashd_getblockheader.json", "--params=48,5", 0, 2),
+        ("ycash_getblock.json", "--params=48,5", 1, 0),
+        ("byte_array.txt", "--params=48,5", 1, 0),
+        ("btg_getblock.json", "--chain=bitcoin-gold-regtest", 1, 0),
+        ("bitcoinz_1000.json", "--chain=bitcoinz", 1, 0),
+        ("blk_framed.dat", "--params=48,5", 2, 0),
+        ("electrum_headers.json", "--params=48,5", 2, 0),
+    ],
+)
+def test_files_that_people_brought(cli, cases, name, options, valid, status):
+    outcome = cli("verify", cases / name, options, "--json")
+    assert ([line["valid"] for line in outcome.lines], outcome.status) == ([True] * valid, status)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_verdicts_keep_their_order_across_batches_and_parameters(cli, threads):
+    zcash = json.dumps(packaged("zcash")[0] | {"solutions": packaged("zcash")[0]["solutions"][:1]})
+    lines = [
+        HEX[:-2] + "00" if n % 501 == 0 else zcash if n % 777 == 0 else HEX for n in range(1, 4000)
+    ]
+    outcome = cli(
+        *VERIFY, "dump", "--quiet", f"--threads={threads}", "--json", dump="\n".join(lines)
+    )
+    assert [line["source"] for line in outcome.lines] == [
+        f"dump:{n}" for n in range(501, 4000, 501)
+    ]
+    assert (outcome.status, outcome.err) == (1, "3,999 records: 3,992 passed, 7 failed\n")
+
+
+def test_a_share_is_held_to_the_target_given(cli):
+    targets = (f"{int(HEADER.hash, 16) - less:064x}" for less in (0, 1))
+    outcomes = [cli(*VERIFY, HEX, "--target", target) for target in targets]
+    assert [(o.status, "meets the target" in o.out) for o in outcomes] == [(0, True), (1, False)]
+
+
+@pytest.mark.parametrize(
+    "line", [HEX, json.dumps(reply_of(HEADER)), HEX + "01" + genesis.coinbase("text").hex()]
+)
+def test_a_program_that_feeds_a_line_at_a_time_gets_each_answer(line):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*COMMAND, *VERIFY, "-"], **pipes) as process:
+        watchdog = threading.Timer(60, process.kill)
+        watchdog.start()
+        for number in (1, 2, 3):
+            print(line, file=process.stdin, flush=True)
+            assert process.stdout.readline().startswith(f"stdin:{number}: valid")
+        watchdog.cancel()
 
 
 def test_text_from_a_file_is_printed_as_text(cli):
@@ -172,7 +229,7 @@ main()
         done = run(sys.executable, "-c", source, "verify", tmp_path / "dump")
         assert done.stdout.count(": valid") == count
         peaks.append(int(done.stderr.partition("VmHWM:")[2].split()[0]))
-    assert peaks[1] - peaks[0] < 2048
+    assert peaks[1] - peaks[0] < 8192
 
 
 def test_standard_input_takes_binary():

@@ -1,0 +1,125 @@
+"""Finds where a block's transactions end. Only their lengths are read.
+
+The layouts are Bitcoin's, with BIP 144's witnesses, and Zcash's versions 1 to 6.
+"""
+
+import re
+
+from ..errors import InputError
+from ..wire import read_compact_size
+from .entry import MAX_BLOCK_SIZE
+from .window import Window
+
+# What only a coinbase has: one input, which spends nothing.
+COINBASE_INPUT = rb"\x01\0{32}\xff{4}"
+# A block's count of transactions, and then the start of its coinbase in any of the layouts.
+COUNT = rb"(?:[\x01-\xfc]|\xfd..|\xfe....)"
+START = re.compile(COUNT + rb"(?:.{4}|.{6}|.{8}|.{20})" + COINBASE_INPUT, re.DOTALL)
+START_SIZE = 5 + 20 + 37
+
+# The first 8 bytes of Zcash's later versions: the version with its top bit set, and its group.
+_OVERWINTER = bytes.fromhex("030000807082c403")
+_SAPLING = bytes.fromhex("0400008085202f89")
+_ORCHARD_POOLS = {bytes.fromhex("050000800a27a726"): 1, bytes.fromhex("0600008098b684d8"): 2}
+_BCTV14_JOINSPLIT, _GROTH16_JOINSPLIT = 1802, 1698
+_PROOF, _SIGNATURE = 192, 64
+
+
+class UnknownLayoutError(Exception):
+    """The transactions are of a kind that this module does not know."""
+
+
+class Reader:
+    """Version 2 has JoinSplits in Zcash and none in Bitcoin, and nothing in it says which."""
+
+    def __init__(self, window: Window, *, joinsplits: bool) -> None:
+        self.is_ambiguous = False  # whether the other choice would have read something else
+        self._window = window
+        self._joinsplits = joinsplits
+        self._at = 0
+
+    def block(self) -> int:
+        """The size of the count and the transactions that the window starts with."""
+        for _ in range(self._count()):
+            self._transaction()
+        return self._at
+
+    def _transaction(self) -> None:
+        start = self._peek(8)
+        version = int.from_bytes(start[:4], "little", signed=True)
+        if version in (1, 2):
+            self._skip(4)
+            self._transparent(witnesses=start[4:6] == b"\0\1")
+            self._skip(4)  # the lock time
+            self.is_ambiguous |= version == 2
+            if version == 2 and self._joinsplits:
+                self._sprout(_BCTV14_JOINSPLIT)
+        elif start in (_OVERWINTER, _SAPLING):
+            self._skip(8)
+            self._transparent()
+            self._skip(8)  # the lock time and the expiry height
+            if start == _OVERWINTER:
+                self._sprout(_BCTV14_JOINSPLIT)
+            else:
+                self._skip(8)
+                is_shielded = self._list(384) + self._list(948)  # spends and outputs
+                self._sprout(_GROTH16_JOINSPLIT)
+                self._skip(_SIGNATURE if is_shielded else 0)
+        elif start in _ORCHARD_POOLS:
+            self._skip(20)
+            self._transparent()
+            self._sapling()
+            for _ in range(_ORCHARD_POOLS[start]):
+                self._orchard()
+        else:
+            raise UnknownLayoutError(start)
+
+    def _transparent(self, *, witnesses: bool = False) -> None:
+        self._skip(2 if witnesses else 0)
+        for _ in range(inputs := self._count()):
+            self._skip(36)
+            self._list(1)
+            self._skip(4)
+        for _ in range(self._count()):
+            self._skip(8)
+            self._list(1)
+        for _ in range(inputs if witnesses else 0):
+            for _ in range(self._count()):
+                self._list(1)
+
+    def _sprout(self, joinsplit_size: int) -> None:
+        if self._list(joinsplit_size):
+            self._skip(32 + _SIGNATURE)
+
+    def _sapling(self) -> None:
+        spends, outputs = self._list(96), self._list(756)
+        if spends or outputs:
+            anchor = 32 if spends else 0
+            self._skip(8 + anchor + spends * (_PROOF + _SIGNATURE) + outputs * _PROOF + _SIGNATURE)
+
+    def _orchard(self) -> None:
+        if actions := self._list(820):
+            self._skip(1 + 8 + 32)  # the flags, the balance and the anchor
+            self._list(1)  # the proof
+            self._skip((actions + 1) * _SIGNATURE)
+
+    def _list(self, item_size: int) -> int:
+        count = self._count()
+        self._skip(count * item_size)
+        return count
+
+    def _count(self) -> int:
+        while not (sized := read_compact_size(self._window.data, self._at)):
+            self._peek(len(self._window.data) - self._at + 1)
+        count, self._at = sized
+        return count
+
+    def _peek(self, size: int) -> bytes:
+        self._skip(size)
+        self._at -= size
+        return bytes(self._window.data[self._at : self._at + size])
+
+    def _skip(self, size: int) -> None:
+        self._at += size
+        if self._at > MAX_BLOCK_SIZE or not self._window.has(self._at):
+            raise InputError("they are cut short")

@@ -1,0 +1,95 @@
+"""A real Zebra node, on loopback and with no peers."""
+
+import dataclasses
+import json
+import re
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from equihash import Header, HeaderChain, Params, difficulty
+from equihash.mining import Node
+
+from ..support import ROOT
+from .test_third_party import free_port, running
+
+pytestmark = pytest.mark.opt_in
+
+PAGE = (ROOT / "docs/mining.md").read_text()
+
+
+@pytest.fixture
+def zebrad(tool, cli, tmp_path):
+    """Takes a configuration, and runs a node whose `url`, `cookie` and `call` it gives."""
+
+    @dataclasses.dataclass
+    class Running:
+        url: str
+        cookie = tmp_path / ".cookie"
+
+        def call(self, method, *params):
+            request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+            login = tuple(self.cookie.read_text().split(":"))
+            reply = httpx.post(self.url, json=request, auth=login, timeout=120, trust_env=False)
+            return reply.json()["result"]
+
+    @contextmanager
+    def start(config):
+        port = free_port()
+        (tmp_path / "zebrad.toml").write_text(config.replace("18232", str(port)))
+        with running([tool("zebrad"), "-c", "zebrad.toml", "start"], port, tmp_path / "log"):
+            yield Running(f"http://127.0.0.1:{port}")
+
+    return start
+
+
+def documented_config(marker):
+    return next(
+        text for text in re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL) if marker in text
+    )
+
+
+def test_a_private_testnet_accepts_our_blocks_and_we_its_difficulty(zebrad, mine, cli):
+    """Follows the walk-through in docs/mining.md, with that page's own configuration."""
+    arguments = re.search(r"equihash (genesis .*?) >", PAGE, re.DOTALL)[1].replace("\\", "").split()
+    (genesis,) = cli(*arguments).lines
+
+    class Intercepted(Node):
+        """Mines one block more, and keeps it from the node."""
+
+        async def run(self, desk):
+            desk.offer = lambda share: (held.append(share), desk.report("held"))
+            await super().run(desk)
+
+    held = []
+    with zebrad(documented_config("Private")) as node:
+        assert node.call("submitblock", genesis["block"]) is None
+        # A debug build of the node takes many seconds over each template.
+        source = Node(node.url, cookie=node.cookie)
+        events = mine(source, accepted=40, device="auto", patience=3000)
+        assert events.of("accepted", "height") == list(range(1, 41))
+        assert (events.of("rejected"), events.of("stale")) == ([], [])
+        assert node.call("getbestblockhash") == events.of("accepted", "hash")[-1]
+        assert cli("verify", "--check-target", json.dumps(node.call("getblock", "10"))).status == 0
+
+        headers = [Header.from_rpc(node.call("getblockheader", str(n))) for n in range(41)]
+        chain = HeaderChain("zcash-testnet")
+        # This network has Blossom's spacing from its first block.
+        adjustment = dataclasses.replace(difficulty.TESTNET, paces=difficulty.paces(1, 1 << 32))
+        chain.rules = chain.rules._replace(adjustment=adjustment)
+        assert [chain.append(header) for header in headers] == [[]] * 41
+        assert chain.checked["difficulty"] == chain.checked["time"] == 41
+        print(*(f"{header.bits:08x}" for header in headers))
+        assert len({header.bits for header in headers[18:]}) > 10
+
+        mine(Intercepted(node.url, cookie=node.cookie), until=lambda _: held, device="auto")
+        header, transactions = held[0].header, held[0].job.transactions
+        value = int.from_bytes(header.solution)
+        changed = (
+            header.replace(solution=(value ^ 1 << bit).to_bytes(1344)) for bit in range(10752)
+        )
+        spoiled = next(filter(Header.meets, changed))  # so that only Equihash can object
+        assert not spoiled.verify(Params())
+        assert node.call("submitblock", (bytes(spoiled) + transactions).hex()) == "rejected"
+        assert node.call("submitblock", (bytes(header) + transactions).hex()) is None

@@ -1,0 +1,195 @@
+import json
+from itertools import pairwise
+
+import pytest
+
+from equihash import Header, HeaderChain, InputError, Params
+from equihash.difficulty import MAINNET, TESTNET, Past
+from equihash.target import bits_from_target, target_from_bits
+
+from .formats.blocks import chain
+from .support import SMALL, header_of, reply_of
+
+FIRST_HEIGHT = 2940821
+
+
+@pytest.fixture
+def run(cases):
+    return [Header.from_hex(line) for line in (cases / "mainnet_run.hex").read_text().split()]
+
+
+def rules(broken):
+    return [text.partition(":")[0] for text in broken]
+
+
+def test_real_headers_form_a_chain(run):
+    followed = HeaderChain("zec", height=FIRST_HEIGHT)
+    assert [followed.append(header) for header in run] == [[]] * 32
+    assert followed.height == FIRST_HEIGHT + 31
+    assert followed.work == sum(2**256 // (header.target + 1) for header in run)
+    assert followed.checked == {
+        "previous hash": 31,
+        "target": 32,
+        "limit": 32,
+        "difficulty": 4,
+        "time": 21,
+    }
+
+
+def test_a_forged_header_is_told_the_bits_that_it_should_have(run, cases):
+    followed = HeaderChain("zcash", height=FIRST_HEIGHT)
+    for header in run[:31]:
+        followed.append(header)
+    broken = followed.append(Header.from_hex((cases / "forged_2940852.hex").read_text()))
+    assert broken == ["difficulty: bits are 1f07ffff, and should be 1c01aa19"]
+    easy = HeaderChain("zcash").link(run[0].replace(bits=0x2100FFFF))
+    assert easy == ["limit: bits 2100ffff are easier than 1f07ffff"]
+
+
+@pytest.mark.parametrize("network", ["mainnet", "testnet"])
+def test_the_first_real_headers_hold(public, network):
+    records = {record["id"]: record for record in public("zcash_blocks")}
+    followed = HeaderChain(f"zcash-{network}")
+    assert [followed.append(header_of(records[f"zcash-{network}-{n}"])) for n in (0, 1)] == [[], []]
+    assert (followed.height, followed.checked["difficulty"], followed.checked["time"]) == (1, 2, 2)
+
+
+def test_a_real_testnet_header_takes_the_limit_after_a_long_gap(public):
+    records = {record["id"]: record for record in public("zcash_blocks")}
+    followed = HeaderChain("zcash-testnet", 299188)
+    assert [
+        followed.append(header_of(records[f"zcash-testnet-{n}"])) for n in (299188, 299189)
+    ] == [[], []]
+    assert followed.checked["difficulty"] == 1
+
+
+@pytest.mark.parametrize(
+    ("offset", "height", "chain_name", "broken"),
+    [
+        (0, FIRST_HEIGHT, "zcash", True),
+        (1, FIRST_HEIGHT, "zcash", False),
+        (5400, FIRST_HEIGHT, "zcash", False),
+        (5401, FIRST_HEIGHT, "zcash", True),
+        (5401, 653_605 - 31, "zcash-testnet", False),
+        (5401, 653_606 - 31, "zcash-testnet", True),
+    ],
+)
+def test_a_time_lies_after_the_median_and_within_90_minutes(
+    run, offset, height, chain_name, broken
+):
+    followed = HeaderChain(chain_name, height)
+    for header in run[:31]:
+        followed.link(header)
+    median = sorted(header.time for header in run[20:31])[5]
+    assert ("time" in rules(followed.link(run[31].replace(time=median + offset)))) == broken
+
+
+TARGET = target_from_bits(0x1C100000)
+
+
+@pytest.mark.parametrize(
+    ("height", "spacing", "window"),
+    [(653_599, 150, 17), (653_600, 75, 17), (3_543_404, 75, 17), (3_543_405, 25, 102)],
+)
+@pytest.mark.parametrize(("pace", "percent"), [(1, 100), (2, 125), (3, 132), (0.04, 84)])
+def test_the_target_follows_the_pace_within_bounds(height, spacing, window, pace, percent):
+    past = [Past(int(number * spacing * pace), TARGET) for number in range(window + 11)]
+    usual = spacing * window
+    right = bits_from_target(TARGET // usual * (usual * percent // 100))
+    assert MAINNET.allowed_bits(height, past[-1].time + 9999, past) == [right]
+    assert MAINNET.allowed_bits(height, 0, past[1:]) is None
+
+
+def test_damping_rounds_toward_zero():
+    past = [Past(75 * number - 3 * (number >= 17), TARGET) for number in range(28)]
+    assert MAINNET.allowed_bits(10**6, 0, past) == [bits_from_target(TARGET // 1275 * 1275)]
+
+
+@pytest.mark.parametrize(
+    ("height", "gap", "is_easy"),
+    [
+        (299_187, 901, False),
+        (299_188, 900, False),
+        (299_188, 901, True),
+        (584_000, 451, True),
+        (4_465_026, 450, False),
+        (4_465_026, 451, True),
+    ],
+)
+def test_the_testnet_has_easy_blocks(height, gap, is_easy):
+    past = [Past(75 * number, TARGET) for number in range(113)]
+    assert (TESTNET.allowed_bits(height, past[-1].time + gap, past) == [0x2007FFFF]) == is_easy
+
+
+def test_each_rule_of_any_chain_is_named():
+    headers, followed = chain(6), HeaderChain(SMALL)
+    broken = [followed.append(headers[number]) for number in (0, 1, 2, 3, 5, 4)]
+    assert list(map(rules, broken)) == [[]] * 4 + [["previous hash"]] * 2
+    assert broken[4][0].endswith(f"should be {headers[3].hash}")
+    assert rules(HeaderChain(SMALL).append(headers[0].replace(bits=0x1D00FFFF))) == [
+        "solution",
+        "target",
+    ]
+    assert rules(HeaderChain(SMALL).append(headers[0].replace(bits=0))) == ["solution", "target"]
+    assert rules(HeaderChain("zcash-regtest").append(headers[0])) == ["limit"]
+
+
+def test_eras_follow_the_height(public):
+    (record,) = (r for r in public("other_chains") if r["id"] == "bitcoinz-mainnet-1000")
+    heights = (1000, 160_010, 160_011)  # in between, both sets are allowed
+    assert [rules(HeaderChain("btcz", h).append(header_of(record))) for h in heights] == [
+        [],
+        [],
+        ["solution"],
+    ]
+
+
+def test_real_runs_of_other_chains_hold(public):
+    records = sorted(public("other_chains"), key=lambda record: record.get("height") or 0)
+    for name in ("bitcoinz-mainnet", "bitcoingold-testnet"):
+        own = [record for record in records if record["chain"] == name]
+        pairs = [(a, b) for a, b in pairwise(own) if b["height"] == a["height"] + 1]
+        assert len(pairs) > 5
+        for first, second in pairs:
+            followed = HeaderChain(name, first["height"])
+            assert followed.append(header_of(first)) + followed.append(header_of(second)) == []
+
+
+def test_komodos_notaries_break_no_rule_and_add_no_work():
+    followed = HeaderChain("kmd")
+    assert (followed.link(chain(1)[0].replace(bits=0x1D00FFFF)), followed.work) == ([], 0)
+
+
+def test_what_cannot_be_followed_is_refused():
+    with pytest.raises(InputError, match="Aion's header"):
+        HeaderChain("aion")
+    with pytest.raises(InputError, match="without a solution"):
+        HeaderChain(Params()).append(Header())
+
+
+def test_the_command_sums_up_what_it_checked(cli, cases, run):
+    options = ("verify", "--chain=zcash", "--linked", "--json")
+    outcome = cli(*options, f"--height={FIRST_HEIGHT}", cases / "mainnet_run.hex")
+    last = outcome.lines[-1]
+    assert (outcome.status, last["height"], last["bits"]) == (0, FIRST_HEIGHT + 31, "1c01aa19")
+    assert (last["previous_hash"], last["time"]) == (run[30].hash, run[31].time)
+    assert (
+        "difficulty: checked on 4; too little history for heights 2940821 to 2940848" in outcome.err
+    )
+    assert f"total work {sum(header.work for header in run)}" in outcome.err
+    assert "difficulty: not checked: give the first" in cli(*options, cases / "mainnet_run.hex").err
+
+    forged = "".join(bytes(header).hex() + "\n" for header in run[:31])
+    outcome = cli(*options, f"--height={FIRST_HEIGHT}", "a", cases / "forged_2940852.hex", a=forged)
+    assert (outcome.status, outcome.lines[-1]["valid"]) == (1, True)
+    assert "should be 1c01aa19" in outcome.lines[-1]["failures"][-1]
+
+
+def test_the_command_takes_heights_from_replies(cli):
+    replies = [
+        reply_of(h) | {"height": height} for h, height in zip(chain(3), (7, 8, 10), strict=True)
+    ]
+    outcome = cli("verify", "--params=48,5", "--linked", "--json", json.dumps(replies))
+    assert [line["height"] for line in outcome.lines] == [7, 8, 9]
+    assert outcome.lines[2]["failures"] == ["height: it states 10, and should be at 9"]
+    assert "limit: not checked: give --chain" in outcome.err
