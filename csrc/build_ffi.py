@@ -8,15 +8,16 @@ from cffi import FFI
 
 CSRC = Path("csrc")
 
-# The public header is the one statement of the interface; cffi reads it without the preprocessor.
-header = (CSRC / "equihash.h").read_text(encoding="utf-8")
+# The headers are the one statement of the interface; cffi reads them without the preprocessor.
+HEADERS = ("equihash.h", "near_miss.h")
+header = "".join((CSRC / name).read_text(encoding="utf-8") for name in HEADERS)
 declarations = re.sub(r"#ifdef __cplusplus.*?#endif|#[^\n]*", "", header, flags=re.DOTALL)
 
 builder = FFI()
 builder.cdef(declarations)
 builder.set_source(
     "equihash._native",
-    '#include "equihash.h"',
+    "".join(f'#include "{name}"\n' for name in HEADERS),
     sources=sorted(str(path) for path in CSRC.glob("*.c")),
     depends=sorted(str(path) for path in CSRC.glob("*.h")),
     include_dirs=[str(CSRC)],

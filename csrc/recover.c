@@ -20,13 +20,13 @@ static void set_children(uint64_t *children, uint64_t row, uint32_t pair) {
     children[1] = row << 16 | (pair & NO_SLOT);
 }
 
-static bool has_repeat(const uint64_t *nodes, size_t count, uint64_t *seen) {
+static bool has_repeats(const uint64_t *nodes, size_t count, uint64_t *seen, uint32_t allowed) {
     const size_t mask = 2 * count - 1;
     memset(seen, 0, 2 * count * sizeof *seen);
     for (size_t i = 0; i < count; i++) {
         size_t cell = (size_t)(nodes[i] * 0x9e3779b97f4a7c15 >> 40) & mask;
         for (; seen[cell]; cell = (cell + 1) & mask)
-            if (seen[cell] == nodes[i] + 1) return true;
+            if (seen[cell] == nodes[i] + 1 && allowed-- == 0) return true;
         seen[cell] = nodes[i] + 1;
     }
     return false;
@@ -67,7 +67,7 @@ void equihash_recover(equihash_solver *solver, uint32_t row, uint32_t pair) {
             set_children(nodes + 2 * i, parents_row(solver, t, node), reference_of(t, node));
         }
         count *= 2;
-        if (has_repeat(nodes, count, solver->seen)) return;
+        if (has_repeats(nodes, count, solver->seen, solver->repeats_allowed)) return;
     }
     if (solver->found.count == solver->most_solutions) {
         solver->found.dropped++;

@@ -134,6 +134,7 @@ void equihash_solver_start(equihash_solver *solver, const uint8_t *data, size_t 
             t->rooms[row] = (room){start, start + t->slots * t->slot_size};
         }
     }
+    solver->repeats_allowed = 0;
     solver->stage = 0;
     solver->progress = 0;
     solver->found = (equihash_found){.solutions = solver->solutions};

@@ -56,6 +56,7 @@ struct equihash_solver {
     uint64_t *nodes, *seen;
     uint8_t *solutions;
     size_t most_solutions;
+    uint32_t repeats_allowed; /* among its indices; only a search for near misses allows any */
 
     equihash_prefix prefix;
     size_t touched;    /* bytes of the buffers that the system has mapped */

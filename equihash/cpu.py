@@ -5,15 +5,61 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from queue import LifoQueue
 from typing import Any
 
-from . import host
+from . import host, reference
 from .backend import Found, Plan, mebibytes
-from .device import Device
-from .errors import DeviceMemoryError
+from .device import Device, native_device
+from .errors import DeviceError, DeviceMemoryError
 from .native import c_params, ffi, lib
 from .params import Params
 
 # Leaves some memory to the rest of the machine, where several threads would take it all.
 _USABLE_SHARE = 0.9
+
+
+def fitting_threads(params: Params, threads: int, cap: int | None) -> int:
+    """As many of `threads` as free memory and the cap allow."""
+    size: int = lib.equihash_solver_size(c_params(params))
+    needs = (
+        f"{native_device()} cannot hold {params}: it needs {size:,} bytes ({mebibytes(size)} MiB)"
+    )
+    if size > (free := host.free_memory()):
+        raise DeviceMemoryError(f"{needs}, and {free:,} are free")
+    if cap is not None and size > cap:
+        raise DeviceMemoryError(f"{needs}, and may use {cap:,}")
+    return max(1, min(threads, int(_USABLE_SHARE * free) // size, (cap or free) // size))
+
+
+def new_tables(params: Params, most_slots: int = 0) -> Any:
+    """An `equihash_solver *`, freed with its last reference."""
+    tables = lib.equihash_solver_new(c_params(params), most_slots)
+    if tables == ffi.NULL:
+        size = lib.equihash_solver_size(c_params(params))
+        raise DeviceMemoryError(
+            f"{native_device()} cannot hold {params}: the system refused {size:,} bytes"
+        )
+    return ffi.gc(tables, lib.equihash_solver_free)
+
+
+def steps(tables: Any, params: Params, cancelled: threading.Event) -> Found | None:
+    """Works on the input that was started, until it is solved or cancelled."""
+    size = params.solution_size
+    while not cancelled.is_set():
+        if found := lib.equihash_solver_step(tables):
+            joined = ffi.buffer(found.solutions, found.count * size)
+            return Found(
+                [joined[at : at + size] for at in range(0, len(joined), size)], found.dropped
+            )
+    return None
+
+
+def self_test() -> None:
+    """Raises `DeviceError` unless a small input gives the reference's solutions."""
+    params, data = Params(48, 5), bytes(range(11, 151))  # it has three
+    tables = new_tables(params)
+    lib.equihash_solver_start(tables, data, len(data))
+    found = steps(tables, params, threading.Event())
+    if not found or sorted(found.encodings) != list(map(bytes, reference.solve(data, params))):
+        raise DeviceError(f"{native_device()} failed its self-test: it gives wrong results.")
 
 
 class CpuBackend:
@@ -26,14 +72,8 @@ class CpuBackend:
         *,
         cap: int | None = None,
     ) -> None:
-        size: int = lib.equihash_solver_size(c_params(params))
-        needs = f"{device} cannot hold {params}: it needs {size:,} bytes ({mebibytes(size)} MiB)"
-        if size > (free := host.free_memory()):
-            raise DeviceMemoryError(f"{needs}, and {free:,} are free")
-        if cap is not None and size > cap:
-            raise DeviceMemoryError(f"{needs}, and may use {cap:,}")
-        threads = max(1, min(threads, int(_USABLE_SHARE * free) // size, (cap or free) // size))
-        self.plan = Plan(device, "native", threads, size)
+        threads = fitting_threads(params, threads, cap)
+        self.plan = Plan(device, "native", threads, lib.equihash_solver_size(c_params(params)))
         # An input waits behind each thread, so that none idles until the next poll.
         self.most_lanes = 2 * threads
         self._params = params
@@ -59,25 +99,14 @@ class CpuBackend:
             ffi.release(self._tables.pop())
 
     def _add_tables(self) -> None:
-        tables = lib.equihash_solver_new(c_params(self._params), self._most_slots)
-        if tables == ffi.NULL:
-            raise DeviceMemoryError(
-                f"{self.plan.device} cannot hold {self._params}: the system refused "
-                f"{self.plan.nonce_bytes:,} bytes"
-            )
-        self._tables.append(ffi.gc(tables, lib.equihash_solver_free))
+        self._tables.append(new_tables(self._params, self._most_slots))
         self._idle_tables.put(self._tables[-1])
 
     def _solve(self, data: bytes, cancelled: threading.Event) -> Found | None:
-        tables, size = self._idle_tables.get(), self._params.solution_size
+        tables = self._idle_tables.get()
         try:
             lib.equihash_solver_start(tables, data, len(data))
-            while not cancelled.is_set():
-                if found := lib.equihash_solver_step(tables):
-                    joined = ffi.buffer(found.solutions, found.count * size)
-                    encodings = [joined[at : at + size] for at in range(0, len(joined), size)]
-                    return Found(encodings, found.dropped)
-            return None
+            return steps(tables, self._params, cancelled)
         finally:
             self._idle_tables.put(tables)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from . import reference
 from .chains import CHAINS
@@ -94,27 +95,34 @@ def explain(data: BytesLike, solution: Solution | BytesLike, params: Params = ZC
         (string << -params.n % 8).to_bytes(params.string_bytes).hex()
         for string in strings[:_LEAVES_SHOWN]
     )
-    for reason, level, pair, detail in _breaks(indices, strings, params):
+    for reason, level, pair, detail in breaks(indices, strings, params):
         if reason == verdict.reason:
             return Explanation(verdict, indices, leaves, level, pair, detail)
     return Explanation(verdict, indices, leaves)
 
 
-def _breaks(
-    indices: tuple[int, ...], xors: list[int], params: Params
-) -> Iterator[tuple[Reason, int, int, str]]:
+class Break(NamedTuple):
+    reason: Reason
+    level: int
+    pair: int
+    detail: str
+
+
+def breaks(indices: tuple[int, ...], xors: list[int], params: Params) -> Iterator[Break]:
+    """Each rule that a tree breaks, at each place. `xors` are the strings of its indices."""
     for level in range(1, params.k + 1):
         half = 1 << level - 1
         for pair, start in enumerate(range(0, len(indices), 2 * half)):
             left, right = indices[start : start + half], indices[start + half : start + 2 * half]
             if shared := set(left) & set(right):
-                yield Reason.DUPLICATE_INDICES, level, pair, f"both sides hold {min(shared)}"
+                yield Break(Reason.DUPLICATE_INDICES, level, pair, f"both sides hold {min(shared)}")
             if left[0] >= right[0]:
-                yield Reason.OUT_OF_ORDER, level, pair, f"{left[0]} comes before {right[0]}"
+                yield Break(Reason.OUT_OF_ORDER, level, pair, f"{left[0]} comes before {right[0]}")
             a, b = (
                 reference.digit(xor, level - 1, params) for xor in xors[2 * pair : 2 * pair + 2]
             )
             if a != b:
-                yield Reason.NO_COLLISION, level, pair, f"the digits are {a:#x} and {b:#x}"
+                yield Break(Reason.NO_COLLISION, level, pair, f"the digits are {a:#x} and {b:#x}")
         xors = [a ^ b for a, b in zip(xors[::2], xors[1::2], strict=True)]
-    yield Reason.NONZERO_ROOT, params.k, 0, f"the root's last digit is {xors[0]:#x}"
+    if last := reference.digit(xors[0], params.k, params):
+        yield Break(Reason.NONZERO_ROOT, params.k, 0, f"the root's last digit is {last:#x}")

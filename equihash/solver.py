@@ -191,6 +191,9 @@ class Solvers:
         self._on_open = on_open
         self._solver: Solver | None = None
 
+    def has(self, params: Params) -> bool:
+        return self._solver is not None and self._solver.params == params
+
     def get(self, params: Params) -> Solver:
         if self._solver is None or self._solver.params != params:
             self.close()

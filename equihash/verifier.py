@@ -51,6 +51,6 @@ def verify_batch(batch: list[tuple[bytes, bytes]], params: Params) -> list[Verdi
     parts = [part for pair in batch for part in pair]
     codes = ffi.new("equihash_verdict[]", len(batch))
     scratch = ffi.new("char[]", lib.equihash_verify_scratch_size(struct))
-    sizes = [len(part) for part in parts]
+    sizes = list(map(len, parts))
     lib.equihash_verify_many(struct, len(batch), b"".join(parts), sizes, codes, scratch)
     return [_VERDICTS[code] for code in codes]

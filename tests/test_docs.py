@@ -32,6 +32,7 @@ def page(request):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], indirect=True)
 def test_commands(page, tmp_path):
     path = {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
+    (tmp_path / "adapter.py").write_text(blocks(page, "python"))
     for example in re.split(r"^\$ ", blocks(page, "console"), flags=re.MULTILINE)[1:]:
         command, _, shown = example.partition("\n")
         output = run("sh", "-c", f"exec 2>&1; {command}", cwd=tmp_path, env=path).stdout

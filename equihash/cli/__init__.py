@@ -1,5 +1,9 @@
 """The `equihash` command."""
 
+import os
+import sys
+import threading
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -54,4 +58,12 @@ def _root(
 
 
 def main() -> None:
-    app(prog_name="equihash")
+    try:
+        app(prog_name="equihash")
+    except SystemExit as ending:
+        # A device's thread that hangs in its driver would keep the driver from unloading.
+        if any(thread.name == "equihash-device" for thread in threading.enumerate()):
+            with suppress(OSError):
+                sys.stderr.flush()
+            os._exit(int(ending.code or 0))
+        raise

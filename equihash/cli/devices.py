@@ -7,18 +7,15 @@ from typing import Annotated
 
 from typer import Option
 
-from .. import device, reference
+from .. import cpu, device
 from .._version import __version__
 from ..errors import DeviceError
-from ..gpu.known_answers import KNOWN_ANSWERS
-from ..header import ZCASH_GENESIS
 from ..params import Params
 from ..solver import Solver
 from . import options
 from .output import Status, note, say, say_json, say_table
 
 _BINDINGS = ("pyopencl", "cuda-bindings", "pyobjc-framework-Metal")
-_SMALL = Params(48, 5)
 
 
 def devices(
@@ -73,15 +70,13 @@ def devices(
 def _self_test(entry: device.Device, params: Params, memory: int | None) -> str | None:
     """Returns what went wrong. A runtime's device tests its kernels as it opens."""
     try:
-        if entry.id != "cpu":
+        if entry.id == "cpu":
+            cpu.self_test()
+        else:
             Solver(params, device=entry.id, memory=memory).close()
-            return None
-        data = ZCASH_GENESIS.replace(nonce=KNOWN_ANSWERS[_SMALL.n, _SMALL.k].nonce).data
-        with Solver(_SMALL, device=entry.id) as solver:
-            is_right = solver.solve(data) == reference.solve(data, _SMALL)
     except DeviceError as error:
         return str(error)
-    return None if is_right else "it missed solutions"
+    return None
 
 
 def versions() -> dict[str, str]:

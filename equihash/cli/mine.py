@@ -1,7 +1,10 @@
 """`equihash mine`."""
 
 import re
-from contextlib import ExitStack
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -9,17 +12,29 @@ from typer import Argument, Option
 
 from ..chains import refuse_other_headers
 from ..errors import InputError
+from . import config as config_file
 from . import options
 from .output import Status, note
 
 
 def mine(
-    url: Annotated[
-        str,
+    urls: Annotated[
+        list[str],
         Argument(
-            metavar="URL", help="stratum+tcp://HOST:PORT, stratum+ssl://, or a node's http://"
+            metavar="URL...",
+            help="stratum+tcp://HOST:PORT, stratum+ssl://, or a node's http://. Later ones are "
+            "fallbacks, and each may have its own USER:PASSWORD@.",
         ),
     ],
+    config: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            is_eager=True,
+            callback=config_file.load,
+            help="A TOML file of these options, and a list of urls.",
+        ),
+    ] = None,
     user: Annotated[str | None, Option(metavar="NAME", help="The worker, or the RPC user.")] = None,
     password: Annotated[
         str | None, Option(metavar="TEXT", envvar="EQUIHASH_PASSWORD", help="Its password.")
@@ -46,6 +61,10 @@ def mine(
     metrics: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics there.")
     ] = None,
+    max_temperature: Annotated[
+        float | None,
+        Option(min=20, max=120, metavar="C", help="Pause a card above this, until it has cooled."),
+    ] = None,
     params: options.ParamsOption = None,
     personalization: options.PersonalizationOption = None,
     chain: options.ChainOption = None,
@@ -55,41 +74,31 @@ def mine(
     memory: options.MemoryOption = None,
     as_json: options.JsonOption = False,
 ) -> Status:
-    """Mine to a Stratum pool, or straight to a Zebra node.
+    """Mine to a Stratum pool, or straight to a node.
 
     \b
     Examples:
       equihash mine http://127.0.0.1:18232 --blocks 1
       equihash mine stratum+ssl://pool.example:3443 --user ADDRESS.rig1 --device all
+      equihash mine me@pool.example:3333 me@other.example:3333 --chain ycash
+      equihash mine --config rig.toml
     """
     # Other commands need not wait for these to load.
-    from ..mining import Miner, Node, Pool, node, pool, remote
+    from ..mining import Miner
+    from .mining_sources import Access, Puzzle, is_node, sources
     from .mining_view import viewing
 
     refuse_other_headers(chain, "mine it")
-    choice = (params, personalization, chain, height)
-    named = None if choice == (None,) * 4 else options.chosen_params(*choice)
-    address, _, _ = remote.parse_url(url, pool.SCHEMES + node.SCHEMES)
-    source: Node | Pool
-    if address.scheme in node.SCHEMES:
-        if shares or allow_redirect:
-            raise InputError("--shares and --allow-redirect are for a pool; a node takes --blocks")
-        source = Node(
-            url, user, password, cookie=cookie, params=named, timeout=timeout, ca_file=ca_file
-        )
-    else:
-        if blocks or cookie:
-            raise InputError("--blocks and --cookie are for a node; a pool takes --shares")
-        source = Pool(
-            url,
-            user,
-            password,
-            params=named,
-            timeout=timeout,
-            ca_file=ca_file,
-            allow_redirect=allow_redirect,
-        )
-    miner = Miner(source, device=device, threads=threads, memory=options.parse_memory(memory))
+    if all(map(is_node, urls)) and (shares or allow_redirect):
+        raise InputError("--shares and --allow-redirect are for a pool; a node takes --blocks")
+    if not any(map(is_node, urls)) and (blocks or cookie):
+        raise InputError("--blocks and --cookie are for a node; a pool takes --shares")
+    if shares and blocks:
+        raise InputError("give --shares or --blocks; either one counts all that is accepted")
+    puzzle = Puzzle(params, personalization, chain, height)
+    made = sources(urls, puzzle, Access(user, password, cookie, timeout, ca_file, allow_redirect))
+    cap = options.parse_memory(memory)
+    miner = Miner(made, device=device, threads=threads, memory=cap, max_temperature=max_temperature)
 
     with ExitStack() as stack:
         if metrics is not None:
@@ -97,14 +106,43 @@ def mine(
 
             host, port = _host_and_port(metrics)
             try:
-                port = stack.enter_context(serving(miner.tallies, host, port))
+                port = stack.enter_context(serving(miner.tallies, host, port, miner.progress))
             except (OSError, UnicodeError) as error:
                 raise InputError(f"cannot serve metrics on {metrics}: {error}") from None
             note(f"Serving metrics on {host}, port {port}.")
-        note(f"Mining to {address} on {', '.join(miner.tallies)}.")
-        show, rate_interval = stack.enter_context(viewing(miner.tallies, as_json))
+        addresses = ", or else ".join(str(source.address) for source in made)
+        note(f"Mining to {addresses} on {', '.join(miner.tallies)}.")
+        show, rate_interval = stack.enter_context(viewing(miner, as_json))
+        stack.enter_context(_ending_on_signals())
         miner.run(show, accepted=shares or blocks, rate_interval=rate_interval)
     return Status.OK
+
+
+@contextmanager
+def _ending_on_signals() -> Iterator[None]:
+    """The first of these signals is a Ctrl-C. Later ones must not cut the handing over short."""
+
+    def interrupt(*_: object) -> None:
+        for number in earlier:
+            if number != signal.SIGINT:
+                signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    names = (
+        ("SIGINT", "SIGTERM", "SIGHUP")
+        if threading.current_thread() is threading.main_thread()
+        else ()
+    )
+    numbers = (getattr(signal, name) for name in names if hasattr(signal, name))
+    # One that is ignored stays so, as under nohup.
+    earlier = {n: handler for n in numbers if (handler := signal.getsignal(n)) != signal.SIG_IGN}
+    for number in earlier:
+        signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
 
 
 def _host_and_port(text: str) -> tuple[str, int]:

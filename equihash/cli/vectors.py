@@ -2,20 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from importlib.resources import files
 from itertools import groupby, tee
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ..conformance.against import Case, Verifier
 from ..errors import InputError
 from ..formats.record import Record
 from ..formats.vector import Vector, against_encoder
+from ..host import thread_count
 from ..params import Params
 from . import options, sources
 from .output import Status, complain, counted, note, say, say_json
 from .solvers import opened
+from .vectors_export import export_new, export_packaged, packaged
+
+Fields = Mapping[str, Any]
 
 
 def vectors(
@@ -23,11 +27,24 @@ def vectors(
         list[str] | None,
         Argument(metavar="FILE...", help="Vector files.  [default: the packaged ones]"),
     ] = None,
-    solve: Annotated[bool, Option("--solve", help="Hold the solver against them too.")] = False,
+    solve: Annotated[bool, Option("--solve", help="Test the solver on them too.")] = False,
     export: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Write the packaged vectors and their format to DIR instead."),
+        Option(
+            metavar="DIR",
+            help="Write the packaged vectors to DIR instead. With --params, --personalization or "
+            "--chain, make a new set for those.",
+        ),
     ] = None,
+    seed: Annotated[
+        int | None, Option(min=0, metavar="N", help="Which new set to make.  [default: 0]")
+    ] = None,
+    against: Annotated[
+        str | None, Option(metavar="COMMAND", help="Test that program's verifier instead.")
+    ] = None,
+    timeout: Annotated[
+        float, Option(min=0.1, metavar="SECONDS", help="How long that program may be silent.")
+    ] = 20,
     params: options.ParamsOption = None,
     personalization: options.PersonalizationOption = None,
     chain: options.ChainOption = None,
@@ -37,38 +54,55 @@ def vectors(
     memory: options.MemoryOption = None,
     as_json: options.JsonOption = False,
 ) -> Status:
-    """Hold the verifier, and the solver, against what vector files state.
+    """Test a verifier or the solver on vector files.
 
     \b
     Examples:
       equihash vectors --solve
       equihash vectors mine.jsonl
-      equihash vectors --export ./equihash-vectors
+      equihash vectors --against "python3 adapter.py"
+      equihash vectors --export ./vectors --params 96,5 --personalization MyChain1
     """
     default = options.chosen_params(params, personalization, chain, height)
+    is_chosen = (params, personalization, chain) != (None, None, None)
+    if seed is not None and not (export and is_chosen):
+        raise InputError("--seed is for a new set, which --export makes with --params or --chain")
     if export is not None:
-        if arguments or solve:
-            raise InputError("--export writes the packaged vectors; it takes no FILE or --solve")
-        return _export(export)
+        if arguments or solve or against is not None:
+            raise InputError("--export writes vectors; it takes no FILE, --solve or --against")
+        if device not in ("auto", "cpu"):
+            raise InputError("--export makes vectors on the processor, so it takes no --device")
+        if not is_chosen:
+            return export_packaged(export)
+        cap = options.parse_memory(memory)
+        return export_new(export, default, seed or 0, thread_count(threads), cap)
 
-    tally = _Tally(as_json)
-    paths = arguments or [str(path) for path in _packaged() if path.suffix == ".jsonl"]
-    unsolved = _verified(paths, default, solve, tally)
+    tally = _Tally(as_json, "record" if against is None else "case")
+    paths = arguments or [str(path) for path in packaged() if path.suffix == ".jsonl"]
+    if against is not None:
+        if solve:
+            raise InputError("--against tests another verifier, so it takes no --solve")
+        only = default if is_chosen and not arguments else None
+        return _against(Verifier(against, timeout), _cases(paths, default, only, tally), tally)
+    # The packaged cases are for verifiers, and solving them would take minutes and gigabytes.
+    unsolved = _verified(paths, default, solve, tally, complete_only=not arguments)
     with opened(device, threads, memory) as solvers:
         for record_params, group in groupby(unsolved, key=lambda item: item[1].params):
             ahead, behind = tee(group)
             results = solvers.get(record_params).solve_many(v.record.data for _, v, _ in ahead)
             for result, (place, vector, faults) in zip(results, behind, strict=True):
-                tally.add(place, vector.record.fields, [*faults, *vector.against_solver(result)])
+                missed = vector.against_solver(result.solutions, result.dropped)
+                tally.add(place, vector.record.fields, [*faults, *missed])
     return tally.finish()
 
 
 class _Tally:
-    def __init__(self, as_json: bool) -> None:
+    def __init__(self, as_json: bool, noun: str) -> None:
+        self._noun = noun
         self._as_json = as_json
         self.counts: Counter[str] = Counter()
 
-    def add(self, place: str, fields: Mapping[str, Any], faults: list[str]) -> None:
+    def add(self, place: str, fields: Fields, faults: list[str]) -> None:
         self.counts["disagree" if faults else "agree"] += 1
         name = fields["id"][:100] if isinstance(fields.get("id"), str) else None
         if self._as_json:
@@ -78,29 +112,39 @@ class _Tally:
 
     def finish(self) -> Status:
         parts = [f"{count:,} {word}" for word, count in sorted(self.counts.items())]
-        summary = f"{counted(self.counts.total(), 'record')}: {', '.join(parts)}"
+        summary = f"{counted(self.counts.total(), self._noun)}: {', '.join(parts)}"
         note(summary) if self._as_json else say(summary)
         if self.counts["unreadable"]:
             return Status.BAD_INPUT
         return Status.INVALID if self.counts["disagree"] else Status.OK
 
 
-def _verified(
-    paths: Sequence[str], default: Params, solve: bool, tally: _Tally
-) -> Iterator[tuple[str, Vector, list[str]]]:
-    """Checks each record with the verifier, and yields those that are for the solver too."""
+def _read(
+    paths: Sequence[str], default: Params, tally: _Tally
+) -> Iterator[tuple[str, Vector | Fields]]:
+    """A record of indices and their packing, which is no proof of work, comes as its fields."""
     for place, content in sources.entries(paths):
         try:
             if isinstance(content, dict) and "index_bits" in content and "input" not in content:
-                tally.add(place, content, against_encoder(content))
-                continue
-            vector = Vector.of(Record.parse(content), default)
+                against_encoder(content)  # for its errors
+                yield place, content
+            else:
+                yield place, Vector.of(Record.parse(content), default)
         except InputError as error:
             complain(place, error)
             tally.counts["unreadable"] += 1
+
+
+def _verified(
+    paths: Sequence[str], default: Params, solve: bool, tally: _Tally, *, complete_only: bool
+) -> Iterator[tuple[str, Vector, list[str]]]:
+    """Checks each record with the verifier, and yields those that are for the solver too."""
+    for place, vector in _read(paths, default, tally):
+        if not isinstance(vector, Vector):
+            tally.add(place, vector, against_encoder(vector))
             continue
         faults = list(vector.against_verifier())
-        if solve and vector.valid:
+        if solve and vector.valid and (vector.complete or not complete_only):
             yield place, vector, faults
         elif vector.record.solutions:
             tally.add(place, vector.record.fields, faults)
@@ -108,18 +152,29 @@ def _verified(
             tally.counts["only for --solve"] += 1
 
 
-def _packaged() -> list[Path]:
-    paths = (Path(str(entry)) for entry in files("equihash.vectors").iterdir())
-    return sorted(path for path in paths if path.suffix in (".jsonl", ".md"))
+def _cases(paths: Sequence[str], default: Params, only: Params | None, tally: _Tally) -> list[Case]:
+    cases = [
+        Case(place, vector, solution)
+        for place, vector in _read(paths, default, tally)
+        if isinstance(vector, Vector) and only in (None, vector.params)
+        for solution in vector.record.solutions
+    ]
+    if only and all(case.vector.valid for case in cases):
+        name = f"{only} {only.personalization.decode()}"
+        raise InputError(
+            f"no set is packaged for {name}; make one with --export, and give its file"
+        )
+    return cases
 
 
-def _export(folder: Path) -> Status:
-    contents = {folder / path.name: path.read_bytes() for path in _packaged()}
-    for path, content in contents.items():
-        if path.exists() and path.read_bytes() != content:
-            raise InputError(f"{path} exists and differs; nothing was written")
-    folder.mkdir(parents=True, exist_ok=True)
-    for path, content in contents.items():
-        path.write_bytes(content)
-        say(str(path))
-    return Status.OK
+def _against(verifier: Verifier, cases: list[Case], tally: _Tally) -> Status:
+    for case, answer in verifier.answers(cases):
+        if answer == "skip":
+            tally.counts["skipped"] += 1
+        else:
+            fault = case.fault(answer)
+            tally.add(case.place, case.vector.record.fields, [fault] if fault else [])
+    status = tally.finish()
+    if not tally.counts["agree"] + tally.counts["disagree"]:
+        raise InputError("the verifier skipped every case, so nothing was tested")
+    return status

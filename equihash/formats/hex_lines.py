@@ -28,6 +28,7 @@ class HexLines:
         self._tokens = tokens
         self._split = split
         self._ahead: Digits | Entry | None = None  # that ended the latest run
+        self._window = Window(iter(()))
         self._splitter: Splitter | None = None
         self._odd_line: int | None = None  # where the latest run ended on half a byte
 
@@ -48,7 +49,7 @@ class HexLines:
 
     def _run(self, first: Digits, after: bytes) -> Iterator[Entry]:
         self._odd_line = None
-        window = Window(self._pieces(first))
+        window = self._window = Window(self._pieces(first))
         self._splitter = Splitter(window, after, is_framed=True) if self._split else None
         for entry in self._splitter.entries() if self._splitter else whole(window):
             # The half byte explains why the last entry is not whole, so only that is reported.
@@ -74,6 +75,9 @@ class HexLines:
         """Wrapped text has lines of one width, until the last."""
         if not (digits := token.digits):
             return False
+        is_expected = not self._window.data or digits[:8] == first.digits[:8]
+        if is_expected and _is_one_header(token.decoded):
+            return False
         is_after_end = len(latest.digits) < len(first.digits) or len(digits) > len(first.digits)
         found = signs.count_in_hex(digits) if len(digits) >= 2 * NONCE_OFFSET else 0
         is_unsolved = len(digits) in (2 * NONCE_OFFSET, 2 * DATA_SIZE) and _starts_usually(digits)
@@ -95,10 +99,8 @@ def _starts_usually(digits: str) -> bool:
     return digits[:8].lower() in ("03000000", "04000000", "00000020")
 
 
-def _is_one_header(raw: bytes, before: bytes) -> bool:
+def _is_one_header(raw: bytes, before: bytes = b"") -> bool:
     """The commonest line by far, which is worth a short cut."""
-    if not raw:
-        return False
-    if len(raw) == len(before) and raw[_SIZE] == before[_SIZE] and raw[:4] == before[:4]:
+    if before and len(raw) == len(before) and raw[_SIZE] == before[_SIZE]:
         return True
-    return signs.count(raw) == 3 and signs.announced_end(raw) == len(raw)
+    return signs.announced_end(raw) == len(raw) and signs.has_usual_size(raw)

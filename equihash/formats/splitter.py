@@ -44,7 +44,10 @@ class Splitter:
     def entries(self) -> Iterator[Entry]:
         window, may_be_block = self._window, bool(self._latest)
         while window.has(1):
-            if may_be_block and self._starts_transactions():
+            if size := self._like_latest():
+                yield self._header(size)
+                may_be_block = True
+            elif may_be_block and self._starts_transactions():
                 yield from self._transactions()
                 may_be_block = False
             elif (
@@ -55,11 +58,23 @@ class Splitter:
                 yield self._padding()
                 may_be_block = False
             elif size := self._header_size():
-                position, self._latest = window.position, window.take(size)
-                yield Entry(position, self._latest)
+                yield self._header(size)
                 may_be_block = True
             else:
                 yield self._rest()
+
+    def _header(self, size: int) -> Entry:
+        position, self._latest = self._window.position, self._window.take(size)
+        return Entry(position, self._latest)
+
+    def _like_latest(self) -> int | None:
+        """A short cut for a header of the same version and size as the one before."""
+        data, latest = self._window.data, self._latest
+        if latest and len(data) >= len(latest) and data[:4] == latest[:4] != bytes(4):
+            end = DATA_SIZE + (1 if latest[DATA_SIZE] < 0xFD else 3)
+            if data[DATA_SIZE:end] == latest[DATA_SIZE:end] and latest[DATA_SIZE] <= 0xFD:
+                return len(latest)
+        return None
 
     def _header_size(self) -> int | None:
         """Of the header that comes next, or None unless enough says that it is one."""

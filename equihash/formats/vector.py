@@ -7,8 +7,7 @@ from typing import Any, Self, TypeVar
 
 from ..errors import InputError
 from ..params import Params
-from ..solution import pack, unpack
-from ..solver import Result
+from ..solution import Solution, pack, unpack
 from ..verifier import verify
 from .hex_text import from_hex
 from .record import Record
@@ -60,12 +59,12 @@ class Vector:
             if self.meets_target not in (None, header.meets()):
                 yield f"it states meets_target {self.meets_target}, and that is not so"
 
-    def against_solver(self, result: Result) -> Iterator[str]:
-        found = {_fingerprint(bytes(solution)) for solution in result.solutions}
+    def against_solver(self, solutions: list[Solution], dropped: int) -> Iterator[str]:
+        found = {_fingerprint(bytes(solution)) for solution in solutions}
         if missed := len(self.fingerprints - found):
             yield (
                 f"the solver missed {missed} of {len(self.fingerprints)} solutions, "
-                f"and dropped {result.dropped} entries"
+                f"and dropped {dropped} entries"
             )
         if self.complete and (further := len(found - self.fingerprints)):
             yield f"the set is stated to be complete, and the solver found {further} more"

@@ -84,14 +84,15 @@ def _row(number: int, hexes: list[str], headers: list[str]) -> Iterator[Digits |
         return
     for digits in hexes:
         # In a list of headers, one that is cut short is no mere column. A hash has 64 digits.
-        if digits in headers or (digits.startswith(headers[0][:8]) and len(digits) != 64):
+        if _is_header(digits) or (digits.startswith(headers[0][:8]) and len(digits) != 64):
             yield from (Digits(number), Digits(number, digits), Digits(number))
 
 
 def _joined(line: str, words: list[str]) -> str:
     """Spaces may stand anywhere between bytes. Other separators must part groups of one size."""
     digits = hex_digits(line)
-    sizes = {len(word.lower().removeprefix("0x")) for word in words[:-1]}
-    if re.search(r"\w.*[,\t].*\w", line) and (len(sizes) > 1 or len(words[-1]) > len(words[0])):
+    sizes = [max(2, len(word.lower().removeprefix("0x"))) for word in words]
+    is_uneven = len(set(sizes[:-1])) > 1 or sizes[-1] > sizes[0]
+    if is_uneven and re.search(r"[,\t]", line.strip(", \t\n")):
         raise InputError("this looks like a table's row, and no column of it holds a whole header")
     return digits

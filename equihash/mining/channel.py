@@ -11,11 +11,14 @@ Message = dict[str, Any]
 
 MAX_LINE_BYTES = 64 << 10  # a job takes about 400
 _LONGEST_REPLY_SECONDS = 30.0
+# s-nomp closes a connection that has 10,240 bytes unread.
+_MOST_UNANSWERED_BYTES = 10_000
 
 
 class _Request(NamedTuple):
     on_reply: Callable[[Message | None], None]
     deadline: float
+    size: int
 
 
 class Channel:
@@ -28,6 +31,15 @@ class Channel:
         self._ids = itertools.count(1)
         self._requests: dict[str, _Request] = {}
         self._heard = time.monotonic()
+        self._answered = asyncio.Event()
+        self.has_spoken = False
+
+    async def wait_for_room(self, params: list[Any]) -> None:
+        """Until a request with these parameters would leave few enough bytes unanswered."""
+        room = _MOST_UNANSWERED_BYTES - len(json.dumps(params))
+        while self._requests and sum(request.size for request in self._requests.values()) > room:
+            self._answered.clear()
+            await self._answered.wait()
 
     def send(
         self,
@@ -37,12 +49,12 @@ class Channel:
     ) -> None:
         """`on_reply` is called once: with the reply, or with None if the connection ends first."""
         number = next(self._ids)
+        line = json.dumps({"id": number, "method": method, "params": params}).encode() + b"\n"
         if on_reply:
             patience = min(self._timeout, _LONGEST_REPLY_SECONDS)
-            self._requests[str(number)] = _Request(on_reply, time.monotonic() + patience)
+            self._requests[str(number)] = _Request(on_reply, time.monotonic() + patience, len(line))
         if not self._writer.is_closing():
-            request = {"id": number, "method": method, "params": params}
-            self._writer.write(json.dumps(request).encode() + b"\n")
+            self._writer.write(line)
 
     async def read_line(self) -> bytes:
         try:
@@ -54,11 +66,12 @@ class Channel:
 
     def route(self, message: Message) -> bool:
         """Hands a reply to its request; one with no id answers the oldest. False for any other."""
-        self._heard = time.monotonic()
+        self._heard, self.has_spoken = time.monotonic(), True
         if message.get("method") or not {"result", "error"} & message.keys():
             return False
         number = next(iter(self._requests), "") if message.get("id") is None else str(message["id"])
         if request := self._requests.pop(number, None):
+            self._answered.set()
             request.on_reply(message)
         return True
 

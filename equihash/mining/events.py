@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Outcome = Literal["accepted", "rejected", "stale"]
-Kind = Literal["job", "rate", "error", Outcome]
+Kind = Literal["job", "rate", "source", "message", "warning", "error", Outcome]
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Event:
 
 @dataclass
 class Tally:
-    """One device's totals."""
+    """One device's totals and state. A reading is None where the system does not give it."""
 
     name: str
     nonces: int = 0
@@ -26,4 +26,23 @@ class Tally:
     accepted: int = 0
     rejected: int = 0
     stale: int = 0
-    failed: bool = False
+    failed: bool = False  # it is waiting to be opened again, or has been given up
+    dropped: int = 0
+    paused: bool = False  # until it has cooled
+    bus_id: str | None = None
+    temperature: float | None = None  # in degrees Celsius
+    power: float | None = None  # in watts
+    fan: float | None = None  # in percent of its full speed
+
+
+@dataclass
+class Progress:
+    """The whole miner's state."""
+
+    source: str | None = None  # the address that it mines to
+    difficulty: float | None = None  # of the latest job's shares
+    began: float = field(default_factory=clock.monotonic)
+
+    @property
+    def uptime(self) -> float:
+        return clock.monotonic() - self.began

@@ -60,6 +60,10 @@ class Board:
         self._latest = self.posting if job else self._latest
         earlier.withdrawn.set()
 
+    def close(self) -> None:
+        """Ends the solves in hand."""
+        self.posting.withdrawn.set()
+
     def inputs(self, job: Job, first_count: int) -> Iterator[bytes]:
         """Ends if the pool leaves so few bytes of the nonce that they run out."""
         fixed, size = job.fixed_bytes, NONCE_SIZE - len(job.nonce_start)

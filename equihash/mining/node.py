@@ -1,32 +1,40 @@
-"""A Zebra node as a source of jobs: `getblocktemplate` and `submitblock`."""
+"""A node as a source of jobs: `getblocktemplate` and `submitblock`."""
 
 import asyncio
 import itertools
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from ..chains import known_name, params_for
 from ..errors import InputError, SourceError
 from ..params import ZCASH, Params
 from .desk import Desk
 from .events import Outcome
 from .job import Job, Share
-from .node_rpc import Client, NoAnswer, Refusal, Slow, Unauthorised, parse_template
-from .remote import FIRST_DELAY, Backoff, parse_url, tls_context, together
+from .node_rpc import Client, NoAnswer, Refusal, Slow, Unauthorised
+from .remote import FIRST_DELAY, Setback, keep_trying, parse_url, tls_context, together
+from .secrecy import redacted
+from .template import NOT_BITCOIN_GOLD, parse_template
 
 SCHEMES = ("http", "https")
 _POLL_SECONDS = 1.0
 _SUBMIT_SECONDS = 30.0
-# How long to wait for a new parent after a block that the node did not reject.
-_REST_SECONDS = 30.0
+# After a block that the node did not reject: how long to wait, at least, for a template on top of
+# it before asking the node for its tip.
+_REST_SECONDS = 15.0
+# A lost block costs more than a lost share, so fewer rejections end a node.
+_REJECTION_WEIGHT = 2
 
 
 class Node:
     """Logs in with `cookie`, a file, or with a password; on this machine, by default, with Zebra's
-    own cookie. `timeout` bounds a long poll, and for how long a block's delivery is retried."""
+    own cookie. `timeout` bounds a long poll, and for how long a block's delivery is retried.
+    With `chain` and no `params`, each template's height gives its parameters."""
 
     def __init__(
         self,
@@ -36,6 +44,7 @@ class Node:
         *,
         cookie: str | os.PathLike[str] | None = None,
         params: Params | None = None,
+        chain: str | None = None,
         timeout: float = 180.0,
         ca_file: str | os.PathLike[str] | None = None,
     ) -> None:
@@ -49,7 +58,8 @@ class Node:
             self._login = (user or url_user or "", password)
         elif self.address.host in ("localhost", "127.0.0.1", "::1") and usual.exists():
             self._login = usual
-        self.params = params or ZCASH
+        self._chain = known_name(chain) if chain and not params else None
+        self.params = params or (params_for(chain, None) if chain else ZCASH)
         self.timeout = timeout
         self._tls = tls_context(ca_file)
 
@@ -57,20 +67,27 @@ class Node:
         client = Client(self.address, self._login, self._tls)
         async with client.http:
             work = _Work(self, client, desk)
-            await together(work.follow_templates(), work.deliver_blocks())
+            await together(
+                keep_trying(desk, work.follow_templates), work.deliver_blocks(), work.end_rests()
+            )
+
+    def params_at(self, height: int) -> Params:
+        return params_for(self._chain, height) if self._chain else self.params
 
 
 class _Work:
     def __init__(self, node: Node, client: Client, desk: Desk) -> None:
         self._node, self._client, self._desk = node, client, desk
+        self._numbers = itertools.count(1)
         self._jobs: list[Job] = []  # those whose blocks are still wanted, the latest last
-        self._solved_parent: str | None = None  # one block a parent, or a GPU floods the node
-        self._resume = asyncio.Event()  # clear while the devices rest after a block
-        self._resume.set()
+        # One block a parent, or a GPU would flood the node and race its own block.
+        self._solved_parents: list[str] = []
+        self._latest_block: tuple[Share, Outcome | None] | None = None
+        self._has_newer_template = False  # than that block
 
-    async def follow_templates(self) -> None:
+    async def follow_templates(self, on_answer: Callable[[], None]) -> None:
         """While the node is away, mining goes on with the last template."""
-        backoff, numbers, poll_id, said = Backoff(), itertools.count(1), None, None
+        poll_id, is_syncing = None, False
         while True:
             request = {"capabilities": ["coinbasetxn", "longpoll"]}
             request |= {"longpollid": poll_id} if poll_id else {}
@@ -78,73 +95,94 @@ class _Work:
                 template = await self._client.call(
                     "getblocktemplate", [request], self._node.timeout
                 )
-                job = parse_template(template, str(next(numbers)), self._node.params)
+                if isinstance(template, dict) and "equihashn" in template:
+                    raise SourceError(f"{self._node.address}: {NOT_BITCOIN_GOLD}")
+                job = parse_template(template, str(next(self._numbers)), self._node.params_at)
             except (NoAnswer, Refusal, InputError) as error:
                 if isinstance(error, Refusal) and error.not_ready:
-                    if not said:
-                        self._desk.report(said := f"waiting, as the node is still syncing: {error}")
-                    backoff.succeeded()
+                    if not is_syncing:
+                        self._desk.report(f"waiting, as the node is still syncing: {error}")
+                    is_syncing = True
+                    on_answer()
+                    self._desk.set_up(False)
                     await asyncio.sleep(_POLL_SECONDS)
                 elif not (isinstance(error, Slow) and poll_id):  # a long poll may well run out
-                    await self._failed(backoff, error)
+                    raise self._setback(error) from None
                 poll_id = None
                 continue
-            backoff.succeeded()
+            on_answer()
             self._take(job, keep_older=template.get("submitold") is not False)
             if template.get("longpollid") in (None, poll_id):
                 await asyncio.sleep(_POLL_SECONDS)
-            poll_id, said = template.get("longpollid"), None
+            poll_id, is_syncing = template.get("longpollid"), False
 
-    async def _failed(self, backoff: Backoff, error: Exception) -> None:
-        cause = f"its template is unusable: {error}" if isinstance(error, InputError) else error
-        if isinstance(error, Unauthorised) and not backoff.has_connected:
-            raise SourceError(f"{self._node.address}: {cause}")
-        await backoff.failed(self._desk, f"{self._node.address}: {cause}")
+    def _setback(self, error: Exception) -> Setback | SourceError:
+        address, cause = self._node.address, redacted(error, self._client.secret)
+        if isinstance(error, Refusal) and "segwit rule" in cause:
+            return SourceError(f"{address}: {NOT_BITCOIN_GOLD}")
+        if isinstance(error, InputError):
+            self._desk.skip_job(InputError(cause))
+            cause = f"its template is unusable: {cause}"
+        return Setback(f"{address}: {cause}", final=isinstance(error, Unauthorised))
 
     def _take(self, job: Job, keep_older: bool) -> None:
-        parent = job.header.previous_hash
-        if keep_older and self._jobs and self._jobs[-1].header == job.header:
-            return
-        older = [old for old in self._jobs[-4:] if old.header.previous_hash == parent]
-        self._jobs = [*older, job] if keep_older else [job]
-        if self._resume.is_set() or parent != self._solved_parent:
+        parent, self._has_newer_template = job.header.previous_hash, True
+        if not (keep_older and self._jobs and self._jobs[-1].header == job.header):
+            older = [old for old in self._jobs[-4:] if old.header.previous_hash == parent]
+            self._jobs = [*older, job] if keep_older else [job]
+        if parent not in self._solved_parents:
             self._mine_latest()
+        else:
+            self._desk.post(None)
 
     def _mine_latest(self) -> None:
-        if self._jobs[-1].header.previous_hash == self._solved_parent:
-            self._solved_parent = None
-        self._resume.set()
         self._desk.post(self._jobs[-1])
+        self._desk.set_up(True)
 
     async def deliver_blocks(self) -> None:
-        while True:
-            share = await self._desk.shares.get()
-            parent = share.header.previous_hash
-            if parent == self._solved_parent:
-                self._desk.settle(share, None)
-            elif share.job not in self._jobs:
-                self._desk.settle(share, "stale", "its template had ended, so it was not sent")
-            else:
-                self._solved_parent = parent
-                self._resume.clear()
-                self._desk.post(None)
-                outcome = await self._deliver(share)
-                await self._rest(FIRST_DELAY if outcome == "rejected" else _REST_SECONDS)
+        try:
+            while True:
+                if self._is_wanted(share := await self._desk.shares.get()):
+                    self._desk.post(None)
+                    outcome = await self._deliver(share)
+                    if outcome == "rejected":
+                        await asyncio.sleep(FIRST_DELAY)
+                        self._reopen(share.header.previous_hash)
+        finally:
+            while not self._desk.shares.empty():
+                if self._is_wanted(share := self._desk.shares.get_nowait()):
+                    self._settle(share, None, "mining was stopped")
+
+    def _is_wanted(self, share: Share) -> bool:
+        """Settles a block that is not, and notes the parent of one that is."""
+        parent = share.header.previous_hash
+        if parent in self._solved_parents:
+            self._desk.settle(share, None)
+        elif share.job not in self._jobs:
+            self._desk.settle_unsent(share, "template")
+        else:
+            self._solved_parents = [*self._solved_parents[-15:], parent]
+            self._latest_block = None
+            return True
+        return False
 
     async def _deliver(self, share: Share) -> Outcome | None:
-        block = (bytes(share.header) + share.job.transactions).hex()
         outcome: Outcome | None = None
         message: str | None = "mining was stopped"
         try:
-            outcome, message = await self._submit(block)
+            outcome, message = await self._submit(_block(share))
         except NoAnswer as error:
             message = str(error)
         finally:
-            self._desk.settle(share, outcome, message)
-            if outcome is None:
-                summary = f"block {share.header.hash} may not have reached the node: {message}"
-                self._desk.report(summary, block=block, height=share.job.height)
+            self._settle(share, outcome, message)
         return outcome
+
+    def _settle(self, share: Share, outcome: Outcome | None, message: str | None) -> None:
+        self._latest_block, self._has_newer_template = (share, outcome), False
+        self._desk.settle(share, outcome, message, _REJECTION_WEIGHT)
+        if outcome is None:
+            summary = f"block {share.header.hash} may not have reached the node: {message}"
+            self._desk.report(summary, block=_block(share), height=share.job.height)
 
     async def _submit(self, block: str) -> tuple[Outcome, str | None]:
         deadline, retried = time.monotonic() + self._node.timeout, False
@@ -159,18 +197,43 @@ class _Work:
                     raise NoAnswer(str(error)) from None
                 if not retried:
                     self._desk.report(f"cannot deliver a block, and will keep trying: {error}")
+                    self._desk.set_up(False)
                 retried = True
                 await asyncio.sleep(FIRST_DELAY)
                 continue
             if answer is None or (answer == "duplicate" and retried):
                 return "accepted", None
             undecided = answer in ("duplicate", "duplicate-inconclusive", "inconclusive")
-            return "stale" if undecided else "rejected", f"{answer!s:.300}"
+            return "stale" if undecided else "rejected", redacted(answer, self._client.secret)
 
-    async def _rest(self, seconds: float) -> None:
-        """Goes back to the same parent, unless a new one comes first."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._resume.wait()
-        if not self._resume.is_set():
+    async def end_rests(self) -> None:
+        """Goes back to a solved parent, but only if the node has not taken our block on it."""
+        while True:
+            resting_on = self._latest_block
+            await asyncio.sleep(_REST_SECONDS)
+            if self._desk.job or not resting_on or resting_on is not self._latest_block:
+                continue
+            (share, outcome), tip = resting_on, None
+            with suppress(NoAnswer, Refusal):
+                tip = await self._client.call("getbestblockhash", [], _SUBMIT_SECONDS)
+            parent = self._jobs[-1].header.previous_hash
+            if resting_on is not self._latest_block:
+                continue
+            # Without a tip, a later template on the same parent shows only that a doubtful block
+            # is missing: a slow node also serves one after a block that it has accepted.
+            is_missing = outcome != "accepted" and self._has_newer_template
+            if tip == parent or (tip is None and is_missing):
+                self._reopen(parent)
+            elif not self._desk.job and self._desk.is_up:
+                words = f"the node has no template yet on top of block {share.header.hash}"
+                self._desk.report(f"waiting, as {words}", kind="warning")
+                self._desk.set_up(False)
+
+    def _reopen(self, parent: str) -> None:
+        self._solved_parents = [other for other in self._solved_parents if other != parent]
+        if self._jobs[-1].header.previous_hash not in self._solved_parents:
             self._mine_latest()
+
+
+def _block(share: Share) -> str:
+    return (bytes(share.header) + share.job.transactions).hex()

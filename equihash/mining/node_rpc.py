@@ -1,5 +1,7 @@
-"""Calls to a node's JSON-RPC, and the block templates that it gives."""
+"""Calls to a node's JSON-RPC."""
 
+import asyncio
+import json
 import os
 import ssl
 from pathlib import Path
@@ -7,16 +9,14 @@ from typing import Any
 
 import httpx
 
-from ..errors import InputError
-from ..formats.hex_text import from_hex
-from ..formats.rpc import describe_error, sized_hex
-from ..header import Header
-from ..params import Params
-from ..wire import compact_size
-from .job import Job
-from .remote import Address, redacted
+from ..formats.rpc import describe_error
+from .remote import Address
+from .secrecy import redacted
 
 _NOT_READY = (-9, -10, -28)  # no peers, still syncing, still starting
+MAX_REPLY_BYTES = 32 << 20  # the template of a 2 MB block has some 5 MB
+# Once a reply has begun, the rest may take no longer than this.
+_BODY_SECONDS = 30.0
 
 
 class NoAnswer(Exception):
@@ -49,27 +49,40 @@ class Client:
     ) -> None:
         self._url = f"{address}{address.path}"
         self._login = login
+        self.secret: str | None = None  # of the latest call
         # A proxy named in the environment has no business with the node's password.
-        self.http = httpx.AsyncClient(verify=tls, trust_env=False)
+        self.http = httpx.AsyncClient(
+            verify=tls, trust_env=False, timeout=None, headers={"Accept-Encoding": "identity"}
+        )
 
     async def call(self, method: str, params: list[Any], timeout: float) -> Any:
+        """The reply must begin within `timeout`, and then end within as long again, or 30 s."""
         login = self._current_login()
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        secret = login and login[1]
+        self.secret = secret = login and login[1]
+        status = None
         try:
-            response = await self.http.post(
-                self._url, json=request, auth=login or httpx.Auth(), timeout=timeout
-            )
-        except httpx.ReadTimeout:
-            raise Slow(f"no answer in {timeout:g} s") from None
+            async with (
+                asyncio.timeout(timeout) as deadline,
+                self.http.stream(
+                    "POST", self._url, json=request, auth=login or httpx.Auth()
+                ) as response,
+            ):
+                status, limit = response.status_code, min(timeout, _BODY_SECONDS)
+                deadline.reschedule(asyncio.get_running_loop().time() + limit)
+                body = await _bounded(response)
+        except TimeoutError:
+            if status is None:
+                raise Slow(f"no answer in {timeout:g} s") from None
+            raise NoAnswer(f"its answer was not whole after {limit:g} s") from None
         except (httpx.RemoteProtocolError, httpx.ReadError):
             raise NoAnswer("it hung up, as Zebra does on a wrong or missing cookie") from None
         except httpx.HTTPError as error:
-            raise NoAnswer(str(error) or type(error).__name__) from None
-        if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+            raise NoAnswer(redacted(error, secret) or type(error).__name__) from None
+        if status in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
             raise Unauthorised("it refused the cookie or password")
         try:
-            reply = response.json()
+            reply = json.loads(body)
         except (ValueError, RecursionError):
             reply = None
         match reply:
@@ -80,7 +93,7 @@ class Client:
                 return redacted(word, secret)
             case {"result": result}:
                 return result
-        raise NoAnswer(f"its answer, with status {response.status_code}, is not JSON-RPC")
+        raise NoAnswer(f"its answer, with status {status}, is not JSON-RPC")
 
     def _current_login(self) -> tuple[str, str] | None:
         """A node writes a new cookie whenever it starts, so it is read for every call."""
@@ -94,24 +107,10 @@ class Client:
         return user, password
 
 
-def parse_template(template: Any, name: str, params: Params) -> Job:
-    """Hashes and `bits` come in display order."""
-    try:
-        roots = template["defaultroots"]
-        header = Header(
-            version=template["version"],
-            previous_hash=sized_hex(template, "previousblockhash", 32),
-            merkle_root=sized_hex(roots, "merkleroot", 32),
-            commitments=sized_hex(roots, "blockcommitmentshash", 32),
-            time=template["curtime"],
-            bits=int(sized_hex(template, "bits", 4), 16),
-        )
-        entries = [template["coinbasetxn"], *template["transactions"]]
-        transactions = [from_hex(entry["data"], "a transaction") for entry in entries]
-        height = int(template["height"])
-    except KeyError as error:
-        raise InputError(f"it lacks {error}") from None
-    except (TypeError, AttributeError, OverflowError, ValueError) as error:
-        raise InputError(str(error)) from None
-    body = compact_size(len(transactions)) + b"".join(transactions)
-    return Job(name, header, header.target, params, height=height, transactions=body)
+async def _bounded(response: httpx.Response) -> bytearray:
+    body = bytearray()
+    async for part in response.aiter_raw():
+        body += part
+        if len(body) > MAX_REPLY_BYTES:
+            raise NoAnswer(f"its answer has over {MAX_REPLY_BYTES:,} bytes")
+    return body

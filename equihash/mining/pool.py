@@ -1,22 +1,29 @@
-"""A Stratum pool as a source of jobs: connecting, and connecting again."""
+"""A Stratum pool as a source of jobs: connecting, and following its redirects."""
 
 import asyncio
 import os
 import ssl
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ..errors import InputError, SourceError
+from ..errors import InputError
 from ..params import ZCASH, Params
 from . import stratum
 from .channel import MAX_LINE_BYTES, Channel
 from .desk import Desk
-from .remote import FIRST_DELAY, Address, Backoff, parse_url, redacted, tls_context
+from .remote import FIRST_DELAY, Address, Setback, keep_trying, parse_url, tls_context
+from .secrecy import redacted
 from .session import Session, Terms
 
 SCHEMES = ("stratum+tcp", "stratum+ssl", "stratum+tls")
 _CONNECT_SECONDS = 15.0
 _LONGEST_WAIT = 300
+_PROBE_SECONDS = 3.0
+# A redirect this soon after another, with no share accepted in between, counts as a failure.
+_REDIRECT_SECONDS = 60.0
 
 
 class _Redirect(Exception):
@@ -25,7 +32,8 @@ class _Redirect(Exception):
 
 
 class Pool:
-    """With no `params`, each job's own are followed, and a job that names none is Zcash's.
+    """With no `params`, each job's own are followed, and a job that names none is Zcash's. With
+    `follow_personalization`, a job's own personalisation replaces that of `params`.
 
     `timeout` is how many seconds of silence end a connection. `ca_file` replaces the system's
     certificate authorities. `allow_redirect` lets `client.reconnect` name another host.
@@ -38,6 +46,7 @@ class Pool:
         password: str | None = None,
         *,
         params: Params | None = None,
+        follow_personalization: bool = False,
         timeout: float = 180.0,
         ca_file: str | os.PathLike[str] | None = None,
         allow_redirect: bool = False,
@@ -48,32 +57,68 @@ class Pool:
         self._user = user
         self._password = next(word for word in (password, url_password, "x") if word is not None)
         self._params = params
+        self._follow_personalization = follow_personalization
         self._timeout = timeout
         self._tls = None if self.address.scheme == "stratum+tcp" else tls_context(ca_file)
         self._allow_redirect = allow_redirect
         self._warned = False
+        self._silent_closes = 0  # connections in a row that ended before a word
 
     async def run(self, desk: Desk) -> None:
-        backoff, address = Backoff(), self.address
+        await keep_trying(desk, partial(self._visit, desk))
+
+    async def _visit(self, desk: Desk, on_answer: Callable[[], None]) -> None:
+        """One connection, and those that the pool redirects it to."""
+
+        def on_job() -> None:
+            on_answer()
+            desk.set_up(True)
+
+        address, redirected = self.address, None
         while True:
             terms = Terms(
                 self._user,
                 self._password,
                 params_for=partial(self._params_for, desk),
-                on_job=backoff.succeeded,
+                on_job=on_job,
+                timeout=self._timeout,
                 on_reconnect=partial(self._on_reconnect, desk, address),
             )
+            accepted, channel = desk.accepted, None
             try:
-                await Session(await self._connect(address), address, terms, desk).run()
+                channel = await self._connect(address)
+                await Session(channel, address, terms, desk).run()
             except _Redirect as redirect:
-                address = redirect.address
+                is_soon = (
+                    redirected is not None and time.monotonic() < redirected + _REDIRECT_SECONDS
+                )
+                if is_soon and desk.accepted == accepted:
+                    raise Setback(
+                        f"{self.address} sends client.reconnect again and again"
+                    ) from None
+                address, redirected = redirect.address, time.monotonic()
+                if redirect.wait > _PROBE_SECONDS:
+                    desk.report(
+                        f"the pool asks to reconnect in {redirect.wait:g} s", kind="message"
+                    )
+                    desk.set_up(False)
                 await asyncio.sleep(redirect.wait)
             except OSError as error:
-                message = f"{address}: {str(error) or 'it did not answer'}"
-                if isinstance(error, ssl.SSLCertVerificationError) and not backoff.has_connected:
-                    raise SourceError(message) from None
-                await backoff.failed(desk, message)
-                address = self.address
+                raise await self._setback(address, channel, error) from None
+
+    async def _setback(self, address: Address, channel: Channel | None, error: OSError) -> Setback:
+        self._silent_closes = self._silent_closes + 1 if channel and not channel.has_spoken else 0
+        if self._silent_closes == 2 and not self._tls and await _speaks_tls(address):
+            right = address._replace(scheme="stratum+ssl")
+            return Setback(f"{address}: that port speaks TLS, so give {right}", final=True)
+        cause = str(error) or "it did not answer"
+        if (
+            isinstance(error, ssl.SSLError)
+            and getattr(error, "reason", "") == "WRONG_VERSION_NUMBER"
+        ):
+            cause = "that port does not speak TLS, so give stratum+tcp://"
+        is_final = isinstance(error, ssl.SSLCertVerificationError)
+        return Setback(f"{address}: {cause}", final=is_final)
 
     async def _connect(self, address: Address) -> Channel:
         async with asyncio.timeout(min(self._timeout, _CONNECT_SECONDS)):
@@ -85,11 +130,12 @@ class Pool:
     def _params_for(self, desk: Desk, extras: list[Any]) -> Params:
         if self._params is None:
             return stratum.parse_params(extras, ZCASH)
-        try:
-            differs = stratum.parse_params(extras, self._params) != self._params
-        except InputError:
-            differs = True
-        if differs and not self._warned:
+        ours, named = self._params, None
+        with suppress(InputError):
+            named = stratum.parse_params(extras, ours)
+        if named and self._follow_personalization and (named.n, named.k) == (ours.n, ours.k):
+            return named
+        if named != ours and not self._warned:
             self._warned = True
             desk.report(
                 f"the pool's jobs name the parameters {redacted(extras[:2], self._password)}; "
@@ -109,3 +155,14 @@ class Pool:
             return
         seconds = wait if isinstance(wait, int | float) and wait > FIRST_DELAY else FIRST_DELAY
         raise _Redirect(address, min(seconds, _LONGEST_WAIT))
+
+
+async def _speaks_tls(address: Address) -> bool:
+    """Nothing is sent but the handshake, and a certificate that fails is an answer too."""
+    try:
+        async with asyncio.timeout(_PROBE_SECONDS):
+            _, writer = await asyncio.open_connection(address.host, address.port, ssl=True)
+    except OSError as error:
+        return isinstance(error, ssl.SSLCertVerificationError)
+    writer.transport.abort()
+    return True

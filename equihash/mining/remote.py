@@ -1,12 +1,12 @@
-"""What talking to a pool and to a node have in common: addresses, secrets and retries."""
+"""What talking to a pool and to a node have in common: addresses and retries."""
 
 import asyncio
 import os
 import random
-import re
 import ssl
-from collections.abc import Collection, Coroutine
-from typing import Any, NamedTuple
+import time
+from collections.abc import Awaitable, Callable, Collection, Coroutine
+from typing import Any, NamedTuple, NoReturn
 from urllib.parse import unquote, urlsplit
 
 from ..errors import InputError, SourceError
@@ -14,8 +14,19 @@ from .desk import Desk
 
 FIRST_DELAY = 0.5
 LONGEST_DELAY = 30.0
-# A source that has never answered is more likely mistyped than down.
+# A source that has never answered is more likely mistyped than down, so it alone does not
+# keep the miner running.
 ATTEMPTS_AT_START = 5
+# A source that stays up this long, or accepts a share, starts again from the first delay.
+_STEADY_SECONDS = 30.0
+
+# How other miners' command lines spell a pool's address.
+_SPELLINGS = {
+    "tcp": "stratum+tcp",
+    "stratum": "stratum+tcp",
+    "ssl": "stratum+ssl",
+    "tls": "stratum+ssl",
+}
 
 
 class Address(NamedTuple):
@@ -33,15 +44,16 @@ def parse_url(url: str, schemes: Collection[str]) -> tuple[Address, str | None, 
     """The address, user and password. An error never quotes the URL, which may hold a password."""
     expected = " or ".join(f"{scheme}://HOST:PORT" for scheme in schemes)
     try:
-        parts = urlsplit(url.strip())
-        port = parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+        parts = urlsplit(url.strip() if "://" in url else f"stratum://{url.strip()}")
+        scheme = _SPELLINGS.get(parts.scheme, parts.scheme)
+        port = parts.port or {"http": 80, "https": 443}.get(scheme)
         host = (parts.hostname or "").encode("idna").decode()
     except ValueError:
         port = None
-    if not port or not host or parts.scheme not in schemes:
+    if not port or not host or scheme not in schemes:
         raise InputError(f"the URL must be {expected}")
     user, password = (part and unquote(part) for part in (parts.username, parts.password))
-    return Address(parts.scheme, host, port, parts.path), user, password
+    return Address(scheme, host, port, parts.path), user, password
 
 
 def tls_context(ca_file: str | os.PathLike[str] | None) -> ssl.SSLContext:
@@ -51,34 +63,48 @@ def tls_context(ca_file: str | os.PathLike[str] | None) -> ssl.SSLContext:
         raise InputError(f"cannot read certificates from {ca_file}: {error}") from None
 
 
-def redacted(text: object, secret: str | None) -> str:
-    """A server's words, should it repeat the password. A short one, such as x, counts as a word."""
-    if not secret:
-        return f"{text!s:.300}"
-    pattern = re.escape(secret) if len(secret) > 3 else rf"(?<!\w){re.escape(secret)}(?!\w)"
-    return re.sub(pattern, "***", str(text))[:300]
+class Setback(Exception):
+    """A source has failed, and may recover. If it has never answered, a `final` one will not."""
+
+    def __init__(self, message: str, *, final: bool = False) -> None:
+        super().__init__(message)
+        self.final = final
 
 
-class Backoff:
-    def __init__(self) -> None:
-        self.has_connected = False
-        self._failures = 0
+async def keep_trying(
+    desk: Desk, attempt: Callable[[Callable[[], None]], Awaitable[None]]
+) -> NoReturn:
+    """Runs `attempt` again after each `Setback`, waiting longer each time.
 
-    def succeeded(self) -> None:
-        self.has_connected, self._failures = True, 0
+    `attempt` is given a function to call whenever the source answers well.
+    """
+    failures = 0
+    up_since: float | None = None
 
-    async def failed(self, desk: Desk, message: str) -> None:
-        """Reports the failure and waits, longer each time."""
-        self._failures += 1
-        if not self.has_connected and self._failures >= ATTEMPTS_AT_START:
-            raise SourceError(message)
-        delay = min(FIRST_DELAY * 2 ** min(self._failures - 1, 16), LONGEST_DELAY)
-        delay *= random.uniform(0.75, 1)  # so that a pool's miners do not all return at once
-        desk.report(f"{message}; trying again in {delay:.1f} s")
-        await asyncio.sleep(delay)
+    def on_answer() -> None:
+        nonlocal up_since
+        up_since = up_since or time.monotonic()
+        desk.has_answered, desk.unreachable = True, None
+
+    while True:
+        up_since, accepted = None, desk.accepted
+        try:
+            await attempt(on_answer)
+        except Setback as setback:
+            was_steady = up_since is not None and time.monotonic() > up_since + _STEADY_SECONDS
+            failures = 1 if was_steady or desk.accepted > accepted else failures + 1
+            if not desk.has_answered and setback.final:
+                raise SourceError(str(setback)) from None
+            if not desk.has_answered and failures >= ATTEMPTS_AT_START:
+                desk.unreachable = SourceError(str(setback))
+            delay = min(FIRST_DELAY * 2 ** min(failures - 1, 16), LONGEST_DELAY)
+            delay *= random.uniform(0.75, 1)  # so that a pool's miners do not all return at once
+            desk.report(f"{setback}; trying again in {delay:.1f} s")
+            desk.set_up(False)
+            await asyncio.sleep(delay)
 
 
-async def together(*jobs: Coroutine[Any, Any, None]) -> None:
+async def together(*jobs: Coroutine[Any, Any, Any]) -> None:
     """Runs them until one ends or raises, and lets the others clean up."""
     tasks = [asyncio.create_task(job) for job in jobs]
     try:

@@ -6,16 +6,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
+from .._version import __version__
 from ..errors import InputError, SourceError
 from ..params import Params
 from . import stratum
 from .channel import Channel, Message
 from .desk import Desk
 from .job import Job, Share
-from .remote import Address, redacted, together
+from .remote import Address, together
+from .secrecy import redacted
 
 _JOBS_KEPT = 16
 
@@ -27,7 +28,8 @@ class Terms:
     user: str
     password: str
     params_for: Callable[[list[Any]], Params]  # from the extra parameters of a job
-    on_job: Callable[[], None]
+    on_job: Callable[[], None]  # once the login has passed too
+    timeout: float
     on_reconnect: Callable[[list[Any]], None]  # raises to end the session
 
 
@@ -39,25 +41,37 @@ class Session:
         self._target: int | None = None
         self._notice: list[Any] | None = None  # the latest `mining.notify`
         self._jobs: dict[Job, Any] = {}  # those that still take shares, with the pool's own ids
+        self._warned: set[str] = set()
 
     async def run(self) -> None:
-        agent = f"equihash/{version('equihash-solver')}"
+        agent = f"equihash/{__version__}"
         details = [agent, None, self._address.host, self._address.port]
         self._channel.send("mining.subscribe", details, self._on_subscribed)
         try:
-            await together(self._listen(), self._submit(), self._channel.watch())
+            await together(self._listen(), self._submit(), self._channel.watch(), self._await_job())
         finally:
-            self._desk.post(None)  # the next connection has another nonce1
+            self._desk.withdraw()  # the next connection has another nonce1
             self._channel.close()
 
     async def _listen(self) -> None:
         while True:
             line = await self._channel.read_line()
+            if line.startswith(b"HTTP/") and not self._channel.has_spoken:
+                raise SourceError(
+                    f"{self._address} speaks HTTP, not Stratum. For a node, give http://"
+                )
             try:
                 if line.strip() and not self._channel.route(message := stratum.parse_line(line)):
                     self._on_notification(message)
             except InputError as error:
                 self._desk.report(f"ignored a line from the pool: {self._quote(error)}")
+
+    async def _await_job(self) -> None:
+        """A pool may talk, and yet never send work."""
+        await asyncio.sleep(2 * self._terms.timeout)
+        if not self._jobs:
+            raise ConnectionError(f"it has sent no job in {2 * self._terms.timeout:g} s")
+        await asyncio.Event().wait()
 
     def _on_subscribed(self, reply: Message | None) -> None:
         match reply:
@@ -101,9 +115,17 @@ class Session:
             case "client.reconnect", values:
                 self._terms.on_reconnect(values if isinstance(values, list) else [])
             case "client.show_message", [text, *_]:
-                self._desk.report(f"the pool says: {self._quote(text)}")
-            case "mining.notify" | "mining.set_target" | "mining.set_extranonce" as method, _:
+                self._desk.report(f"the pool says: {self._quote(text)}", kind="message")
+            case "mining.notify", _:
+                self._desk.skip_job(error := InputError("mining.notify has no usable parameters"))
+                raise error
+            case "mining.set_target" | "mining.set_extranonce" as method, _:
                 raise InputError(f"{method} has no usable parameters")
+            case str(method), _ if re.search("diff|target", method, re.IGNORECASE):
+                if (name := self._quote(method)) not in self._warned and len(self._warned) < 8:
+                    self._warned.add(name)
+                    words = "which Equihash pools do not define, so shares may miss its target"
+                    self._desk.report(f"ignored the pool's {name}, {words}", kind="warning")
 
     def _post(self) -> None:
         if self._notice is None or self._nonce1 is None:
@@ -114,9 +136,14 @@ class Session:
             self._notice[7:8],
             self._notice[8:],
         )
-        header = stratum.parse_header(fields)
-        target = header.target if self._target is None else self._target
-        job = Job(self._quote(name), header, target, self._terms.params_for(extras), self._nonce1)
+        try:
+            header = stratum.parse_header(fields)
+            target = header.target if self._target is None else self._target
+            params = self._terms.params_for(extras)
+        except InputError as error:
+            self._desk.skip_job(InputError(self._quote(error)))
+            raise
+        job = Job(self._quote(name), header, target, params, self._nonce1)
         kept = [
             (old, old_name)
             for old, old_name in self._jobs.items()
@@ -131,11 +158,15 @@ class Session:
         await self._logged_in.wait()
         while True:
             share = await self._desk.shares.get()
-            if share.job in self._jobs:
-                values = [self._terms.user, self._jobs[share.job], *stratum.submission(share)]
-                self._channel.send("mining.submit", values, partial(self._on_verdict, share))
-            else:
-                self._desk.settle(share, "stale", "its job had ended, so it was not sent")
+            values = [self._terms.user, self._jobs.get(share.job), *stratum.submission(share)]
+            is_sent = False
+            try:
+                await self._channel.wait_for_room(values)
+                if is_sent := share.job in self._jobs:
+                    self._channel.send("mining.submit", values, partial(self._on_verdict, share))
+            finally:
+                if not is_sent:
+                    self._desk.settle_unsent(share)
 
     def _on_verdict(self, share: Share, reply: Message | None) -> None:
         if reply is None:

@@ -13,6 +13,7 @@ from .job import Share
 
 STALE, UNAUTHORISED, NOT_SUBSCRIBED = 21, 24, 25
 _NOTIFY_FIELDS = {"version": 4, "hash": 32, "root": 32, "reserved": 32, "time": 4, "bits": 4}
+_VERUS_VERSION = 0x10004
 _TIME = slice(100, 104)
 
 
@@ -54,10 +55,14 @@ def parse_target(text: object) -> int:
 
 def parse_header(values: list[Any]) -> Header:
     """From the fields of `mining.notify` after the job's id, which are in header byte order."""
-    parts = [from_hex(text, name) for name, text in zip(_NOTIFY_FIELDS, values, strict=False)]
-    if list(map(len, parts)) != list(_NOTIFY_FIELDS.values()):
-        raise InputError("the header's fields do not have their sizes")
-    return Header.from_bytes(b"".join(parts) + bytes(NONCE_SIZE))
+    sizes = [len(hex_digits(text)) // 2 if isinstance(text, str) else None for text in values]
+    if sizes != list(_NOTIFY_FIELDS.values()):
+        raise InputError("the job's fields are not a Zcash header's; its puzzle may be another")
+    parts = [from_hex(text, name) for name, text in zip(_NOTIFY_FIELDS, values, strict=True)]
+    header = Header.from_bytes(b"".join(parts) + bytes(NONCE_SIZE))
+    if header.version == _VERUS_VERSION:
+        raise InputError("the job is Verus's, whose puzzle is not Equihash")
+    return header
 
 
 def parse_params(extras: list[Any], default: Params) -> Params:

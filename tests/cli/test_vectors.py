@@ -13,7 +13,9 @@ BLOCK = BARE | {"input": mined().data.hex(), "solution": mined().solution.hex()}
 
 
 def test_the_packaged_vectors_agree(cli):
-    count = sum(len(packaged(name)) for name in ("complete_sets", "single_faults", "zcash"))
+    count = sum(
+        len(packaged(name)) for name in (path.stem for path in ROOT.glob("vectors/*.jsonl"))
+    )
     assert cli("vectors", "--solve", "--device=cpu")[:2] == (0, f"{count} records: {count} agree\n")
 
 

@@ -1,5 +1,6 @@
 """The verdicts equal those of the `equihash` crate, which Zcash's node uses."""
 
+import json
 import random
 import shutil
 from collections import Counter
@@ -67,17 +68,22 @@ def cases():
         yield from ((SMALL, data, tree) for tree in near_misses(data))
 
 
+def line(params, data, proof):
+    fields = {"n": params.n, "k": params.k, "personalization": "ZcashPoW"}
+    return json.dumps(fields | {"input": data.hex(), "solution": proof.hex()}) + "\n"
+
+
 @pytest.mark.slow
 def test_verdicts_equal_the_crates(tool, tmp_path):
     crate = shutil.copytree(Path(__file__).parent / "crate", tmp_path / "crate")
     all_cases = list(cases())
-    lines = "".join(f"{p.n},{p.k},{data.hex()},{proof.hex()}\n" for p, data, proof in all_cases)
+    lines = "".join(line(*case) for case in all_cases)
     theirs = run(
         tool("cargo"), "run", "--release", "--quiet", cwd=crate, input=lines
     ).stdout.split()
     ours = [verify(data, proof, params) for params, data, proof in all_cases]
 
-    assert [verdict.valid for verdict in ours] == [word == "true" for word in theirs]
+    assert [verdict.valid for verdict in ours] == [word == "valid" for word in theirs]
     reasons = Counter(verdict.reason for verdict in ours)
     print(f"{len(ours):,} verdicts: {reasons}")
     assert len(ours) >= 100_000

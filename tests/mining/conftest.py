@@ -2,14 +2,17 @@ import threading
 
 import pytest
 
-from equihash.mining import Miner, node, pool, remote
+from equihash.mining import Miner, desk, node, pool, remote, thermostat, worker
 
 
 @pytest.fixture(autouse=True)
 def _short_delays(monkeypatch):
-    for module in (node, pool, remote):
+    for module in (node, pool, remote, worker):
         monkeypatch.setattr(module, "FIRST_DELAY", 0.02)
     monkeypatch.setattr(node, "_POLL_SECONDS", 0.02)
+    monkeypatch.setattr(thermostat, "READING_SECONDS", 0.02)
+    monkeypatch.setattr(desk, "BAD_JOB_SECONDS", 1.0)
+    monkeypatch.setattr(desk, "_BURST_SECONDS", 0.2)
 
 
 @pytest.fixture
@@ -32,7 +35,15 @@ def serve():
 def mine():
     """Mines until that many are accepted, or `until` holds of an event. Gives the events."""
 
-    def run(source, accepted=None, until=lambda _: False, device="cpu", patience=120, **options):
+    def run(
+        source,
+        accepted=None,
+        until=lambda _: False,
+        device="cpu",
+        patience=120,
+        max_temperature=None,
+        **options,
+    ):
         def on_event(event):
             events.append(event)
             if until(event):
@@ -42,7 +53,7 @@ def mine():
         watchdog = threading.Timer(patience, stop.set)
         watchdog.start()
         try:
-            miner = Miner(source, device=device, threads=1)
+            miner = Miner(source, device=device, threads=1, max_temperature=max_temperature)
             miner.run(on_event, accepted=accepted, stop=stop, **options)
             assert watchdog.is_alive(), events[-5:]
         finally:

@@ -45,6 +45,9 @@ class Calls(http.server.BaseHTTPRequestHandler):
             )
         self.answer(node.template)
 
+    def getbestblockhash(self):
+        self.answer(self.server.chain[-1])
+
     def submitblock(self, block):
         self.answer(self.server.take(block))
 

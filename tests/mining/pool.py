@@ -14,7 +14,7 @@ from equihash import Params, reference
 from ..support import SMALL
 
 EASY_TARGET = 2**253 - 1
-SIZE_PREFIXES = {(48, 5): "24", (40, 4): "12", (200, 9): "fd4005"}
+SIZE_PREFIXES = {(48, 5): "24", (40, 4): "12", (200, 9): "fd4005", (192, 7): "fd9001"}
 
 
 @dataclass
@@ -38,8 +38,10 @@ class Connection(socketserver.StreamRequestHandler):
         self.nonce1, self.target = os.urandom(self.nonce1_size).hex(), self.server.target
         self.server.connections.append(self)
         self.number = len(self.server.connections)
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             for line in self.rfile:
+                if self.server.is_down:
+                    return
                 request = json.loads(line)
                 self.server.requests.append(request)
                 with self.lock:
@@ -130,6 +132,7 @@ class Connection(socketserver.StreamRequestHandler):
 
 class PoolServer(socketserver.ThreadingTCPServer):
     daemon_threads = True
+    is_down = False  # it then hangs up on everyone
 
     def __init__(self, connection=Connection, params=SMALL, target=EASY_TARGET, tls=None):
         super().__init__(("127.0.0.1", 0), connection)
@@ -138,6 +141,11 @@ class PoolServer(socketserver.ThreadingTCPServer):
         self.seen = set()
         self.port = self.server_address[1]
         self.url = f"stratum+{'ssl' if tls else 'tcp'}://127.0.0.1:{self.port}"
+
+    def go_down(self):
+        self.is_down = True
+        with suppress(OSError, IndexError):
+            self.connections[-1].hang_up()
 
     def get_request(self):
         stream, address = super().get_request()

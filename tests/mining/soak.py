@@ -15,6 +15,7 @@ from contextlib import contextmanager
 import psutil
 
 from equihash import Params
+from equihash.mining import Miner, Pool
 
 from ..support import COMMAND, json_lines, run
 from .pool import Connection, PoolServer
@@ -55,6 +56,38 @@ def rate(seconds):
     print("MiB:", *(f"{size:.1f}" for size in memory[:: max(1, seconds // 10)]))
 
 
+def fallback(seconds=20):
+    """(192,7), while the first pool goes away for a quarter of the time."""
+    (bench,) = json_lines(run(*COMMAND, "bench", "--params=192,7", "--json").stdout)
+    first, spare = (PoolServer(Connection, Params(192, 7), 2**256 // 64) for _ in range(2))
+    for server in (first, spare):
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+    miner = Miner([Pool(server.url, "soak", params=server.params) for server in (first, spare)])
+    events, stop = [], threading.Event()
+
+    def outage():
+        while not first.accepted:
+            time.sleep(0.05)
+        for step in (first.go_down, lambda: setattr(first, "is_down", False)):
+            time.sleep(seconds / 4)
+            step()
+        time.sleep(seconds / 2)
+        stop.set()
+
+    threading.Thread(target=outage, daemon=True).start()
+    miner.run(events.append, stop=stop, rate_interval=1)
+    start, *_, end, _ = (
+        event for event in events if event.kind == "rate" and event.fields["nonces"]
+    )
+    rate = (end.fields["nonces"] - start.fields["nonces"]) / (end.time - start.time)
+    print(f"nonces: {rate / (bench['nonces'] / bench['seconds']):.1%} of the bench's")
+    print("sources:", *(event.fields["source"] for event in events if event.kind == "source"))
+    print(
+        f"accepted {len(first.accepted)} and {len(spare.accepted)}; {first.invalid + spare.invalid}"
+    )
+    print({name: end.fields[name] for name in ("bus_id", "temperature", "power", "fan")})
+
+
 def takeover(jobs=20):
     """From sending a job to its first share, which bounds from above when devices took it."""
 
@@ -79,3 +112,4 @@ def takeover(jobs=20):
 if __name__ == "__main__":
     rate(int(sys.argv[1]) if sys.argv[1:] else 300)
     takeover()
+    fallback()

@@ -8,6 +8,8 @@ import sys
 import httpx
 import pytest
 
+from equihash.storage import state_folder
+
 from ..support import COMMAND
 from .node import Calls, NodeServer
 from .pool import Connection, PoolServer
@@ -60,10 +62,56 @@ def test_bad_usage(cli, serve, options, message):
     assert (outcome.status, message in outcome.err, server.connections) == (2, True, [])
 
 
+def test_a_configuration_file_gives_options_and_the_command_line_overrides_it(cli, serve, tmp_path):
+    pool, node = serve(PoolServer()), serve(NodeServer(login="a:b"))
+    pool.is_down = True
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "etc/cookie").write_text("a:b")
+    text = f"""\ufeff# A rig\r
+urls = ["me:secret@127.0.0.1:{pool.port}", "{node.url}"]\r
+params = "48,5"\r
+cookie = "cookie"\r
+max-temperature = 80\r
+json = true\r
+blocks = 9\r
+"""
+    outcome = cli("mine", "--config=etc/rig.toml", "--blocks=2", **{"etc/rig.toml": text})
+    accepted = [line["source"] for line in outcome.lines if line["event"] == "accepted"]
+    assert (outcome.status, accepted) == (0, [node.url] * 2)
+    pool.is_down = False
+    assert cli("mine", "--config=etc/rig.toml", f"you@127.0.0.1:{pool.port}", node.url).status == 0
+    assert pool.requests[1]["params"] == ["you", "x"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("url = 'a:1'", "unknown key 'url'; choose from urls,"),
+        ("urls = 'a:1'", "urls must be a list of strings"),
+        ("password = 123456", "password must be a string"),
+        ("threads = 1.5", "threads must be a whole number"),
+        ("json = 'no'", "json must be true or false"),
+        ("user = me", "not TOML"),
+        ("", "Missing argument"),
+    ],
+)
+def test_a_bad_configuration_is_refused(cli, text, message):
+    outcome = cli("mine", "--config=rig", rig=text)
+    assert (outcome.status, message in outcome.err, "123456" in outcome.err) == (2, True, False)
+
+
+def test_a_nodes_password_never_goes_to_a_pool(cli, serve):
+    node, pool = serve(NodeServer(login="a:other")), serve(PoolServer())
+    urls = (node.url, f"me@127.0.0.1:{pool.port}")
+    assert cli(*MINE, *urls, "--user=a", "--password=secret", "--shares=1").status == 0
+    assert pool.requests[1]["params"] == ["me", "x"]
+
+
 if sys.platform != "win32":
     import pty
 
-    def test_metrics_and_ctrl_c_with_an_undelivered_block(serve):
+    @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+    def test_metrics_and_a_signal_with_an_undelivered_block(serve, number):
         class Deaf(Calls):
             def submitblock(self, block):
                 if len(self.server.chain) < 3:
@@ -78,11 +126,12 @@ if sys.platform != "win32":
                 next(line for line in process.stdout if "keep trying" in line)
                 metrics = httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text
             finally:
-                process.send_signal(signal.SIGINT)
+                process.send_signal(number)
             (block,) = (json.loads(line)["block"] for line in process.stdout if '"block"' in line)
         assert 'equihash_shares_total{device="cpu",outcome="accepted"} 2.0' in metrics
         assert all(line.startswith(("#", "equihash_")) for line in metrics.splitlines())
         assert (process.returncode, server.take(block)) == (130, None)
+        assert f"{block}\n" in [path.read_text() for path in state_folder().glob("blocks/*.hex")]
 
     def test_a_terminal_gets_a_table(serve):
         ours, theirs = pty.openpty()

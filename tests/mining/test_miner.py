@@ -103,9 +103,14 @@ def broken_cpu(monkeypatch):
 
 @pytest.mark.usefixtures("broken_cpu")
 def test_one_device_fails_and_the_other_goes_on(serve, mine, opencl):
-    events = mine(pool_at(serve(PoolServer())), accepted=3, device=f"cpu,{opencl.id}")
-    assert events.errors == "cpu is on fire. The other devices go on."
-    assert events.of("accepted", "device") == [opencl.id] * 3
+    def both(event):
+        kinds.add("given up" if "go on" in str(event.fields) else event.kind)
+        return kinds >= {"given up", "accepted"}
+
+    kinds = set()
+    events = mine(pool_at(serve(PoolServer())), until=both, device=f"cpu,{opencl.id}")
+    assert events.errors.endswith("again in 0.16 s.\ncpu is on fire. The other devices go on.")
+    assert set(events.of("accepted", "device")) == {opencl.id}
 
 
 @pytest.mark.usefixtures("broken_cpu")

@@ -1,12 +1,18 @@
+import hashlib
+import json
+import time
+
 import pytest
 
 from equihash import Header, SourceError
-from equihash.mining import Node
+from equihash.mining import Node, node
+from equihash.mining.template import parse_template
 
 from ..support import SMALL
 from .node import Calls, NodeServer
 
 IMPOSSIBLE_BITS = 0x03000001
+RIGHT, WRONG = "12" * 32, "ee" * 32
 
 
 def node_at(server, *login, **options):
@@ -117,7 +123,7 @@ def test_a_syncing_node_is_waited_for_and_said_so_once(serve, mine, error):
     [
         (lambda self, _: self.send_error(500), "status 500, is not JSON-RPC"),
         (lambda self, _: self.answer(None), "template is unusable"),
-        (lambda self, _: self.answer({"version": 4}), "lacks 'defaultroots'"),
+        (lambda self, _: self.answer({"version": 4}), "lacks 'coinbasetxn'"),
         (lambda self, _: self.answer(self.server.template | {"bits": "00000000"}), "zero"),
         (lambda self, _: self.answer(error={"code": 1, "message": "Oh"}), "Oh (code 1)"),
         (lambda self, _: self.rfile.read(1), "no answer in 0.3 s"),
@@ -126,3 +132,163 @@ def test_a_syncing_node_is_waited_for_and_said_so_once(serve, mine, error):
 def test_bad_answers_are_reported_and_outlived(serve, mine, fault, cause):
     events = mine(node_at(serve(faulty("getblocktemplate", fault)), timeout=0.3), accepted=1)
     assert cause in events.errors
+
+
+@pytest.mark.parametrize(
+    ("coinbase", "fields"),
+    [
+        ("05000080", {"defaultroots": {"blockcommitmentshash": RIGHT, "chainhistoryroot": WRONG}}),
+        ("04000080", {"defaultroots": {"blockcommitmentshash": WRONG, "chainhistoryroot": RIGHT}}),
+        ("04000080", {"lightclientroothash": RIGHT, "finalsaplingroothash": RIGHT}),
+        ("04000080", {"finalsaplingroothash": RIGHT}),
+    ],
+    ids=["Zebra from NU5", "Zebra under Canopy", "Ycash", "Zclassic"],
+)
+def test_each_nodes_fourth_field_and_merkle_root(coinbase, fields):
+    def joined(left, right):
+        return hashlib.sha256(hashlib.sha256(left + right).digest()).digest()
+
+    datas = [bytes.fromhex(coinbase), b"first", b"second"]
+    a, b, c = (joined(data, b"") for data in datas)
+    first, *others = (
+        {"data": d.hex(), "hash": h[::-1].hex()} for d, h in zip(datas, (a, b, c), strict=True)
+    )
+    basics = {
+        "version": 4,
+        "previousblockhash": WRONG,
+        "curtime": 1,
+        "bits": "200f0f0f",
+        "height": 9,
+    }
+    template = basics | fields | {"coinbasetxn": first, "transactions": others}
+    header = parse_template(template, "1", lambda _: SMALL).header
+    assert header.commitments == RIGHT
+    assert header.merkle_root == joined(joined(a, b), joined(c, c))[::-1].hex()
+
+
+def test_a_forks_template_gives_a_block(serve, cli, cases):
+    class Fork(Calls):
+        def getblocktemplate(self, _):
+            self.answer(template)
+
+        def submitblock(self, block):
+            blocks.append(block)
+            self.answer(None)
+
+    template, blocks = json.loads((cases / "node_fork_template.json").read_text()), []
+    assert cli("mine", serve(NodeServer(Fork)).url, "--params=48,5", "--blocks=1").status == 0
+    header, coinbase = Header.from_hex(blocks[0]), template["coinbasetxn"]
+    assert (header.merkle_root, header.commitments) == (
+        coinbase["hash"],
+        template["finalsaplingroothash"],
+    )
+    assert blocks == [bytes(header).hex() + "01" + coinbase["data"]]
+    assert (header.verify(SMALL).valid, header.meets()) == (True, True)
+
+
+def test_a_chains_era_follows_the_templates_height():
+    source = Node("http://127.0.0.1:1", chain="yec")
+    assert [source.params_at(height).n for height in (569_999, 570_000)] == [200, 192]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"result": {"equihashn": 144, "coinbasevalue": 1}},
+        {
+            "error": {
+                "code": -8,
+                "message": "getblocktemplate must be called with the segwit rule set",
+            }
+        },
+    ],
+)
+def test_bitcoin_golds_node_is_refused_by_name(serve, mine, cli, answer):
+    server = serve(faulty("getblocktemplate", lambda self, _: self.answer(**answer)))
+    with pytest.raises(SourceError, match="Bitcoin Gold"):
+        mine(node_at(server))
+    assert "Bitcoin Gold" in cli("mine", server.url, "--chain=btg").err
+
+
+@pytest.mark.parametrize(
+    ("part", "cause"),
+    [(b" ", "not whole after 0.3 s"), (b" " * 2**20, "over 33,554,432")],
+    ids=["slow", "large"],
+)
+def test_a_reply_is_limited_in_time_and_size(serve, mine, part, cause):
+    def endless(self, _):
+        self.send_response(200)
+        self.end_headers()
+        while True:
+            self.wfile.write(part)
+            time.sleep(0.05 * (len(part) == 1))
+
+    timeout = 0.3 if len(part) == 1 else 60
+    assert (
+        cause
+        in mine(
+            node_at(serve(faulty("getblocktemplate", endless)), timeout=timeout), accepted=1
+        ).errors
+    )
+
+
+class Lagging(Calls):
+    """Keeps serving new templates on the first parent."""
+
+    def getblocktemplate(self, _):
+        self.server.new_template(previousblockhash=self.server.chain[0], longpollid=None)
+        self.answer(self.server.template)
+
+
+def test_a_block_that_the_node_has_is_never_mined_against(serve, mine, monkeypatch):
+    monkeypatch.setattr(node, "_REST_SECONDS", 0.05)
+    server = serve(NodeServer(Lagging))
+
+    def asked_often(_):
+        return sum(request["method"] == "getbestblockhash" for request in server.requests) > 5
+
+    events = mine(node_at(server), until=asked_often, rate_interval=0.05, patience=20)
+    assert server.verdicts == [None]
+    assert "no template yet on top of block" in events.of("warning", "message")[0]
+
+
+def test_a_parent_is_taken_up_again_if_the_node_lost_our_block(serve, mine, monkeypatch):
+    monkeypatch.setattr(node, "_REST_SECONDS", 0.05)
+    server = serve(faulty("submitblock", lambda self, _: self.answer(None)))
+    assert mine(node_at(server), accepted=2).of("accepted", "height") == [1, 1]
+
+
+def test_blocks_found_together_give_one_for_each_parent(serve, mine):
+    server = serve(NodeServer(bits=0x2100FFFF))
+    mine(node_at(server), until=lambda _: len(server.chain) > 60)
+    assert set(server.verdicts) == {None}
+
+
+@pytest.mark.parametrize("submitold", [True, False])
+def test_a_block_of_an_earlier_template_is_sent_only_if_the_node_wants_it(serve, mine, submitold):
+    class Late(Node):
+        """The first block reaches the node's side only after a second template has come."""
+
+        async def run(self, desk):
+            def post(job):
+                real_post(job)
+                if job and held:
+                    real_offer(held.pop())
+
+            def offer(share):
+                if len(server.templates) == 1:
+                    held.append(share)
+                    server.new_template(bits=f"{IMPOSSIBLE_BITS:08x}", submitold=submitold)
+
+            real_post, real_offer, desk.post, desk.offer = desk.post, desk.offer, post, offer
+            await super().run(desk)
+
+    held, server = [], serve(NodeServer())
+    mine(Late(server.url, params=SMALL), until=lambda event: event.kind in ("accepted", "stale"))
+    assert server.verdicts == [None] * submitold
+
+
+def test_a_node_that_rejects_block_after_block_is_left(serve, mine):
+    server = serve(faulty("submitblock", lambda self, _: self.answer("rejected"), times=10**9))
+    with pytest.raises(SourceError, match="give --chain"):
+        mine(node_at(server))

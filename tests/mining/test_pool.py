@@ -271,7 +271,7 @@ def test_certificates_are_checked(serve, mine, tmp_path, name, trusted):
 
 @pytest.mark.parametrize(
     "url",
-    ["127.0.0.1:1", "stratum+tcp://a:secret@127.0.0.1", "stratum+tcp://a:secret@[:1", "ftp://a:1"],
+    ["127.0.0.1", "stratum+tcp://a:secret@127.0.0.1", "stratum+tcp://a:secret@[:1", "ftp://a:1"],
 )
 def test_a_bad_url_is_not_repeated(url):
     with pytest.raises(InputError, match="HOST:PORT") as refusal:

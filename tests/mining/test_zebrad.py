@@ -10,6 +10,7 @@ import pytest
 
 from equihash import Header, HeaderChain, Params, difficulty
 from equihash.mining import Node
+from equihash.mining import node as node_module
 
 from ..support import ROOT
 from .test_third_party import free_port, running
@@ -50,7 +51,15 @@ def documented_config(marker):
     )
 
 
-def test_a_private_testnet_accepts_our_blocks_and_we_its_difficulty(zebrad, mine, cli):
+def test_regtest_before_nu5_accepts_our_blocks(zebrad, mine):
+    with zebrad(documented_config("Regtest")) as node:
+        source = Node(node.url, cookie=node.cookie, chain="zcash-regtest")
+        events = mine(source, accepted=5, patience=600)
+        assert (events.of("accepted", "height"), events.of("rejected")) == ([1, 2, 3, 4, 5], [])
+        assert node.call("getbestblockhash") == events.of("accepted", "hash")[-1]
+
+
+def test_a_private_testnet_accepts_our_blocks_and_we_its_difficulty(zebrad, mine, cli, monkeypatch):
     """Follows the walk-through in docs/mining.md, with that page's own configuration."""
     arguments = re.search(r"equihash (genesis .*?) >", PAGE, re.DOTALL)[1].replace("\\", "").split()
     (genesis,) = cli(*arguments).lines
@@ -62,7 +71,14 @@ def test_a_private_testnet_accepts_our_blocks_and_we_its_difficulty(zebrad, mine
             desk.offer = lambda share: (held.append(share), desk.report("held"))
             await super().run(desk)
 
-    held = []
+    def at_our_pace(*arguments):
+        """Blocks come fast and then slowly, so that the difficulty rises and falls."""
+        job = real(*arguments)
+        time = 1477648033 + 20 * job.height + 300 * max(0, job.height - 24)
+        return dataclasses.replace(job, header=job.header.replace(time=time))
+
+    held, real = [], node_module.parse_template
+    monkeypatch.setattr(node_module, "parse_template", at_our_pace)
     with zebrad(documented_config("Private")) as node:
         assert node.call("submitblock", genesis["block"]) is None
         # A debug build of the node takes many seconds over each template.
@@ -80,7 +96,6 @@ def test_a_private_testnet_accepts_our_blocks_and_we_its_difficulty(zebrad, mine
         chain.rules = chain.rules._replace(adjustment=adjustment)
         assert [chain.append(header) for header in headers] == [[]] * 41
         assert chain.checked["difficulty"] == chain.checked["time"] == 41
-        print(*(f"{header.bits:08x}" for header in headers))
         assert len({header.bits for header in headers[18:]}) > 10
 
         mine(Intercepted(node.url, cookie=node.cookie), until=lambda _: held, device="auto")

@@ -1,13 +1,17 @@
-//! For each line `n,k,input,solution`, prints whether Zcash's `equihash` crate accepts it.
+//! Zcash's `equihash` crate, behind the line protocol of `equihash vectors --against`.
 
 fn main() {
     for line in std::io::stdin().lines() {
-        let line = line.unwrap();
-        let fields: Vec<&str> = line.split(',').collect();
-        let (n, k) = (fields[0].parse().unwrap(), fields[1].parse().unwrap());
-        let input = hex::decode(fields[2]).unwrap();
-        let solution = hex::decode(fields[3]).unwrap();
-        let verdict = equihash::is_valid_solution(n, k, &input, &[], &solution);
-        println!("{}", verdict.is_ok());
+        let case: serde_json::Value = serde_json::from_str(&line.unwrap()).unwrap();
+        let number = |name: &str| case[name].as_u64().unwrap() as u32;
+        let bytes = |name: &str| hex::decode(case[name].as_str().unwrap()).unwrap();
+        let (n, k) = (number("n"), number("k"));
+        if case["personalization"] != "ZcashPoW" {
+            println!("skip");
+        } else if equihash::is_valid_solution(n, k, &bytes("input"), &[], &bytes("solution")).is_ok() {
+            println!("valid");
+        } else {
+            println!("invalid");
+        }
     }
 }

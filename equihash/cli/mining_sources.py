@@ -1,0 +1,90 @@
+"""Turns `equihash mine`'s URLs and options into pools and nodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..chains import known_name
+from ..errors import InputError
+from ..mining import Node, Pool, node, pool
+from ..mining.remote import parse_url
+from ..mining.template import NOT_BITCOIN_GOLD
+from . import options
+
+
+@dataclass(frozen=True)
+class Puzzle:
+    """The options that name the parameters."""
+
+    n_k: str | None
+    personalization: str | None
+    chain: str | None
+    height: int | None
+
+    @property
+    def is_auto(self) -> bool:
+        return (self.personalization or "").lower() == "auto"
+
+
+@dataclass(frozen=True)
+class Access:
+    user: str | None
+    password: str | None
+    cookie: Path | None
+    timeout: float
+    ca_file: Path | None
+    allow_redirect: bool
+
+
+def is_node(url: str) -> bool:
+    return parse_url(url, pool.SCHEMES + node.SCHEMES)[0].scheme in node.SCHEMES
+
+
+def sources(urls: Sequence[str], puzzle: Puzzle, access: Access) -> list[Pool | Node]:
+    made: list[Pool | Node] = []
+    for url in urls:
+        user, password, own = access.user, access.password, access
+        if len(urls) > 1:
+            # A URL's own login comes first, and a node's password never goes to a pool.
+            _, own_user, own_password = parse_url(url, pool.SCHEMES + node.SCHEMES)
+            if is_node(url) != is_node(urls[0]):
+                user = password = None
+            user, password = own_user or user, password if own_password is None else own_password
+            own = replace(access, cookie=None) if own_password else access
+        made.append((_node if is_node(url) else _pool)(url, user, password, puzzle, own))
+    return made
+
+
+def _pool(url: str, user: str | None, password: str | None, puzzle: Puzzle, access: Access) -> Pool:
+    word = None if puzzle.is_auto else puzzle.personalization
+    choice = (puzzle.n_k, word, puzzle.chain, puzzle.height)
+    return Pool(
+        url,
+        user,
+        password,
+        params=None if choice == (None,) * 4 else options.chosen_params(*choice),
+        follow_personalization=puzzle.is_auto or (word, puzzle.chain) == (None, None),
+        timeout=access.timeout,
+        ca_file=access.ca_file,
+        allow_redirect=access.allow_redirect,
+    )
+
+
+def _node(url: str, user: str | None, password: str | None, puzzle: Puzzle, access: Access) -> Node:
+    if puzzle.chain and known_name(puzzle.chain).startswith("bitcoin-gold"):
+        raise InputError(NOT_BITCOIN_GOLD)
+    if puzzle.is_auto and not puzzle.chain:
+        raise InputError("a node does not name its personalisation; give --chain, or the 8 letters")
+    word = None if puzzle.is_auto else puzzle.personalization
+    params = options.chosen_params(puzzle.n_k, word, puzzle.chain, puzzle.height)
+    follows_eras = puzzle.chain and (puzzle.n_k, word, puzzle.height) == (None,) * 3
+    return Node(
+        url,
+        user,
+        password,
+        cookie=access.cookie,
+        params=None if follows_eras else params,
+        chain=puzzle.chain if follows_eras else None,
+        timeout=access.timeout,
+        ca_file=access.ca_file,
+    )

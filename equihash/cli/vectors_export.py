@@ -1,0 +1,61 @@
+"""`equihash vectors --export`."""
+
+import json
+import re
+from importlib.resources import files
+from pathlib import Path
+
+from ..conformance import generator
+from ..errors import InputError
+from ..health import expected_solutions
+from ..params import ZCASH, Params
+from .output import Status, counted, note, progress, say
+
+
+def packaged() -> list[Path]:
+    paths = (Path(str(entry)) for entry in files("equihash.vectors").iterdir())
+    return sorted(path for path in paths if path.suffix in (".jsonl", ".md"))
+
+
+def export_packaged(folder: Path) -> Status:
+    return _write({folder / path.name: path.read_bytes() for path in packaged()})
+
+
+def export_new(folder: Path, params: Params, seed: int, threads: int, memory: int | None) -> Status:
+    contents = {folder / p.name: p.read_bytes() for p in packaged() if p.suffix == ".md"}
+    _refuse_overwriting(contents)  # before the search, which may take minutes
+    note(f"Making cases for {params} {params.personalization.decode()} on the processor.")
+    with progress("cases", len(generator.planned(params))) as advance:
+        cases = generator.generate(params, seed, threads=threads, memory=memory, progress=advance)
+    if not cases.records:
+        mean = expected_solutions(params)
+        raise InputError(
+            f"{params} has next to no solutions, {mean:.0e} an input, to make cases of"
+        )
+    for goal in cases.left_out:
+        note(f"Left out, as {params} has too few of them: {goal.name} ({goal.catches}).")
+    note(f"Made {counted(len(cases.records), 'case')}.")
+    lines = "".join(json.dumps(record) + "\n" for record in cases.records)
+    return _write({folder / _name(params, seed): lines.encode(), **contents})
+
+
+def _name(params: Params, seed: int) -> str:
+    word = params.personalization
+    word = word if re.fullmatch(rb"\w+", word) else word.hex().encode()
+    chain = "" if word == ZCASH.personalization else f"_{word.decode()}"
+    return f"cases_{params.n}_{params.k}{chain}{f'_seed_{seed}' if seed else ''}.jsonl"
+
+
+def _refuse_overwriting(contents: dict[Path, bytes]) -> None:
+    for path, content in contents.items():
+        if path.exists() and path.read_bytes() != content:
+            raise InputError(f"{path} exists and differs; nothing was written")
+
+
+def _write(contents: dict[Path, bytes]) -> Status:
+    _refuse_overwriting(contents)
+    for path, content in contents.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        say(str(path))
+    return Status.OK

@@ -1,0 +1,1 @@
+"""Test vectors for other people's verifiers: making them, and running a verifier through them."""

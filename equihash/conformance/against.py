@@ -1,0 +1,168 @@
+"""Runs cases through another program's verifier: a JSON line in, and a line out, for each."""
+
+import json
+import os
+import queue
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import IO
+
+from ..diagnosis import explain
+from ..errors import InputError
+from ..formats.vector import Vector
+from ..params import Params
+from ..verdict import Reason
+
+ANSWERS = ("valid", "invalid", "skip")
+# A verifier that has failed is run again on fewer cases, with no more patience than this.
+_RERUN_SECONDS = 4.0
+_LONGEST_ANSWER = 1 << 16
+_FAULTS = {
+    Reason.WRONG_LENGTH: "a solution of the wrong length",
+    Reason.DUPLICATE_INDICES: "a repeated index",
+    Reason.OUT_OF_ORDER: "a wrong order",
+    Reason.NO_COLLISION: "a missing collision",
+    Reason.NONZERO_ROOT: "a root that is not zero",
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    place: str
+    vector: Vector
+    solution: bytes
+
+    @property
+    def params(self) -> Params:
+        return self.vector.params
+
+    def line(self) -> bytes:
+        params = self.params
+        fields = {"n": params.n, "k": params.k, "personalization": params.personalization.decode()}
+        fields |= {"input": self.vector.record.data.hex(), "solution": self.solution.hex()}
+        return json.dumps(fields).encode() + b"\n"
+
+    def fault(self, answer: str) -> str | None:
+        """What is wrong with a verifier that gives this answer."""
+        record = self.vector.record
+        if answer == "skip" or (answer == "valid") == self.vector.valid:
+            return None
+        if isinstance(catches := record.fields.get("catches"), str):
+            return catches[:300]
+        if self.vector.valid:
+            return f"rejects a valid solution of a {len(record.data)}-byte input"
+        found = explain(record.data, self.solution, self.params)
+        if not (reason := found.verdict.reason):
+            return "accepts a solution that the record calls invalid"
+        has_level = found.level and reason != Reason.NONZERO_ROOT
+        return f"accepts {_FAULTS[reason]}{f' at level {found.level}' if has_level else ''}"
+
+
+class StoppedError(InputError):
+    """The verifier ended, fell silent or said something else."""
+
+
+class Verifier:
+    def __init__(self, command: str, timeout: float) -> None:
+        try:
+            self._arguments = shlex.split(command, posix=sys.platform != "win32")
+        except ValueError as error:
+            raise InputError(f"cannot split the command: {error}") from None
+        if not self._arguments:
+            raise InputError("the command is empty")
+        self._timeout = timeout
+
+    def answers(self, cases: Sequence[Case]) -> Iterator[tuple[Case, str]]:
+        """Raises `InputError`, which names the case that did it, if the verifier stops."""
+        answered = 0
+        try:
+            for answer in self._run(cases, self._timeout):
+                yield cases[answered], answer
+                answered += 1
+        except StoppedError as error:
+            case = self._culprit(cases[answered:])
+            name = case.vector.record.fields.get("id", "a case")
+            raise InputError(f"the verifier {error} at {name!s:.100} ({case.place})") from None
+
+    def _culprit(self, unanswered: Sequence[Case]) -> Case:
+        """Answers may have been lost in the verifier's own buffer, so this halves the rest."""
+        if self._stops_on(unanswered[:1]):
+            return unanswered[0]
+        suspects = unanswered
+        while (half := len(suspects) // 2) > 0:
+            suspects = suspects[:half] if self._stops_on(suspects[:half]) else suspects[half:]
+        return suspects[0] if self._stops_on(suspects) else unanswered[0]
+
+    def _stops_on(self, cases: Sequence[Case]) -> bool:
+        try:
+            return len(list(self._run(cases, min(self._timeout, _RERUN_SECONDS)))) < len(cases)
+        except StoppedError:
+            return True
+
+    def _run(self, cases: Sequence[Case], timeout: float) -> Iterator[str]:
+        with closing(_Process(self._arguments, cases)) as process:
+            for _ in cases:
+                try:
+                    line = process.lines.get(timeout=timeout)
+                except queue.Empty:
+                    raise StoppedError(f"gave no answer in {timeout:g} s") from None
+                if line is None:
+                    raise StoppedError(process.ending(timeout))
+                if (answer := line.split()[0].rstrip(":,.").lower()) not in ANSWERS:
+                    raise StoppedError(f"said {line!r:.60}, not one of {', '.join(ANSWERS)},")
+                yield answer
+
+
+class _Process:
+    """Writes and reads on threads, since a verifier may answer at once or only at the end."""
+
+    def __init__(self, arguments: list[str], cases: Sequence[Case]) -> None:
+        pipe = subprocess.PIPE
+        try:
+            # In a session of its own, so that whatever it starts can be ended with it.
+            self._child = subprocess.Popen(
+                arguments, stdin=pipe, stdout=pipe, start_new_session=True
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot run {arguments[0]}: {error}") from None
+        self.lines: queue.Queue[str | None] = queue.Queue()
+        for job in (
+            lambda: self._write(self._child.stdin, cases),
+            lambda: self._read(self._child.stdout, len(cases)),
+        ):
+            threading.Thread(target=job, daemon=True).start()
+
+    def ending(self, timeout: float) -> str:
+        with suppress(subprocess.TimeoutExpired):
+            status = self._child.wait(timeout)
+            return f"crashed with signal {-status}" if status < 0 else f"ended with status {status}"
+        return "closed its output"
+
+    def close(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            if sys.platform == "win32":
+                self._child.kill()
+            else:
+                os.killpg(self._child.pid, signal.SIGKILL)
+        self._child.wait()
+
+    @staticmethod
+    def _write(stream: IO[bytes] | None, cases: Sequence[Case]) -> None:
+        assert stream
+        with suppress(OSError), stream:  # the reader sees a verifier that has gone
+            stream.writelines(case.line() for case in cases)
+
+    def _read(self, stream: IO[bytes] | None, wanted: int) -> None:
+        assert stream
+        with stream:
+            while wanted and (line := stream.readline(_LONGEST_ANSWER)):
+                if text := line.decode("utf-8-sig", "replace").strip():
+                    self.lines.put(text)
+                    wanted -= 1
+        self.lines.put(None)

@@ -1,0 +1,133 @@
+"""Makes a set of vectors for any parameters that the native solver can hold."""
+
+import hashlib
+import math
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+
+from .. import reference
+from ..cpu import fitting_threads, new_tables, steps
+from ..health import expected_solutions
+from ..native import ffi, lib
+from ..params import Params
+from ..solution import unpack
+from .goals import Goal, Search, goals
+from .trees import Tree
+
+Record = dict[str, object]
+
+# A case is sought if it should take no more work than this, counted in strings: 150 solves at
+# (200,9). A solve costs at least as much as one of 2**16 strings, for the Python around it.
+_MOST_WORK = 150 << 21
+_LEAST_WORK = 1 << 16
+_ALWAYS_AFFORDED = 4  # solves
+# The search gives up after this many times the solves that it should take.
+_PATIENCE = 12
+
+
+@dataclass(frozen=True)
+class Cases:
+    records: list[Record]
+    left_out: list[Goal]  # for which these parameters have too few near misses
+
+
+def planned(params: Params) -> list[Goal]:
+    """Each goal, or where it would take too long its fallback."""
+    return [
+        goal.fallback if goal.fallback and not _is_afforded(goal) else goal
+        for goal in goals(params)
+    ]
+
+
+def generate(
+    params: Params,
+    seed: int = 0,
+    *,
+    threads: int = 1,
+    memory: int | None = None,
+    progress: Callable[[int], object] = lambda _: None,
+) -> Cases:
+    """The records depend only on `params` and `seed`. `progress` is told how many more are done."""
+    wanted = planned(params)
+    by_search: defaultdict[Search, list[Goal]] = defaultdict(list)
+    for goal in filter(_is_afforded, wanted):
+        by_search[goal.search].append(goal)
+    progress(len(wanted) - sum(map(len, by_search.values())))
+
+    made: dict[str, Record] = {}
+    stop = threading.Event()
+    with ThreadPoolExecutor(fitting_threads(params, threads, memory)) as pool:
+        try:
+            jobs = {pool.submit(_pursue, each, seed, stop): each for each in by_search.values()}
+            for job in as_completed(jobs):
+                made |= job.result()
+                progress(len(jobs[job]))
+        finally:
+            stop.set()
+    records = [made[goal.name] for goal in wanted if goal.name in made]
+    return Cases(records, [goal for goal in wanted if goal.name not in made])
+
+
+def _solves(goal: Goal) -> float:
+    return 1 / max(goal.share * expected_solutions(goal.search.params), 1e-12)
+
+
+def _is_afforded(goal: Goal) -> bool:
+    solves = _solves(goal)
+    work = solves * max(goal.search.params.string_count, _LEAST_WORK)
+    return solves <= _ALWAYS_AFFORDED or work <= _MOST_WORK
+
+
+def _pursue(pending: list[Goal], seed: int, stop: threading.Event) -> dict[str, Record]:
+    """Solves one search's inputs until each of its goals has a case."""
+    made: dict[str, Record] = {}
+    tries = math.ceil(_PATIENCE * max(map(_solves, pending)))
+    for tree in _trees(pending[0].search, seed, tries, stop):
+        for goal in pending:
+            if goal.name not in made and (solution := goal.make(tree)) is not None:
+                # Only the plain reference decides a label. Chance may have broken another rule.
+                broken = reference.broken_rules(tree.data, solution, tree.params)
+                if tuple(broken) == goal.reasons:
+                    made[goal.name] = _record(goal, tree, solution)
+        if len(made) == len(pending):
+            break
+    return made
+
+
+def _trees(search: Search, seed: int, tries: int, stop: threading.Event) -> Iterator[Tree]:
+    params, flipped = search.params, search.flipped_indices
+    if stop.is_set():
+        return
+    tables = new_tables(params)
+    try:
+        for attempt in range(tries):
+            words = f"equihash {seed} {search.flipped_bit} {attempt}"
+            data = hashlib.shake_128(words.encode()).digest(search.length)
+            lib.equihash_solver_start_near_miss(
+                tables, data, len(data), flipped.start, len(flipped), search.flipped_bit
+            )
+            if not (found := steps(tables, params, stop)):
+                return
+            for encoding in sorted(found.encodings):
+                yield Tree(data, unpack(encoding, params.index_bits), params)
+    finally:
+        ffi.release(tables)
+
+
+def _record(goal: Goal, tree: Tree, solution: bytes) -> Record:
+    params = tree.params
+    verdict = {"reason": goal.reasons[0], "all_reasons": goal.reasons} if goal.reasons else {}
+    return {
+        "id": f"{params.n}-{params.k}-case-{goal.name}",
+        "catches": goal.catches,
+        "n": params.n,
+        "k": params.k,
+        "personalization": params.personalization.decode(),
+        "input": tree.data.hex(),
+        "solution": solution.hex(),
+        "valid": not goal.reasons,
+        **verdict,
+    }

@@ -1,0 +1,179 @@
+"""The cases that a set of vectors should have, and the search that each one needs."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ..header import DATA_SIZE
+from ..params import Params
+from ..verdict import Reason
+from ..wire import with_size
+from .trees import Tree, doubled, regrouped, swapped
+
+# The 4-byte counter follows the input: it ends a block at 124, and straddles two from 125 to 127.
+_OTHER_LENGTHS = (1, 64, 124, 125, 128, 129, 300)
+_OTHER_PERSONALIZATIONS = (b"Example!", b"Another!")
+_EXACTLY_ONE = math.exp(-1)  # the chance of one flipped string in a tree that has one on average
+
+
+@dataclass(frozen=True)
+class Search:
+    """A stream of inputs to solve, in whose strings one bit may be flipped."""
+
+    params: Params
+    length: int = DATA_SIZE
+    flipped_bit: int = 0
+    flipped_indices: range = range(0)
+
+
+@dataclass(frozen=True)
+class Goal:
+    name: str
+    catches: str  # completes "a verifier that gets this wrong ..."
+    reasons: tuple[Reason, ...]  # that the case must break, and no others
+    make: Callable[[Tree], bytes | None]  # the case's solution, if this tree gives one
+    search: Search
+    share: float = 1.0  # about how many of the search's trees give one
+    fallback: "Goal | None" = None  # a looser one, where this would take too long
+
+
+def goals(params: Params) -> Iterator[Goal]:
+    yield from _valid(params)
+    yield from _lengths(Search(params))
+    yield from _repeats(Search(params))
+    for level in range(1, params.k + 1):
+        yield from _orders(Search(params), level)
+    for level in range(1, params.k + 2):
+        yield from _misses(params, level)
+    for level in range(1, params.k):
+        yield Goal(
+            f"regrouped-{level}",
+            f"accepts two missing collisions at level {level} that leave the whole XOR zero",
+            (Reason.NO_COLLISION,),
+            _of_valid(partial(regrouped, level=level)),
+            Search(params),
+        )
+
+
+def _of_valid(change: Callable[[Tree], bytes | None]) -> Callable[[Tree], bytes | None]:
+    return lambda tree: None if tree.breaks else change(tree)
+
+
+def _valid(params: Params) -> Iterator[Goal]:
+    def goal(name: str, what: str, search: Search) -> Goal:
+        return Goal(name, f"rejects a valid solution {what}", (), _of_valid(bytes), search)
+
+    yield goal("valid", "of a 140-byte header whose nonce fills its 32 bytes", Search(params))
+    for length in _OTHER_LENGTHS:
+        yield goal(f"input-{length}", f"of a {length}-byte input", Search(params, length))
+    other = next(word for word in _OTHER_PERSONALIZATIONS if word != params.personalization)
+    search = Search(replace(params, personalization=other))
+    yield goal("personalization", "under another personalisation", search)
+
+
+def _lengths(search: Search) -> Iterator[Goal]:
+    def goal(
+        name: str, what: str, change: Callable[[bytes], bytes | None], share: float = 1
+    ) -> Goal:
+        make = _of_valid(lambda tree: change(bytes(tree)))
+        return Goal(name, f"accepts {what}", (Reason.WRONG_LENGTH,), make, search, share)
+
+    yield goal("empty", "an empty solution", lambda _: b"")
+    yield goal("half", "the first half of a solution", lambda valid: valid[: len(valid) // 2])
+    yield replace(
+        goal(
+            "short",
+            "a solution that lacks its last byte, a zero",
+            lambda valid: None if valid[-1] else valid[:-1],
+            share=1 / 256,
+        ),
+        fallback=goal("short", "a solution that lacks its last byte", lambda valid: valid[:-1]),
+    )
+    yield goal("long", "a zero byte after a valid solution", lambda valid: valid + b"\0")
+    yield goal("twice", "a second solution after a valid one", lambda valid: 2 * valid)
+    yield goal("prefixed", "a solution with its compact size in front", with_size)
+
+
+def _repeats(search: Search) -> Iterator[Goal]:
+    params = search.params
+    # Two equal indices side by side are also out of order, as are two equal subtrees.
+    both = (Reason.DUPLICATE_INDICES, Reason.OUT_OF_ORDER)
+    for level, name, what in (
+        (1, "leaves", "an index repeated within a pair"),
+        (2, "pairs", "a pair repeated beside itself"),
+        (params.k, "half", "a solution's first half repeated as its second"),
+    ):
+        make = _of_valid(partial(doubled, level=level))
+        yield Goal(f"doubled-{name}", f"accepts {what}", both, make, search)
+
+    def repeating(tree: Tree, levels: range) -> bytes | None:
+        return bytes(tree) if tree.only(Reason.DUPLICATE_INDICES, levels) else None
+
+    share = params.index_count**2 / 4 / params.string_count
+    for name, where, levels in (
+        ("pairs", "in two pairs of one half", range(2, params.k)),
+        ("halves", "once in each half", range(params.k, params.k + 1)),
+    ):
+        yield Goal(
+            f"repeat-between-{name}",
+            f"accepts an index that stands {where}, with all else holding",
+            (Reason.DUPLICATE_INDICES,),
+            partial(repeating, levels=levels),
+            search,
+            min(share, 1),
+        )
+
+
+def _orders(search: Search, level: int) -> Iterator[Goal]:
+    pairs = search.params.index_count >> level
+
+    def goal(place: str, choices: range, share: float = 1.0) -> Goal:
+        def make(tree: Tree) -> bytes | None:
+            trees = (swapped(tree, level, pair) for pair in choices)
+            return next((bytes(each) for each in trees if each.is_out_of_order_once()), None)
+
+        where = "" if pairs == 1 else f", in {place} pair"
+        catches = f"accepts a wrong order at level {level}{where}"
+        name = f"order-{level}-{place.split()[-1]}"
+        return Goal(name, catches, (Reason.OUT_OF_ORDER,), _of_valid(make), search, share)
+
+    # Swapping a first pair also upsets the levels above, unless it holds the two least indices.
+    if pairs > 1:
+        early = goal("an early", range(pairs - 1))
+        yield replace(goal("its first", range(1), 1 / (2 * pairs)), fallback=early)
+    if pairs > 2:
+        yield goal("a middle", range(pairs // 2 - 1, pairs - 1))
+    yield goal("its last", range(pairs - 1, pairs))
+
+
+def _misses(params: Params, level: int) -> Iterator[Goal]:
+    """Level k + 1 stands for the root, whose last digit must be zero."""
+    is_root = level > params.k
+    pairs = max(1, params.index_count >> level)
+    reason = Reason.NONZERO_ROOT if is_root else Reason.NO_COLLISION
+    # A tree has one of these indices on average. A low one comes first; a high one seldom does.
+    count = max(1, params.string_count // params.index_count)
+    low, high = range(count), range(params.string_count - count, params.string_count)
+
+    def goal(bit_name: str, bit: int, place: str, choices: range, indices: range) -> Goal:
+        def make(tree: Tree) -> bytes | None:
+            levels = range(min(level, params.k), level + 1)
+            return bytes(tree) if tree.only(reason, levels, choices) else None
+
+        what = "a root that is not zero" if is_root else f"a missing collision at level {level}"
+        where = "" if pairs == 1 else f", in {place} pair"
+        return Goal(
+            f"{'root' if is_root else f'collision-{level}'}-{bit_name}-bit",
+            f"accepts {what}{where}, where only the digit's {bit_name} bit is wrong",
+            (reason,),
+            make,
+            Search(params, DATA_SIZE, (level - 1) * params.digit_bits + bit, indices),
+            _EXACTLY_ONE * (1 if indices is low else len(choices) / pairs),
+        )
+
+    last_bit = params.digit_bits - 1
+    yield goal("first", 0, "its first", range(1), low)
+    yield goal("middle", last_bit // 2, "some", range(pairs), high)
+    late = goal("last", last_bit, "a late", range(pairs // 2, pairs), high)
+    yield replace(goal("last", last_bit, "its last", range(pairs - 1, pairs), high), fallback=late)

@@ -1,0 +1,156 @@
+"""Two pools and a node that fail at random, in every way that the other tests know one by one."""
+
+import gc
+import random
+import threading
+import time
+import tracemalloc
+from contextlib import suppress
+
+import pytest
+
+from equihash import Header
+from equihash.backend import Found
+from equihash.cpu import CpuLane
+from equihash.mining import Miner, Node, fallbacks, node, node_rpc, remote, worker
+from equihash.mining.fallbacks import Fallbacks
+
+from ..support import SMALL, mined
+from .node import Calls, NodeServer
+from .pool import Connection, PoolServer
+from .test_fallbacks import OtherPuzzle
+from .test_pool import pool_at
+
+SECONDS = 45
+POOL_FAULTS = ["down", "silent", "rejects", "other puzzle", "reconnects", "refuses", "garbage"]
+NODE_FAULTS = ["down", "trickles", "floods", "syncing", "loses the answer", "slow template"]
+
+
+class MoodyPool(Connection):
+    def send(self, message):
+        if self.server.fault != "silent":
+            super().send(message)
+
+    def mining_authorize(self, request):
+        if self.server.fault == "refuses":
+            return self.reply(request, False, [24, "No", None])
+        return super().mining_authorize(request)
+
+    def check(self, *values):
+        error = super().check(*values)
+        return [20, "No", None] if self.server.fault == "rejects" else error
+
+    def new_job(self, clean=True):
+        match self.server.fault:
+            case "other puzzle":
+                OtherPuzzle.new_job(self)
+            case "reconnects":
+                self.notify("client.reconnect")
+            case "garbage":
+                self.write(b"\xff\0\n")
+            case "down" | "refuses":
+                self.hang_up()
+            case _:
+                super().new_job(clean)
+
+
+class MoodyNode(Calls):
+    def answer(self, result=None, error=None):
+        match self.server.fault:
+            case "down" | "loses the answer":
+                pass
+            case "trickles" | "floods" as fault:
+                self.send_response(200)
+                self.end_headers()
+                for _ in range(20):
+                    self.wfile.write(b" " * (1 if fault == "trickles" else 1 << 16))
+                    time.sleep(0.05 * (fault == "trickles"))
+            case "syncing":
+                super().answer(error={"code": -10, "message": "Syncing"})
+            case _:
+                super().answer(result, error)
+
+    def getblocktemplate(self, options):
+        time.sleep(0.4 * (self.server.fault == "slow template"))
+        with self.server.changed:
+            self.server.changed.wait_for(
+                lambda: options.get("longpollid") != self.server.template["longpollid"], 0.4
+            )
+        self.answer(self.server.template)
+
+    def submitblock(self, block):
+        self.answer(None if self.server.fault in ("down", "syncing") else self.server.take(block))
+
+
+def held_by_the_miner():
+    gc.collect()
+    ours = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/equihash/*")])
+    threads = [each for each in threading.enumerate() if "process_request" not in each.name]
+    return sum(trace.size for trace in ours.traces), len(threads)
+
+
+@pytest.mark.slow
+def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, monkeypatch):
+    monkeypatch.setattr(remote, "LONGEST_DELAY", 0.2)
+    monkeypatch.setattr(fallbacks, "SECOND_CHANCE_SECONDS", 0.5)
+    monkeypatch.setattr(fallbacks, "_LONGEST_ABSENCE", 1)
+    monkeypatch.setattr(node, "_REST_SECONDS", 0.1)
+    monkeypatch.setattr(node_rpc, "MAX_REPLY_BYTES", 1 << 18)
+    monkeypatch.setattr(worker, "_STEADY_SECONDS", 0)
+    rng, wrong, found = random.Random(1), [], {}
+    real_poll, real_offer = CpuLane.poll, Fallbacks.offer
+    monkeypatch.setattr(CpuLane, "poll", lambda self: wrong.pop() if wrong else real_poll(self))
+
+    def offer(self, share):
+        if share.job.height is not None:
+            found.setdefault(share.header.previous_hash, []).append(share.header.hash)
+        real_offer(self, share)
+
+    monkeypatch.setattr(Fallbacks, "offer", offer)
+    pools = [serve(PoolServer(MoodyPool, target=2**251)) for _ in range(2)]
+    chain = serve(NodeServer(MoodyNode, bits=0x2003FFFF))
+    for server in (*pools, chain):
+        server.fault = None
+    stop, samples, handed_over, earned = threading.Event(), [], set(), set()
+
+    def chaos():
+        for step in range(SECONDS * 10):
+            # The node is first heard in good health, so that it always keeps the miner running.
+            if step % 15 == 0:
+                for pool in pools:
+                    pool.fault = rng.choice([None, None, *POOL_FAULTS]) if step else "down"
+                chain.fault = rng.choice([None] * 6 + NODE_FAULTS) if step else None
+                wrong.extend([Found([mined().solution], 0)] * (rng.random() < 0.3))
+            for pool in pools:
+                with suppress(OSError, IndexError):
+                    pool.connections[-1].new_job(clean=rng.random() < 0.5)
+            if step % 50 == 49:
+                samples.append(held_by_the_miner())
+            time.sleep(0.1)
+        stop.set()
+
+    def on_event(event):
+        if event.kind == "accepted":
+            earned.add(event.fields["source"])
+        if "block" in event.fields:
+            handed_over.add(Header.from_hex(event.fields["block"]).hash)
+
+    sources = [
+        *(pool_at(pool, timeout=0.5) for pool in pools),
+        Node(chain.url, params=SMALL, timeout=0.6),
+    ]
+    tracemalloc.start()
+    try:
+        threading.Thread(target=chaos, daemon=True).start()
+        Miner(sources, device="cpu", threads=1).run(on_event, stop=stop)
+    finally:
+        tracemalloc.stop()
+
+    assert earned == {pools[0].url, pools[1].url, chain.url}
+    assert pools[0].invalid == pools[1].invalid == []
+    assert set(chain.verdicts) <= {None, "duplicate"}  # never a second block on one parent
+    for hashes in found.values():
+        assert set(hashes) & (set(chain.chain) | handed_over)
+    sizes, threads = zip(*samples, strict=True)
+    assert min(sizes[-3:]) < max(sizes[:3]) + 100_000
+    assert min(threads[-3:]) <= max(threads[:3])
