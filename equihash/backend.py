@@ -1,11 +1,16 @@
 """What the solver needs from a device."""
 
+import os
 import time
 from dataclasses import dataclass
 from typing import Protocol
 
 from .device import Device
 from .params import Params
+
+# Even the shortest sleep is a tenth of a fast GPU's time for one nonce, so a lone input is polled
+# without one for this long.
+_SPINNING_SECONDS = 0.001
 
 
 @dataclass(frozen=True)
@@ -60,5 +65,8 @@ def pause(started: float, *, work_queued: bool = False) -> None:
 
     Waking late costs a share of the latency, but with more work queued it costs no throughput.
     """
-    share = 1 / 12 if work_queued else 1 / 32
-    time.sleep(min(share * (time.perf_counter() - started), 0.005) + 1e-6)
+    waited = time.perf_counter() - started
+    if work_queued or waited > _SPINNING_SECONDS:
+        time.sleep(min(waited / (12 if work_queued else 32), 0.005) + 1e-6)
+    elif hasattr(os, "sched_yield"):
+        os.sched_yield()

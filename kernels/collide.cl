@@ -7,6 +7,9 @@
 //
 // Constants: DIGIT_BITS, LAST_ROUND, PAIRS (the most from one row), SORT_PAIRS; the IN_ twins of
 // output.cl's; IN_SLOT_BITS, IN_USUAL_SLOTS; and IN_IS_SAVED, IN_SAVED_OFFSET and IN_BANK_SLOTS.
+//
+// A reference is this row above the pair of slots. Where LIST_BITS is not 0, the pairs go to a list
+// at LIST_OFFSET instead, and a reference is this row above a position in that list.
 
 #define KEY_BITS (DIGIT_BITS - IN_ROW_BITS)
 #define BITS_AFTER_KEY (IN_REST_BITS - KEY_BITS)
@@ -195,13 +198,20 @@ INLINE void place_as_listed(LOCAL Work *work, PRIVATE const Claim *claims, u32 i
 
 INLINE void write_pairs(LOCAL const Work *work, PRIVATE const Banks *banks, u32 row,
                         u32 pair_count, u32 item) {
-    const u32 piece = item % PIECES, writers = GROUP_SIZE / PIECES;
+    const u32 piece = item % PIECES, writers = GROUP_SIZE / PIECES, start = place_of(row, 0, PAIRS);
+    GLOBAL u32 *list = (GLOBAL u32 *)(bank_of(banks, start) + LIST_OFFSET) + position_of(start);
     for (u32 i = item / PIECES; i < pair_count && item < writers * PIECES; i += writers) {
         const u32 pair = work->pairs[i];
         u64 words[PIECE_WORDS];
         UNROLL for (u32 w = 0; w < PIECE_WORDS; w++)
             words[w] = xor_of_rests(work, pair, piece * PIECE_WORDS + w);
-        store_piece(banks, work->places[i], piece, words, (u64)row << 2 * IN_SLOT_BITS | pair);
+        if (piece == PIECES - 1) {
+            const u64 reference =
+                LIST_BITS ? (u64)row << LIST_BITS | i : (u64)row << 2 * IN_SLOT_BITS | pair;
+            words[PIECE_WORDS - 1] = with_reference(words[PIECE_WORDS - 1], reference);
+            if (LIST_BITS) list[i] = pair;
+        }
+        store_piece(banks, work->places[i], piece, words);
     }
 }
 

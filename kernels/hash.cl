@@ -1,9 +1,10 @@
 // Fills the first table: one BLAKE2b digest gives STRINGS_PER_DIGEST strings of N bits.
 //
-// Constants: N, STRING_COUNT, STRINGS_PER_DIGEST, DIGESTS_PER_ITEM, and TAIL_SIZE: the input's
-// length modulo 128, which fixes where the counter lies.
+// Constants: N, STRING_COUNT, STRINGS_PER_DIGEST, DIGESTS_PER_ITEM; TAIL_SIZE, the input's length
+// modulo 128, which fixes where the counter lies; and SPARED_BITS, a string's last bits that the
+// rounds do without. They go below the index in its reference, for recovery to check.
 
-#define STRING_WORDS CEIL_DIV(N, 64)
+#define STRING_WORDS CEIL_DIV(N - SPARED_BITS, 64)
 #define STAGED (GROUP_SIZE * STRINGS_PER_DIGEST)
 
 // BLAKE2b stopped before the counter: the C library's equihash_prefix.
@@ -32,16 +33,17 @@ INLINE void finish_digest(PRIVATE u64 *digest, IN_VALUE const Prefix *prefix, u3
 }
 
 // Reads the digest's string number `which` as a number whose highest bit is the string's first.
-// The bits above N are arbitrary.
-INLINE void cut_string(PRIVATE u64 *string, PRIVATE const u64 *digest, u32 which) {
+// The bits above that are arbitrary. Returns the spared bits, which the number lacks.
+INLINE u32 cut_string(PRIVATE u64 *string, PRIVATE const u64 *digest, u32 which) {
     u64 number[9];
     UNROLL for (u32 i = 0; i < 8; i++)
         number[7 - i] = swap_bytes64(digest[i]);
     number[8] = 0;
-    const u32 low = 512 - which * 8 * CEIL_DIV(N, 8) - N;
+    const u32 low = 512 - which * 8 * CEIL_DIV(N, 8) - N + SPARED_BITS;
     UNROLL for (u32 i = 0; i < STRING_WORDS; i++)
         string[i] = join_halves(bit_field(number, low + 64 * i + 32, 32),
                                 bit_field(number, low + 64 * i, 32));
+    return bit_field(number, low - SPARED_BITS, SPARED_BITS);
 }
 
 KERNEL hash(TABLE_BUFFERS, VALUE(6, Prefix, prefix) WORK_IDS) {
@@ -56,12 +58,15 @@ KERNEL hash(TABLE_BUFFERS, VALUE(6, Prefix, prefix) WORK_IDS) {
         u32 rows[STRINGS_PER_DIGEST], slots[STRINGS_PER_DIGEST];
         UNROLL for (u32 which = 0; which < STRINGS_PER_DIGEST; which++) {
             u64 string[STRING_WORDS];
-            cut_string(string, digest, which);
-            const bool exists = (first_counter + ITEM) * STRINGS_PER_DIGEST + which < STRING_COUNT;
+            const u32 spared = cut_string(string, digest, which);
+            const u32 index = (first_counter + ITEM) * STRINGS_PER_DIGEST + which;
             rows[which] = bit_field(string, OUT_REST_BITS, OUT_ROW_BITS);
-            slots[which] = exists ? claim_slots(counters, rows[which], 1) : OUT_SLOTS;
-            UNROLL for (u32 i = 0; i < OUT_WORDS; i++)
-                staged.words[i][which * GROUP_SIZE + ITEM] = i < STRING_WORDS ? string[i] : 0;
+            slots[which] = index < STRING_COUNT ? claim_slots(counters, rows[which], 1) : OUT_SLOTS;
+            UNROLL for (u32 i = 0; i < OUT_WORDS; i++) {
+                u64 word = i < STRING_WORDS ? string[i] : 0;
+                if (i == OUT_WORDS - 1) word = with_reference(word, index << SPARED_BITS | spared);
+                staged.words[i][which * GROUP_SIZE + ITEM] = word;
+            }
         }
         UNROLL for (u32 which = 0; which < STRINGS_PER_DIGEST; which++)
             staged.places[which * GROUP_SIZE + ITEM] = out_place(rows[which], slots[which]);
@@ -69,12 +74,10 @@ KERNEL hash(TABLE_BUFFERS, VALUE(6, Prefix, prefix) WORK_IDS) {
 
         UNROLL for (u32 pass = 0; pass < STRINGS_PER_DIGEST * PIECES; pass++) {
             const u32 i = pass * GROUP_SIZE + ITEM, entry = i / PIECES, piece = i % PIECES;
-            const u32 counter = first_counter + entry % GROUP_SIZE, which = entry / GROUP_SIZE;
             u64 words[PIECE_WORDS];
             UNROLL for (u32 w = 0; w < PIECE_WORDS; w++)
                 words[w] = staged.words[piece * PIECE_WORDS + w][entry];
-            const u32 index = counter * STRINGS_PER_DIGEST + which;
-            store_piece(&banks, staged.places[entry], piece, words, index);
+            store_piece(&banks, staged.places[entry], piece, words);
         }
         local_barrier();
     }

@@ -23,13 +23,13 @@ INLINE u32 out_place(u32 row, u32 slot) {
     return slot < OUT_SLOTS ? place_of(row, slot, OUT_SLOTS) : NO_PLACE;
 }
 
-INLINE void store_piece(PRIVATE const Banks *banks, u32 place, u32 piece, PRIVATE u64 *words,
-                        u64 reference) {
+INLINE u64 with_reference(u64 top_word, u64 reference) {
+    return (top_word & LOW_BITS(64 - OUT_REFERENCE_BITS)) | reference << (64 - OUT_REFERENCE_BITS);
+}
+
+INLINE void store_piece(PRIVATE const Banks *banks, u32 place, u32 piece,
+                        PRIVATE const u64 *words) {
     if (place == NO_PLACE) return;
-    if (piece == PIECES - 1) {
-        words[PIECE_WORDS - 1] &= LOW_BITS(64 - OUT_REFERENCE_BITS);
-        words[PIECE_WORDS - 1] |= reference << (64 - OUT_REFERENCE_BITS);
-    }
     GLOBAL u64 *table = (GLOBAL u64 *)(bank_of(banks, place) + OUT_OFFSET);
     const u64 at = position_of(place) * PIECES + piece;
     if (PIECE_WORDS == 2) {

@@ -14,6 +14,7 @@ from .placement import Placement, place
 WORD_BYTES = 8
 # Memory is written in sectors of 32 bytes, and a part of one costs more than the whole.
 SECTOR_WORDS = 4
+_HALF_SECTOR_WORDS = 2
 # Counters that work-items hit at random are kept a cache line apart, or they queue behind it.
 SPACED_COUNTERS = 32
 
@@ -27,6 +28,8 @@ _MOST_GROWTH = 8.0
 _LEAST_SLOTS = 512
 _LEAST_PAIRS = 1024
 _LEAST_ROW_BITS = 6
+# With shorter digits, pairs that cancel on the bits left would too often be parts of solutions.
+_LEAST_SPARING_DIGIT = 20
 _HASH_GROUP_SIZE = 128
 _MOST_STAGED = 768
 
@@ -48,6 +51,7 @@ class Layout:
     digests_per_item: int = 4
     in_flight: int = 3
     doubled_rest_bits: int = 0  # rows are twice as long where the next table keeps no more bits
+    spared_bits: int = 0  # a string's last bits that only recovery checks, if that shortens a slot
     lean: bool = False  # overwrite a table once it is read, and save only its references
 
 
@@ -61,6 +65,7 @@ class Table:
     rest_bits: int  # of the string, once the row is known
     reference_bits: int
     counter_stride: int
+    list_bits: int = 0  # of a position in a list of pairs, if its references point into one
 
     @property
     def rows(self) -> int:
@@ -106,6 +111,7 @@ class Geometry:
     params: Params
     layout: Layout
     rounds: tuple[Round, ...]
+    spared_bits: int = 0
     banks: int = 1  # the buffers among which each table's rows take turns
 
     @property
@@ -129,6 +135,11 @@ class Geometry:
         return place(
             [self.bank_slots(table) * table.slot_bytes for table in self.tables],
             [self.bank_slots(table) * table.reference_bytes for table in overwritten],
+            {
+                number: math.ceil(step.source.rows / self.banks) * step.pairs * 4
+                for number, step in enumerate(self.rounds, start=1)
+                if step.target.list_bits
+            },
         )
 
     @property
@@ -204,29 +215,48 @@ def pair_capacity(params: Params, number: int, row_bits: int) -> int:
     return max(_LEAST_PAIRS, _round_up(mean + _PAIR_SIGMAS * math.sqrt(variance), 16))
 
 
-def row_bits(params: Params, layout: Layout, number: int) -> int:
+def row_bits(params: Params, layout: Layout, number: int, spared_bits: int = 0) -> int:
     """The fewest rows that keep a well-filled table `number` near the layout's row length."""
     entries = growth(params, number) * params.string_count
     bits = math.ceil(math.log2(entries / (1.5 * layout.row_entries)))
     # Short slots leave room in local memory for longer rows, whose longer runs fill whole sectors.
-    if params.n - (number + 1) * params.digit_bits - bits <= layout.doubled_rest_bits:
+    next_rest_bits = params.n - spared_bits - (number + 1) * params.digit_bits - (bits - 1)
+    if next_rest_bits <= layout.doubled_rest_bits:
         bits -= 1
     return max(_LEAST_ROW_BITS, bits)
 
 
 def plan(params: Params, layout: Layout) -> Geometry:
+    may_spare = (
+        params.digit_bits >= _LEAST_SPARING_DIGIT and params.index_bits + layout.spared_bits <= 32
+    )
+    if layout.spared_bits and may_spare:
+        sparing = _plan(params, layout, layout.spared_bits)
+        if any(table.list_bits for table in sparing.tables):
+            return sparing
+    return _plan(params, layout, 0)
+
+
+def _plan(params: Params, layout: Layout, spared_bits: int) -> Geometry:
     tables: list[Table] = []
-    reference_bits, stride = params.index_bits, SPACED_COUNTERS
+    reference_bits, stride = params.index_bits + spared_bits, SPACED_COUNTERS
     for number in range(params.k):
-        bits = min(row_bits(params, layout, number), params.digit_bits)
-        rest_bits = params.n - number * params.digit_bits - bits
+        bits = min(row_bits(params, layout, number, spared_bits), params.digit_bits)
+        rest_bits = params.n - spared_bits - number * params.digit_bits - bits
+        list_bits = 0
+        if spared_bits and number and _words(rest_bits + reference_bits) > _HALF_SECTOR_WORDS:
+            # A position in a list is shorter than two slots, and worth a list if it halves the slot.
+            parent_bits = tables[-1].row_bits
+            position_bits = pair_capacity(params, number - 1, parent_bits).bit_length()
+            if _words(rest_bits + parent_bits + position_bits) == _HALF_SECTOR_WORDS:
+                list_bits, reference_bits = position_bits, parent_bits + position_bits
         words = _words(rest_bits + reference_bits)
         words = SECTOR_WORDS if words in layout.padded_words else words
         slots = row_capacity(params, number, bits)
-        tables.append(Table(bits, slots, words, rest_bits, reference_bits, stride))
+        tables.append(Table(bits, slots, words, rest_bits, reference_bits, stride, list_bits))
         reference_bits = bits + 2 * tables[-1].slot_bits
         stride = 1 if layout.sort_pairs else SPACED_COUNTERS
-    tables.append(Table(0, CANDIDATES, 1, params.digit_bits, reference_bits, 1))
+    tables.append(Table(0, CANDIDATES, 1, params.digit_bits - spared_bits, reference_bits, 1))
     rounds = tuple(
         Round(
             source,
@@ -237,7 +267,7 @@ def plan(params: Params, layout: Layout) -> Geometry:
         )
         for number, (source, target) in enumerate(pairwise(tables))
     )
-    return Geometry(params, layout, rounds)
+    return Geometry(params, layout, rounds, spared_bits)
 
 
 def _words(bits: int) -> int:

@@ -21,6 +21,7 @@ LAYOUTS = {
             group_size=1024,
             sort_pairs=True,
             doubled_rest_bits=64,
+            spared_bits=7,
             digests_per_item=16,  # a few long-lived hash groups leave room for other nonces' rounds
             in_flight=6,
         ),

@@ -10,7 +10,7 @@ reads table 2:
 No space is lost between the parts, so a bank is as large as its fullest moment.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 _ALIGNMENT = 256
@@ -20,10 +20,13 @@ _ALIGNMENT = 256
 class Placement:
     tables: tuple[int, ...]  # each table's offset
     saved: dict[int, int]  # by table, the offset of its references, if it is overwritten
+    lists: dict[int, int]  # by table, the offset of its list of pairs, if it has one
     size: int
 
 
-def place(table_sizes: Sequence[int], saved_sizes: Sequence[int]) -> Placement:
+def place(
+    table_sizes: Sequence[int], saved_sizes: Sequence[int], list_sizes: Mapping[int, int]
+) -> Placement:
     """`saved_sizes` are those of the references of the first tables, which are overwritten."""
     kept = [0, 0]  # the height of each stack, without a table that will be given up
     heights = [0, 0]
@@ -31,6 +34,7 @@ def place(table_sizes: Sequence[int], saved_sizes: Sequence[int]) -> Placement:
     # Until the size is known, an offset in the upper stack is negative: it counts from the end.
     tables: list[int] = []
     saved: dict[int, int] = {}
+    lists: dict[int, int] = {}
 
     def push(end: int, part: int) -> int:
         below, heights[end] = heights[end], heights[end] + part + -part % _ALIGNMENT
@@ -41,7 +45,9 @@ def place(table_sizes: Sequence[int], saved_sizes: Sequence[int]) -> Placement:
         heights[end] = kept[end]
         if 0 < number <= len(saved_sizes):
             saved[number - 1] = push(end, saved_sizes[number - 1])
-            kept[end] = heights[end]
+        if number in list_sizes:
+            lists[number] = push(end, list_sizes[number])
+        kept[end] = heights[end]
         tables.append(push(end, table_size))
         if number >= len(saved_sizes):
             kept[end] = heights[end]
@@ -49,5 +55,6 @@ def place(table_sizes: Sequence[int], saved_sizes: Sequence[int]) -> Placement:
     return Placement(
         tuple(offset % size for offset in tables),
         {number: offset % size for number, offset in saved.items()},
+        {number: offset % size for number, offset in lists.items()},
         size,
     )

@@ -9,7 +9,7 @@ from .geometry import CANDIDATES, Geometry
 from .runtime import Kernel
 
 _RESET_GROUP_SIZE = 128
-_RECOVER_GROUP_SIZE = 128
+_RECOVER_GROUP_SIZE = 256
 # About as many as one nonce has candidates.
 _RECOVER_GROUPS = 1024
 
@@ -58,6 +58,7 @@ def hash_kernel(geometry: Geometry, tail_size: int) -> Kernel:
     constants = {
         "BANKS": geometry.banks,
         "N": params.n,
+        "SPARED_BITS": geometry.spared_bits,
         "STRING_COUNT": params.string_count,
         "STRINGS_PER_DIGEST": params.strings_per_digest,
         "DIGESTS_PER_ITEM": geometry.layout.digests_per_item,
@@ -79,6 +80,8 @@ def collide_kernel(geometry: Geometry, number: int) -> Kernel:
         "LAST_ROUND": str(number == params.k).lower(),
         "PAIRS": step.pairs,
         "SORT_PAIRS": str(step.sort_pairs).lower(),
+        "LIST_BITS": step.target.list_bits,
+        "LIST_OFFSET": geometry.placement.lists.get(number, 0),
         "IN_SLOT_BITS": step.source.slot_bits,
         "IN_USUAL_SLOTS": min(params.string_count // step.source.rows, step.source.slots),
         "IN_IS_SAVED": str(saved_offset is not None).lower(),
@@ -97,6 +100,7 @@ def recover_kernel(geometry: Geometry) -> Kernel:
         "BANKS": geometry.banks,
         "K": params.k,
         "INDEX_BITS": params.index_bits,
+        "SPARED_BITS": geometry.spared_bits,
         "CANDIDATES": CANDIDATES,
         "CANDIDATE_COUNTER": geometry.counter_offset(params.k),
         "SOLUTIONS": geometry.solutions,
@@ -104,7 +108,7 @@ def recover_kernel(geometry: Geometry) -> Kernel:
         "EACH_LATER_TABLE(X)": " ".join(f"X({number})" for number in range(params.k, 0, -1)),
         **{f"TABLE_{number}": _references(geometry, number) for number in range(params.k + 1)},
     }
-    shape = _RECOVER_GROUPS, _RECOVER_GROUP_SIZE
+    shape = _RECOVER_GROUPS, min(_RECOVER_GROUP_SIZE, geometry.layout.group_size)
     return specialise("recover", ["tables"], *shape, constants, geometry.recover_local_bytes)
 
 
@@ -115,11 +119,14 @@ def _references(geometry: Geometry, number: int) -> str:
     fields = (
         placement.saved.get(number, placement.tables[number]),
         geometry.bank_slots(table),
+        placement.lists.get(number, 0),
         int(number in placement.saved),
         table.words,
         table.reference_bits,
         parent.slots,
         parent.slot_bits,
+        table.list_bits,
+        geometry.rounds[number - 1].pairs,
     )
     return f"{{{', '.join(map(str, fields))}}}"
 

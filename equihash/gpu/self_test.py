@@ -31,6 +31,10 @@ def check(pipeline: Pipeline, lane: GpuLane) -> None:
     found = lane.solve(data, params)
     sizes = lane.table_sizes()
 
+    if known and geometry.spared_bits:
+        # About 2 trees are zero but for each value of the spared bits, and are candidates too.
+        extra = sizes[-1][0] - known.sizes[-1][0]
+        sizes[-1] = known.sizes[-1] if 0 <= extra <= 8 << geometry.spared_bits else sizes[-1]
     stage = against_known(known, sizes, found) if known else against_chance(geometry, sizes, found)
     if not stage and not all(verify(data, encoding, params) for encoding in found.encodings):
         stage = "recovery"

@@ -148,11 +148,14 @@ def test_capacities_cover_the_largest_tables_seen():
 def test_a_slot_holds_its_bits_and_a_reference_to_any_two_parents(params, layout):
     for step in plan(params, layout).rounds:
         source, target = step.source, step.target
-        assert 1 << target.reference_bits >= source.rows * source.slots**2
+        pairs = step.pairs if target.list_bits else source.slots**2
+        assert 1 << target.reference_bits >= source.rows * pairs
         assert target.rest_bits + target.reference_bits <= 64 * target.words
 
 
-@pytest.mark.parametrize("name", ["longest", "longest+lean", "padded+lean+packed", "compact+lean"])
+@pytest.mark.parametrize(
+    "name", ["longest", "longest+lean", "padded+lean+packed", "compact+lean", "wide+lean"]
+)
 @pytest.mark.parametrize("params", [*SETS, Params(32, 3), Params(144, 11)], ids=str)
 def test_nothing_overlaps_what_is_still_needed(params, name):
     geometry = fitted(params, card(buffer=600 * MIB), named(name))
@@ -165,6 +168,10 @@ def test_nothing_overlaps_what_is_still_needed(params, name):
         if (start := placement.saved.get(number)) is not None:
             span = range(start, start + slots * table.reference_bytes)
             parts.append((span, range(number + 1, last + 1)))
+    for number, start in placement.lists.items():
+        step = geometry.rounds[number - 1]
+        size = step.source.rows // geometry.banks * step.pairs * 4
+        parts.append((range(start, start + size), range(number, last + 1)))
     assert all(
         span.start % 128 == 0 <= span.start < span.stop <= placement.size for span, _ in parts
     )
