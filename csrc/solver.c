@@ -1,10 +1,13 @@
 /* The solver's sizes, memory and stages. */
 #include "solver.h"
 
+#include "capacity.h"
+
 enum {
     ROW_ENTRY_BITS = 13, /* 8,192 entries in an average row */
     LEAST_ROW_BITS = 4,
     LEAST_SLOTS = 2048, /* tiny tables have heavy tails, and room for them costs nothing */
+    MOST_SLOTS = 60000, /* a slot's number has 16 bits */
     LEAST_SOLUTIONS = 64,
     SOLUTION_BYTES = 1 << 16,
     ENTRIES_PER_STEP = 1 << 21,
@@ -12,21 +15,9 @@ enum {
     PAGE = 4096
 };
 
-/* Newton's method, which spares callers the maths library. */
-static double square_root(double x) {
-    double root = x;
-    for (int i = 0; i < 40; i++) root = (root + x / root) / 2;
-    return root;
-}
-
-/* A table's relative spread doubles in each round, and a row's fill is Poisson. */
 static uint32_t row_capacity(const equihash_solver *solver, uint32_t number) {
-    const double strings = (double)((uint64_t)1 << index_bits(&solver->params));
-    const double x = 3.6 * (1 << number) / square_root(3 * strings);
-    const double growth = x > 2 ? 7 : 1 + x * (1 + x / 2 * (1 + x / 3));
-    const double mean = growth * strings / solver->row_count;
-    const double slots = mean + 6 * square_root(mean);
-    return slots < LEAST_SLOTS ? LEAST_SLOTS : (uint32_t)slots;
+    const double slots = equihash_row_capacity(&solver->params, number, solver->row_bits);
+    return slots < LEAST_SLOTS ? LEAST_SLOTS : slots > MOST_SLOTS ? MOST_SLOTS : (uint32_t)slots;
 }
 
 static void plan(equihash_solver *solver, const equihash_params *params, uint32_t most_slots) {

@@ -1,12 +1,26 @@
 /* The CPU solver's tables. docs/design.md explains them.
  *
  * Table t holds the XORs of 2^t strings whose first t digits cancel. The next digit's first bits
- * choose a row, short enough for the L2 cache. A slot holds the string's bytes that still matter,
- * and then 4 bytes of reference: in table 0 the index, later the two parents' slots.
+ * choose a row, short enough for the L2 cache. Only two tables exist at a time, and a round copies
+ * a row's references out as it reads the row.
  *
- * Only two tables exist at a time. A round copies a row's references out as it reads the row.
- * The parents' row is not stored: rows are read in order, so it follows from how full each row
- * was after each one, which `marks` keeps.
+ * buffers[0]   table 0, then 2, 4, ...   | row 0 | row 1 | ...
+ * buffers[1]   table 1, then 3, 5, ...   | row 0 | row 1 | ...
+ *
+ * a row        | slot | slot | ... | slot |        free        |
+ *                                         ^ rooms[row].next    ^ rooms[row].end
+ * a slot       | the string's bytes that still matter | reference, 4 bytes |
+ * a reference  in table 0: | index |     later: | parent's slot | parent's slot |
+ *
+ * references   for each table: [row][slot], copied out as the row is read
+ * marks        for each later table: the free bytes of each of its rows, after each parent row
+ *
+ *                              row 0   row 1   ...
+ *              parent row 0      960     992
+ *              parent row 1      928     992      The slot of row 0 that began with 960 bytes free
+ *              parent row 2      896     960      was filled while parent row 1 was read.
+ *
+ * So the parents' row is not stored: rows are read in order, and a search in a column finds it.
  */
 #ifndef EQUIHASH_SOLVER_H
 #define EQUIHASH_SOLVER_H

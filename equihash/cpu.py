@@ -1,8 +1,9 @@
 """The native solver: each thread works on a nonce of its own, in C, without the GIL."""
 
-import threading
-from concurrent.futures import Future, ThreadPoolExecutor
-from queue import LifoQueue
+import queue
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from . import host, reference
@@ -11,6 +12,7 @@ from .device import Device, native_device
 from .errors import DeviceError, DeviceMemoryError
 from .native import c_params, ffi, lib
 from .params import Params
+from .threads import started
 
 # Leaves some memory to the rest of the machine, where several threads would take it all.
 _USABLE_SHARE = 0.9
@@ -40,10 +42,10 @@ def new_tables(params: Params, most_slots: int = 0) -> Any:
     return ffi.gc(tables, lib.equihash_solver_free)
 
 
-def steps(tables: Any, params: Params, cancelled: threading.Event) -> Found | None:
+def steps(tables: Any, params: Params, is_cancelled: Callable[[], bool]) -> Found | None:
     """Works on the input that was started, until it is solved or cancelled."""
     size = params.solution_size
-    while not cancelled.is_set():
+    while not is_cancelled():
         if found := lib.equihash_solver_step(tables):
             joined = ffi.buffer(found.solutions, found.count * size)
             return Found(
@@ -57,9 +59,55 @@ def self_test() -> None:
     params, data = Params(48, 5), bytes(range(11, 151))  # it has three
     tables = new_tables(params)
     lib.equihash_solver_start(tables, data, len(data))
-    found = steps(tables, params, threading.Event())
+    found = steps(tables, params, lambda: False)
     if not found or sorted(found.encodings) != list(map(bytes, reference.solve(data, params))):
         raise DeviceError(f"{native_device()} failed its self-test: it gives wrong results.")
+
+
+@dataclass
+class _Job:
+    """The caller's thread only sets and reads its fields, and puts it in a queue. Neither takes a
+    lock that a Ctrl-C could leave held."""
+
+    data: bytes
+    is_cancelled: bool = False
+    outcome: Found | None = None
+
+
+class _Workshop:
+    """What the threads share. It has no way back to the backend, which can thus be collected."""
+
+    def __init__(self, params: Params, most_slots: int) -> None:
+        self.jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self.is_closed = False
+        self._params, self._most_slots = params, most_slots
+        # The latest to be used comes first, so that only threads that work at once need their own.
+        self.idle_tables = [new_tables(params, most_slots)]
+
+    def serve(self) -> None:
+        while job := self.jobs.get():
+            try:
+                self.solve(job)
+            except DeviceMemoryError:  # the threads that have tables go on without this one
+                self.jobs.put(job)
+                return
+        self.jobs.put(None)  # for the next thread
+
+    def solve(self, job: _Job) -> None:
+        if job.is_cancelled or self.is_closed:
+            return
+        try:
+            tables = self.idle_tables.pop()
+        except IndexError:
+            tables = new_tables(self._params, self._most_slots)
+        lib.equihash_solver_start(tables, job.data, len(job.data))
+        found = steps(tables, self._params, lambda: job.is_cancelled or self.is_closed)
+        self.idle_tables.append(tables)
+        job.outcome = found
+
+    def close(self) -> None:
+        self.is_closed = True
+        self.jobs.put(None)
 
 
 class CpuBackend:
@@ -72,60 +120,41 @@ class CpuBackend:
         *,
         cap: int | None = None,
     ) -> None:
-        threads = fitting_threads(params, threads, cap)
-        self.plan = Plan(device, "native", threads, lib.equihash_solver_size(c_params(params)))
+        wanted = fitting_threads(params, threads, cap)
+        self._workshop = workshop = _Workshop(params, most_slots)
+        weakref.finalize(self, workshop.close).atexit = False
+        self._threads = list(filter(None, (started(workshop.serve, "cpu") for _ in range(wanted))))
+        size = lib.equihash_solver_size(c_params(params))
+        self.plan = Plan(device, "native", len(self._threads) or 1, size)
         # An input waits behind each thread, so that none idles until the next poll.
-        self.most_lanes = 2 * threads
-        self._params = params
-        self._most_slots = most_slots
-        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="equihash")
-        self._idle_tables: LifoQueue[Any] = LifoQueue()
-        self._tables: list[Any] = []
-        self._lanes = 0
-        self._add_tables()
+        self.most_lanes = 2 * len(self._threads) or 1
 
     def new_lane(self) -> "CpuLane":
-        if len(self._tables) == self._lanes < self.plan.in_flight:
-            self._add_tables()
-        self._lanes += 1
-        return CpuLane(self)
-
-    def submit(self, data: bytes, cancelled: threading.Event) -> Future[Found | None]:
-        return self._pool.submit(self._solve, data, cancelled)
+        # Where no thread can be started, the caller's own does the work.
+        return CpuLane(self._workshop.jobs.put if self._threads else self._workshop.solve)
 
     def close(self) -> None:
-        self._pool.shutdown()
-        while self._tables:
-            ffi.release(self._tables.pop())
-
-    def _add_tables(self) -> None:
-        self._tables.append(new_tables(self._params, self._most_slots))
-        self._idle_tables.put(self._tables[-1])
-
-    def _solve(self, data: bytes, cancelled: threading.Event) -> Found | None:
-        tables = self._idle_tables.get()
-        try:
-            lib.equihash_solver_start(tables, data, len(data))
-            return steps(tables, self._params, cancelled)
-        finally:
-            self._idle_tables.put(tables)
+        self._workshop.close()
+        for thread in self._threads:
+            thread.join()
+        self._workshop.idle_tables.clear()
 
 
 class CpuLane:
-    def __init__(self, backend: CpuBackend) -> None:
-        self._backend = backend
-        self._cancelled = threading.Event()
-        self._outcome: Future[Found | None] = Future()
+    def __init__(self, take: Callable[[_Job], object]) -> None:
+        self._take = take
+        self._job = _Job(b"")
 
     def start(self, data: bytes, params: Params) -> None:
-        self._cancelled = threading.Event()
-        self._outcome = self._backend.submit(data, self._cancelled)
+        self._job.is_cancelled = True
+        self._job = _Job(data)
+        self._take(self._job)
 
     def poll(self) -> Found | None:
-        return self._outcome.result() if self._outcome.done() else None
+        return self._job.outcome
 
     def cancel(self) -> None:
-        self._cancelled.set()
+        self._job.is_cancelled = True
 
     def close(self) -> None:
         self.cancel()

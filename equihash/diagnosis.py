@@ -8,8 +8,8 @@ from typing import NamedTuple
 from . import reference
 from .chains import CHAINS
 from .header import DATA_SIZE, NONCE_OFFSET, Header
-from .params import ZCASH, Params, valid_sets
-from .solution import BytesLike, Solution, as_bytes, unpack, without_prefix
+from .params import Params, valid_sets
+from .solution import BytesLike, Solution, as_bytes, params_of, unpack, without_prefix
 from .verdict import Reason, Verdict
 from .verifier import verify
 
@@ -83,8 +83,11 @@ class Explanation:
     detail: str = ""
 
 
-def explain(data: BytesLike, solution: Solution | BytesLike, params: Params = ZCASH) -> Explanation:
+def explain(
+    data: BytesLike, solution: Solution | BytesLike, params: Params | None = None
+) -> Explanation:
     """What the author of another implementation needs to find where theirs differs."""
+    params = params_of(solution, params)
     data, solution = as_bytes(data, "data"), as_bytes(solution, "solution")
     verdict = verify(data, solution, params)
     if verdict.reason == Reason.WRONG_LENGTH:

@@ -9,6 +9,10 @@ class InputError(EquihashError, ValueError):
     """A parameter set, header, target, record or other value is not acceptable."""
 
 
+class WrongTypeError(InputError, TypeError):
+    """An argument has the wrong type."""
+
+
 class DeviceError(EquihashError):
     """A device is missing, is too small for the parameters, or failed."""
 

@@ -2,8 +2,10 @@
 
 import struct
 
+from .checks import instance, integer
 from .errors import InputError
 from .header import Header
+from .solution import as_bytes
 from .wire import compact_size, sha256d, with_size
 
 # Pays to the public key of Bitcoin's first block, as Zcash's does.
@@ -19,26 +21,30 @@ _SCRIPT_START = bytes.fromhex("04ffff071f0104")
 
 def coinbase(text: str, reward: int = 0, output_script: bytes = ZCASH_OUTPUT_SCRIPT) -> bytes:
     """The block's one transaction. `text` is stored as UTF-8."""
-    message = text.encode(errors="surrogateescape")
+    message = instance(text, str, "text").encode(errors="surrogateescape")
     opcode = bytes([_PUSH_DATA_1]) if len(message) >= _PUSH_DATA_1 else b""
     if (size := len(_SCRIPT_START + opcode) + 1 + len(message)) > MAX_SCRIPT_SIZE:
         raise InputError(
             f"the coinbase script would have {size} bytes, and nodes allow {MAX_SCRIPT_SIZE}: "
             f"shorten the text by {size - MAX_SCRIPT_SIZE}"
         )
-    if not 0 <= reward < 1 << 63:
+    if not 0 <= (reward := integer(reward, "reward")) < 1 << 63:
         raise InputError(f"the reward must be from 0 to 2**63 - 1, not {reward}")
     script = _SCRIPT_START + opcode + bytes([len(message)]) + message
     spend = bytes(32) + b"\xff" * 4 + with_size(script) + b"\xff" * 4
-    output = struct.pack("<q", reward) + with_size(output_script)
+    output = struct.pack("<q", reward) + with_size(as_bytes(output_script, "output_script"))
     version, lock_time = struct.pack("<I", 1), bytes(4)
     return version + compact_size(1) + spend + compact_size(1) + output + lock_time
 
 
 def merkle_root(transaction: bytes) -> str:
     """Of a block with that one transaction, in display order."""
-    return sha256d(transaction)[::-1].hex()
+    return sha256d(as_bytes(transaction, "transaction"))[::-1].hex()
 
 
 def block(header: Header, transaction: bytes) -> bytes:
-    return bytes(header) + compact_size(1) + transaction
+    return (
+        bytes(instance(header, Header, "header"))
+        + compact_size(1)
+        + as_bytes(transaction, "transaction")
+    )

@@ -3,25 +3,25 @@
 import dataclasses
 import itertools
 import re
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from . import replies
+from .checks import instance, integer, optional_integer
 from .errors import InputError
-from .formats.hex_text import from_hex
+from .hex_text import from_hex
 from .params import ZCASH, Params
 from .solution import BytesLike, as_bytes
 from .target import checked_target, target_from_bits
 from .verdict import Verdict
 from .verifier import verify
-from .wire import read_compact_size, sha256d, with_size
+from .wire import HEADER_LAYOUT, block_hash, hash_meets, read_compact_size, with_size
 
-_LAYOUT = struct.Struct("<I32s32s32sII32s")
-DATA_SIZE = _LAYOUT.size
+DATA_SIZE = HEADER_LAYOUT.size
 NONCE_SIZE = 32
 NONCE_OFFSET = DATA_SIZE - NONCE_SIZE
-ZERO_HASH = "0" * 64
+ZERO_HASH = replies.ZERO_HASH
 
 _HASH_FIELDS = ("previous_hash", "merkle_root", "commitments")
 _INTEGER_BITS = {"version": 32, "time": 32, "bits": 32, "nonce": 8 * NONCE_SIZE}
@@ -42,13 +42,13 @@ class Header:
 
     def __post_init__(self) -> None:
         for name in _HASH_FIELDS:
-            value = getattr(self, name)
-            if not isinstance(value, str) or not re.fullmatch(r"[0-9a-fA-F]{64}", value):
+            value = instance(getattr(self, name), str, name)
+            if not re.fullmatch(r"[0-9a-fA-F]{64}", value):
                 raise InputError(f"{name} must be 64 hex digits, not {value!r:.80}")
             object.__setattr__(self, name, value.lower())
         for name, width in _INTEGER_BITS.items():
-            value = getattr(self, name)
-            if type(value) is not int or not 0 <= value < 1 << width:
+            object.__setattr__(self, name, number := integer(getattr(self, name), name))
+            if not 0 <= number < 1 << width:
                 raise InputError(f"{name} must be an integer from 0 to 2**{width} - 1")
         if self.solution is not None:
             object.__setattr__(self, "solution", as_bytes(self.solution, "solution"))
@@ -68,7 +68,7 @@ class Header:
         raw = as_bytes(raw, "a header")
         if len(raw) < DATA_SIZE:
             raise InputError(f"a header has at least {DATA_SIZE} bytes, and this has {len(raw)}")
-        version, previous, root, commitments, time, bits, nonce = _LAYOUT.unpack_from(raw)
+        version, previous, root, commitments, time, bits, nonce = HEADER_LAYOUT.unpack_from(raw)
         return cls(
             version,
             previous[::-1].hex(),
@@ -91,9 +91,11 @@ class Header:
 
         Raises `InputError` for an error reply, or if the stated hash is not the computed one.
         """
-        from .formats import rpc
-
-        return rpc.header_of(reply)
+        raw, stated, *_ = replies.parse_reply(replies.decoded(reply))
+        header = Header.from_block(raw)
+        if stated and (mismatch := replies.hash_mismatch(header.hash, stated)):
+            raise InputError(mismatch)
+        return header
 
     def replace(self, **fields: Any) -> Self:
         return dataclasses.replace(self, **fields)
@@ -103,11 +105,11 @@ class Header:
         """The 140 bytes that Equihash hashes."""
         hashes = (bytes.fromhex(getattr(self, name))[::-1] for name in _HASH_FIELDS)
         nonce = self.nonce.to_bytes(NONCE_SIZE, "little")
-        return _LAYOUT.pack(self.version, *hashes, self.time, self.bits, nonce)
+        return HEADER_LAYOUT.pack(self.version, *hashes, self.time, self.bits, nonce)
 
     def inputs(self, nonces: int | None = None) -> Iterator[bytes]:
         """`data` with this nonce and those after it, wrapping at 2**256; endless for None."""
-        start = self.data[:NONCE_OFFSET]
+        start, nonces = self.data[:NONCE_OFFSET], optional_integer(nonces, "nonces")
         for step in itertools.count() if nonces is None else range(nonces):
             nonce = (self.nonce + step) % (1 << 8 * NONCE_SIZE)
             yield start + nonce.to_bytes(NONCE_SIZE, "little")
@@ -119,7 +121,7 @@ class Header:
     def hash(self) -> str:
         if self.solution is None:
             raise InputError("a header has no block hash until it has a solution")
-        return sha256d(bytes(self))[::-1].hex()
+        return block_hash(bytes(self))
 
     @property
     def target(self) -> int:
@@ -142,7 +144,8 @@ class Header:
                 target = self.target
             except InputError:
                 return False
-        return checked_target(target) >= int(self.hash, 16) if self.solution is not None else False
+        target = checked_target(target)
+        return self.solution is not None and hash_meets(bytes(self), target)
 
 
 def read_solution(raw: bytes) -> bytes:

@@ -1,10 +1,11 @@
 """Checks that headers form a chain with real work in it."""
 
-import operator
 from collections import Counter
 
 from . import chains
+from .checks import instance, optional_integer
 from .difficulty import LATEST_AFTER_MEDIAN, MEDIAN_SPAN, Adjustment, Past, median_time
+from .eras import known_name
 from .errors import InputError
 from .header import ZERO_HASH, Header
 from .params import ZCASH, Params
@@ -21,11 +22,9 @@ class HeaderChain:
     """
 
     def __init__(self, chain: str | Params = ZCASH, height: int | None = None) -> None:
-        if not isinstance(chain, str | Params):
-            raise TypeError(f"chain must be a chain's name or a Params, not {chain!r}")
-        if height is not None and (height := operator.index(height)) < 0:
+        if (height := optional_integer(height, "height")) is not None and height < 0:
             raise InputError(f"the height must not be negative, and is {height}")
-        self._chain = chain if isinstance(chain, Params) else chains.known_name(chain)
+        self._chain = chain if isinstance(chain, Params) else known_name(chain)
         self.rules = chains.Rules()
         if isinstance(self._chain, str):
             chains.refuse_other_headers(self._chain, "follow its chain")
@@ -40,8 +39,7 @@ class HeaderChain:
 
     def append(self, header: Header) -> list[str]:
         """The rules that `header` breaks, in words. It becomes the last header either way."""
-        if not isinstance(header, Header):
-            raise TypeError(f"header must be a Header, not {type(header).__name__}")
+        instance(header, Header, "header")
         if header.solution is None:
             raise InputError("a header without a solution has no hash, and cannot be in a chain")
         params = self._chain

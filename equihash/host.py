@@ -1,10 +1,10 @@
 """What the machine grants this process."""
 
 import math
-import operator
 import os
 
 from . import control_groups
+from .checks import integer
 from .errors import InputError
 
 
@@ -12,13 +12,13 @@ def thread_count(threads: int | None) -> int:
     """The number of threads asked for, or for `None` every core that the process may use."""
     if threads is None:
         return core_count()
-    if type(threads) is not int or threads < 1:
+    if (threads := integer(threads, "threads")) < 1:
         raise InputError(f"threads must be an integer of at least 1, not {threads!r}")
     return threads
 
 
 def memory_cap(memory: int | None) -> int | None:
-    if memory is not None and (memory := operator.index(memory)) < 1:
+    if memory is not None and (memory := integer(memory, "memory")) < 1:
         raise InputError(f"memory is a number of bytes, at least 1, not {memory}")
     return memory
 

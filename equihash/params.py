@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from functools import cache
 
-from .errors import InputError
+from .checks import integer
+from .eras import puzzles_at
+from .errors import InputError, WrongTypeError
 
 # No valid set has more than 2**16 indices of 32 bits.
 MAX_SOLUTION_SIZE = 4 << 16
@@ -20,12 +22,13 @@ class Params:
     personalization: bytes = b"ZcashPoW"
 
     def __post_init__(self) -> None:
-        if type(self.n) is not int or type(self.k) is not int:
-            raise InputError(f"n and k must be integers, not {self.n!r} and {self.k!r}")
+        for name in ("n", "k"):
+            object.__setattr__(self, name, integer(getattr(self, name), name))
         if fault := _fault(self.n, self.k):
             raise InputError(f"invalid parameters {self}: {fault}")
         if not isinstance(self.personalization, bytes) or len(self.personalization) != 8:
-            raise InputError(
+            kind = InputError if isinstance(self.personalization, bytes) else WrongTypeError
+            raise kind(
                 f"the personalization must be exactly 8 bytes, such as b'ZcashPoW', "
                 f"not {self.personalization!r}"
             )
@@ -33,9 +36,7 @@ class Params:
     @staticmethod
     def for_chain(name: str, height: int | None = None) -> "Params":
         """A known chain's parameters: its latest, or those at `height`."""
-        from .chains import params_for
-
-        return params_for(name, height)
+        return Params(*puzzles_at(name, height)[-1])
 
     def __str__(self) -> str:
         return f"({self.n},{self.k})"

@@ -10,8 +10,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
 
+from .checks import instance, integer
 from .params import ZCASH, Params
-from .solution import BytesLike, Solution, as_bytes, unpack
+from .solution import BytesLike, Solution, as_bytes, params_of, unpack
 from .verdict import Reason, Verdict
 
 # The XOR of a subtree's strings, and its indices in order.
@@ -20,7 +21,7 @@ Node = tuple[int, tuple[int, ...]]
 
 def string(data: bytes, index: int, params: Params = ZCASH) -> int:
     """The n-bit string at `index`, as a number whose highest bit is the string's first."""
-    counter, place = divmod(index, params.strings_per_digest)
+    counter, place = divmod(integer(index, "index"), params.strings_per_digest)
     digest = hashlib.blake2b(
         data + struct.pack("<I", counter),
         digest_size=params.strings_per_digest * params.string_bytes,
@@ -52,14 +53,17 @@ def broken_rules(data: bytes, solution: bytes, params: Params = ZCASH) -> list[R
     return [reason for reason in Reason if reason in broken]
 
 
-def verify(data: BytesLike, solution: Solution | BytesLike, params: Params = ZCASH) -> Verdict:
+def verify(
+    data: BytesLike, solution: Solution | BytesLike, params: Params | None = None
+) -> Verdict:
+    params = params_of(solution, params)
     broken = broken_rules(as_bytes(data, "data"), as_bytes(solution, "solution"), params)
     return Verdict(broken[0] if broken else None)
 
 
 def solve(data: BytesLike, params: Params = ZCASH) -> list[Solution]:
     """Every solution, sorted by bytes: Wagner's algorithm with no limit on any table."""
-    data = as_bytes(data, "data")
+    data, params = as_bytes(data, "data"), instance(params, Params, "params")
     nodes: list[Node] = [(string(data, i, params), (i,)) for i in range(params.string_count)]
     for level in range(1, params.k):
         nodes = list(_join(nodes, ignored_bits=params.n - level * params.digit_bits))

@@ -27,6 +27,7 @@ class Flight:
     data: bytes
     owner: "_Pool"  # that had it first
     started: float
+    number: int  # among the run's inputs
     is_raced: bool = False
     outcome: tuple[Device, Found] | None = None
 
@@ -101,30 +102,42 @@ class Scheduler:
         self._most_flights = _BACKLOG * sum(pool.limit for pool in self._pools)
         # Held whenever lanes are touched, so that any thread may close.
         self._lock = threading.RLock()
+        self._latest_run: object = None
 
     def run(
-        self, inputs: Iterator[bytes], stop: threading.Event | None
+        self,
+        inputs: Iterator[bytes | None],
+        stop: threading.Event | None,
+        cancelled: set[int] | None = None,
     ) -> Generator[tuple[bytes, Device, Found], None, None]:
-        """An error from `inputs` is raised after the outcomes of the inputs before it."""
+        """An error from `inputs` is raised after the outcomes of the inputs before it.
+
+        An input of None means that there is none just now. Any thread may add an input's number to
+        `cancelled`, and its outcome is then empty.
+        """
         flights: deque[Flight] = deque()
         drawn: bytes | None = None
         end: Exception | None = None
+        count, self._latest_run = 0, flights
+        self._abandon()  # a Ctrl-C may have kept the last run from doing it
         try:
             while not (stop and stop.is_set()):
+                while cancelled:
+                    self._cancel(cancelled.pop(), flights)
                 has_landed = self._collect()
                 # Refilling comes first, so that devices work while the caller verifies.
                 while pool := self._with_room():
-                    if end is not None or len(flights) >= self._most_flights:
+                    if drawn is None and end is None and len(flights) < self._most_flights:
+                        try:
+                            drawn = next(inputs)
+                        except Exception as error:
+                            end = error
+                    if drawn is None:
                         self._race(flights)
                         break
-                    try:
-                        drawn = next(inputs) if drawn is None else drawn
-                    except Exception as error:
-                        end = error
-                        continue
-                    if self._start(pool, flight := Flight(drawn, pool, time.perf_counter())):
+                    if self._start(pool, flight := Flight(drawn, pool, time.perf_counter(), count)):
                         flights.append(flight)
-                        drawn = None
+                        drawn, count = None, count + 1
                 if not flights:
                     break
                 if outcome := flights[0].outcome:
@@ -135,9 +148,8 @@ class Scheduler:
                 raise end
         finally:
             end = None  # its traceback leads back here, and the cycle would hold the devices
-            with self._lock:
-                for pool in self._pools:
-                    pool.abandon()
+            if self._latest_run is flights:  # this may be the late collection of an old run
+                self._abandon()
 
     def close(self) -> None:
         with self._lock:
@@ -150,6 +162,19 @@ class Scheduler:
                         lane.close()
                 pool.lanes = pool.idle = []
                 pool.backend.close()
+
+    def _abandon(self) -> None:
+        with self._lock:
+            for pool in self._pools:
+                pool.abandon()
+
+    def _cancel(self, number: int, flights: deque[Flight]) -> None:
+        with self._lock:
+            for flight in flights:
+                if flight.number == number:
+                    flight.outcome = flight.owner.backend.plan.device, Found([], 0)
+                    for pool in self._pools:
+                        pool.give_up(flight)
 
     def _open_pools(self) -> list[_Pool]:
         if pools := self._pools:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from .checks import instance, integer
 from .errors import InputError
-from .formats.hex_text import from_hex
+from .hex_text import from_hex
 from .params import ZCASH, Params
 from .wire import compact_size
 
@@ -27,6 +28,7 @@ def as_bytes(value: object, name: str) -> bytes:
 
 def pack(indices: Sequence[int], index_bits: int) -> bytes:
     """The indices back to back, `index_bits` bits each, most significant bit first."""
+    indices = [integer(index, "an index") for index in indices]
     for index in indices:
         if not 0 <= index < 1 << index_bits:
             raise InputError(f"index {index} does not fit in {index_bits} bits")
@@ -54,7 +56,7 @@ class Solution:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "encoding", as_bytes(self.encoding, "a solution"))
-        if len(self.encoding) != self.params.solution_size:
+        if len(self.encoding) != instance(self.params, Params, "params").solution_size:
             raise InputError(
                 f"a {self.params} solution has {self.params.solution_size} bytes, "
                 f"not {len(self.encoding)}"
@@ -62,7 +64,7 @@ class Solution:
 
     @classmethod
     def from_indices(cls, indices: Sequence[int], params: Params = ZCASH) -> Self:
-        if len(indices) != params.index_count:
+        if len(indices) != instance(params, Params, "params").index_count:
             raise InputError(
                 f"a {params} solution has {params.index_count} indices, not {len(indices)}"
             )
@@ -71,6 +73,7 @@ class Solution:
     @classmethod
     def from_prefixed(cls, raw: BytesLike, params: Params = ZCASH) -> Self:
         """From the encoding after its compact size, as headers and pools carry it."""
+        instance(params, Params, "params")
         raw, prefix = as_bytes(raw, "a solution"), compact_size(params.solution_size)
         if not raw.startswith(prefix):
             raise InputError(f"a {params} solution's compact size is {prefix.hex()}")
@@ -79,6 +82,7 @@ class Solution:
     @classmethod
     def from_hex(cls, text: str, params: Params = ZCASH) -> Self:
         """From hex as it is pasted, with or without the compact size."""
+        instance(params, Params, "params")
         return cls(without_prefix(from_hex(text, "the solution"), params), params)
 
     @property
@@ -93,3 +97,10 @@ class Solution:
 
     def __repr__(self) -> str:
         return f"<Solution {self.params} {self.encoding[:8].hex()}...>"
+
+
+def params_of(solution: object, params: Params | None) -> Params:
+    """Those given, or else a `Solution`'s own, or else Zcash's."""
+    if params is not None:
+        return instance(params, Params, "params")
+    return solution.params if isinstance(solution, Solution) else ZCASH

@@ -3,12 +3,15 @@
 import os
 import threading
 import warnings
+import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from .backend import Backend, Found, Plan
+from .checks import instance, optional_integer
 from .cpu import CpuBackend
 from .device import Choice, Device, choices_for, open_first
 from .errors import DeviceError, DeviceWarning, InputError, SolverStateError
@@ -20,10 +23,13 @@ from .health import Monitor
 from .host import memory_cap, thread_count
 from .params import ZCASH, Params
 from .scheduler import Scheduler
+from .service import Request, Service
 from .solution import BytesLike, Solution, as_bytes
 from .target import checked_target
 from .verifier import verify
-from .wire import sha256d, with_size
+from .wire import hash_meets, with_size
+
+T = TypeVar("T")
 
 _LIKELY_CAUSES = "Its memory, its clocks or its driver may be at fault."
 
@@ -38,11 +44,11 @@ class Result:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, DeviceWarning, stacklevel=4)
+    warnings.warn(message, DeviceWarning, stacklevel=5)
 
 
 class Solver:
-    """Keeps its kernels and tables between inputs. Use it in `with`, from one caller at a time.
+    """Keeps its kernels and tables between inputs. Use it in `with`.
 
     `device` is "auto", "cpu", "cuda", "opencl", "metal", "all", or ids from `devices()` joined by
     commas. `threads` bounds the CPU solver. `layout` overrides a GPU's choice of tables. `memory`
@@ -60,9 +66,7 @@ class Solver:
         memory: int | None = None,
         on_warning: Callable[[str], object] = _warn,
     ) -> None:
-        if not isinstance(params, Params):
-            raise TypeError(f"params must be a Params, not {params!r}")
-        self.params = params
+        self.params = instance(params, Params, "params")
         threads, memory = thread_count(threads), memory_cap(memory)
         self._backends = [
             _open_backend(choice, params, threads, layout, memory) for choice in choices_for(device)
@@ -72,13 +76,32 @@ class Solver:
         self._monitors = {plan.device.id: Monitor(params) for plan in self.plans}
         self._on_warning = on_warning
         self._process = os.getpid()
-        self._busy = threading.Lock()
+        self._service = Service(self._scheduler)
+        # Busy is read off the iterator itself, since a Ctrl-C could skip the release of a lock.
+        self._user: Callable[[], Any] = lambda: None
+        self._searcher: int | None = None  # the thread whose `search` is done with that iterator
+        self._claiming = threading.Lock()
         self._closed = False
 
     def solve(self, data: BytesLike) -> list[Solution]:
         """The solutions of `data`, every byte hashed before the index, sorted by bytes."""
+        if self._service.has_work and self._service.is_other_thread:
+            return self.submit(data).result().solutions
         (result,) = self.solve_many([data])
         return result.solutions
+
+    def submit(self, data: BytesLike) -> Future[Result]:
+        """Starts on `data`, from any thread. Cancelling the future stops the work on it.
+
+        For asyncio, await `asyncio.wrap_future(solver.submit(data))`.
+        """
+        self._check_usable()
+        request = Request(as_bytes(data, "data"), Future(), self._verified)
+        with self._claiming:
+            self._check_no_iterator()
+            self._service.add(request)
+        self._service.help_out()
+        return request.future
 
     def solve_many(
         self, inputs: Iterable[BytesLike], *, stop: threading.Event | None = None
@@ -86,11 +109,14 @@ class Solver:
         """Lazily solves each input, several at a time, and yields the results in order.
 
         It ends early once `stop` is set. The solver is busy until the iterator ends or is closed.
+        It reads inputs ahead, so where the next one waits for a result, use `submit`.
         """
         self._check_usable()
         if isinstance(inputs, str | bytes | bytearray | memoryview):
             raise TypeError("solve_many takes an iterable of inputs; for one input, call solve")
-        return self._results((as_bytes(data, "data") for data in inputs), stop)
+        if stop is not None and not hasattr(stop, "is_set"):
+            raise TypeError(f"stop must be a threading.Event, not {stop!r:.40}")
+        return self._exclusive(self._results((as_bytes(data, "data") for data in inputs), stop))
 
     def search(
         self,
@@ -98,31 +124,33 @@ class Solver:
         target: int | None = None,
         nonces: int | None = None,
         stop: threading.Event | None = None,
+        *,
+        on_result: Callable[[Result], object] = lambda _: None,
     ) -> Header | None:
         """Counts up from the header's nonce to the first solution whose block hash meets `target`.
 
         The default target is the header's own. Returns None once `nonces` run out or `stop` is set.
+        `on_result` gets each nonce's result, the winner's included.
         """
+        instance(header, Header, "header")
+        nonces = optional_integer(nonces, "nonces")
         target = header.target if target is None else checked_target(target)
         if nonces is not None and nonces < 0:
             raise InputError(f"nonces must not be negative, and is {nonces}")
         with closing(self.solve_many(header.inputs(nonces), stop=stop)) as results:
             for result in results:
+                on_result(result)
                 if mined := next(meeting(result, target), None):
+                    self._searcher = threading.get_ident()
                     return mined
         return None
 
     def profile(self, inputs: Iterable[BytesLike]) -> list[Stage]:
         """Each kernel's median time over the inputs, on the first GPU; empty without one."""
-        with self._exclusive():
-            for backend in self._backends:
-                if isinstance(backend, GpuBackend):
-                    copies = [as_bytes(data, "data") for data in inputs]
-                    return profile(backend.pipeline, backend.timed_lane(), copies)
-        return []
+        return list(self._exclusive(self._stages([as_bytes(data, "data") for data in inputs])))
 
     def close(self) -> None:
-        """Frees the devices. A call still running in another thread raises."""
+        """Frees the devices. A call still running in another thread raises, as does a future."""
         self._closed = True
         if os.getpid() == self._process:  # a forked child must not touch its parent's driver
             self._backends = []
@@ -138,10 +166,16 @@ class Solver:
     def _results(
         self, inputs: Iterator[bytes], stop: threading.Event | None
     ) -> Generator[Result, None, None]:
-        with self._exclusive(), closing(self._scheduler.run(inputs, stop)) as outcomes:
+        with closing(self._scheduler.run(inputs, stop)) as outcomes:
             for data, device, found in outcomes:
                 yield self._verified(data, device, found)
                 self._check_usable()
+
+    def _stages(self, inputs: list[bytes]) -> Generator[Stage, None, None]:
+        for backend in self._backends:
+            if isinstance(backend, GpuBackend):
+                yield from profile(backend.pipeline, backend.timed_lane(), inputs)
+                return
 
     def _verified(self, data: bytes, device: Device, found: Found) -> Result:
         result = verified(self.params, data, device, found)
@@ -149,18 +183,31 @@ class Solver:
             self._on_warning(f"{device} {complaint}. {_LIKELY_CAUSES}")
         return result
 
-    @contextmanager
-    def _exclusive(self) -> Iterator[None]:
-        self._check_usable()
-        if not self._busy.acquire(blocking=False):
+    def _exclusive(self, work: Generator[T, None, None]) -> Generator[T, None, None]:
+        """`work`, which has the devices to itself from its first step to its end."""
+
+        def claiming() -> Generator[T, None, None]:
+            self._check_usable()
+            with self._claiming:
+                self._check_no_iterator()
+                if self._service.has_work:
+                    raise SolverStateError("the solver is busy with inputs given to submit")
+                self._user, self._searcher = user, None
+            self._service.wait_until_idle()
+            yield from work
+
+        iterator = claiming()
+        user = weakref.ref(iterator)
+        return iterator
+
+    def _check_no_iterator(self) -> None:
+        # A thread that is here has left its search, even if a Ctrl-C kept that from closing.
+        iterator = self._user()
+        if iterator and iterator.gi_frame and self._searcher != threading.get_ident():
             raise SolverStateError(
                 "the solver is busy: another thread is using it, or an iterator from solve_many "
                 "is neither finished nor closed"
             )
-        try:
-            yield
-        finally:
-            self._busy.release()
 
     def _check_usable(self) -> None:
         if os.getpid() != self._process:
@@ -211,7 +258,7 @@ def meeting(result: Result, target: int) -> Iterator[Header]:
     """The headers, one for each of a result's solutions, whose hash meets `target`."""
     for solution in result.solutions:
         raw = result.data + with_size(solution.encoding)
-        if int.from_bytes(sha256d(raw), "little") <= target:
+        if hash_meets(raw, target):
             yield Header.from_bytes(raw)
 
 

@@ -1,5 +1,6 @@
 """Difficulty targets, and Bitcoin's compact form of them, `bits`."""
 
+from .checks import integer
 from .errors import InputError
 
 MAX_TARGET = (1 << 256) - 1
@@ -7,14 +8,14 @@ _SIGN = 0x800000
 
 
 def checked_target(target: int) -> int:
-    if not isinstance(target, int) or not 0 <= target <= MAX_TARGET:
+    if not 0 <= (target := integer(target, "a target")) <= MAX_TARGET:
         raise InputError(f"a target is an int from 0 to 2**256 - 1, not {target!r}")
     return target
 
 
 def target_from_bits(bits: int) -> int:
     """A size in bytes, then a sign and the three leading bytes. Nodes refuse what this refuses."""
-    if not 0 <= bits < 1 << 32:
+    if not 0 <= (bits := integer(bits, "bits")) < 1 << 32:
         raise InputError(f"bits {bits:x} do not fit in 4 bytes")
     target = (bits & _SIGN - 1) << 8 * (bits >> 24) >> 24
     if target == 0:
@@ -28,5 +29,6 @@ def target_from_bits(bits: int) -> int:
 
 def bits_from_target(target: int) -> int:
     """The compact form of `target`, rounded down to three bytes."""
-    size = checked_target(target).bit_length() // 8 + 1  # leaves the sign clear
+    target = checked_target(target)
+    size = target.bit_length() // 8 + 1  # leaves the sign clear
     return size << 24 | target << 24 >> 8 * size

@@ -1,13 +1,14 @@
 """The C verifier, for one solution or many."""
 
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
+from operator import itemgetter
 
 from .host import thread_count
 from .native import c_params, ffi, lib
-from .params import ZCASH, Params
-from .solution import BytesLike, Solution, as_bytes
+from .params import Params
+from .solution import BytesLike, Solution, as_bytes, params_of
+from .threads import spread
 from .verdict import Reason, Verdict
 
 # Indexed by equihash_verdict.
@@ -16,8 +17,14 @@ _VERDICTS = (Verdict(), *map(Verdict, Reason))
 _PAIRS_PER_BATCH = 256
 
 
-def verify(data: BytesLike, solution: Solution | BytesLike, params: Params = ZCASH) -> Verdict:
-    """Checks `solution` against `data`, every byte hashed before the index, nonce included."""
+def verify(
+    data: BytesLike, solution: Solution | BytesLike, params: Params | None = None
+) -> Verdict:
+    """Checks `solution` against `data`, every byte hashed before the index, nonce included.
+
+    Without `params`, a `Solution`'s own are taken, and for bytes Zcash's.
+    """
+    params = params_of(solution, params)
     data, solution = as_bytes(data, "data"), as_bytes(solution, "solution")
     struct = c_params(params)
     scratch = ffi.new("char[]", lib.equihash_verify_scratch_size(struct))
@@ -27,21 +34,32 @@ def verify(data: BytesLike, solution: Solution | BytesLike, params: Params = ZCA
 
 def verify_many(
     pairs: Iterable[tuple[BytesLike, Solution | BytesLike]],
-    params: Params = ZCASH,
+    params: Params | None = None,
     *,
     threads: int | None = None,
 ) -> list[Verdict]:
     """The verdicts of (data, solution) pairs, in order. `threads=None` uses every core."""
     threads = thread_count(threads)
-    copies = ((as_bytes(data, "data"), as_bytes(solution, "solution")) for data, solution in pairs)
-    batches = iter(lambda: list(islice(copies, _PAIRS_PER_BATCH)), [])
+    params_of(None, params)  # for its error
+
+    def batches() -> Iterator[tuple[list[tuple[bytes, bytes]], Params]]:
+        copies = (
+            (
+                params or params_of(solution, None),
+                (as_bytes(data, "data"), as_bytes(solution, "solution")),
+            )
+            for data, solution in pairs
+        )
+        for own, run in groupby(copies, itemgetter(0)):
+            while batch := [pair for _, pair in islice(run, _PAIRS_PER_BATCH)]:
+                yield batch, own
+
     verdicts: list[Verdict] = []
-    with ThreadPoolExecutor(threads) as pool:
-        # A few batches for each thread at a time, so that a long stream is never held whole.
-        while wave := list(islice(batches, 8 * threads)):
-            spread = pool.map if threads > 1 and len(wave) > 1 else map
-            for batch_verdicts in spread(lambda batch: verify_batch(batch, params), wave):
-                verdicts += batch_verdicts
+    stream = batches()
+    # A few batches for each thread at a time, so that a long stream is never held whole.
+    while wave := list(islice(stream, 8 * threads)):
+        for batch_verdicts in spread(lambda batch: verify_batch(*batch), wave, threads):
+            verdicts += batch_verdicts
     return verdicts
 
 

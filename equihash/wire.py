@@ -1,15 +1,28 @@
 """Bitcoin's serialisation, as far as headers and blocks need it."""
 
 import hashlib
+import struct
 
 from .errors import InputError
 
 # A first byte that announces a wider number: that number's bytes, and the least it may be.
 _WIDE_SIZES = {0xFD: (2, 0xFD), 0xFE: (4, 1 << 16), 0xFF: (8, 1 << 32)}
 
+# A header before its solution: the version, three hashes, the time, the bits and the nonce.
+HEADER_LAYOUT = struct.Struct("<I32s32s32sII32s")
+
 
 def sha256d(data: bytes) -> bytes:
     return hashlib.sha256(hashlib.sha256(data).digest()).digest()
+
+
+def block_hash(header: bytes) -> str:
+    """In the order that explorers show, which reads as the number that a target bounds."""
+    return sha256d(header)[::-1].hex()
+
+
+def hash_meets(header: bytes, target: int) -> bool:
+    return int.from_bytes(sha256d(header), "little") <= target
 
 
 def compact_size(value: int) -> bytes:

@@ -10,6 +10,7 @@ import pytest
 import equihash
 from equihash import DeviceMemoryError, Params, Solver, cpu, host
 from equihash.device import native_device
+from equihash.scheduler import Scheduler
 
 from .support import SMALL, expected, random_inputs
 
@@ -50,7 +51,8 @@ def test_a_thread_takes_at_most_250_mib():
 
 def test_full_rows_drop_entries_and_count_them():
     backend = cpu.CpuBackend(native_device(), SMALL, threads=1, most_slots=1)
-    found = backend.submit(b"", threading.Event()).result()
+    (outcome,) = Scheduler([backend], SMALL).run(iter([b""]), stop=None)
+    found = outcome[-1]
     backend.close()
     assert (found.encodings, found.dropped) == ([], 512 - 16)  # 16 rows keep one string each
 

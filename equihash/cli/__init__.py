@@ -15,21 +15,21 @@ from .devices import devices
 from .genesis import genesis
 from .grind import grind
 from .mine import mine
-from .output import guarded
+from .options import with_groups
+from .output import fail_on_output, guarded, mend_closed_streams
 from .solve import solve
 from .tune import tune
 from .vectors import vectors
 from .verify import verify
 
 app = typer.Typer(
-    add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 for command in (solve, verify, vectors, devices, bench, tune, chains, genesis, mine, grind):
-    app.command()(guarded(command))
+    app.command()(guarded(with_groups(command)))
 
 
 def _show_version(wanted: bool) -> None:
@@ -52,14 +52,20 @@ def _root(
       equihash solve --json | equihash verify -
       equihash bench
 
-    Exit status: 0 done or valid, 1 invalid, 2 bad usage or input, 3 a device or connection fault,
-    130 interrupted.
+    Exit status: 0 done or valid, 1 invalid, 2 bad usage or input, 3 a device or a connection
+    failed, 130 interrupted.
     """
 
 
 def main() -> None:
+    mend_closed_streams()
     try:
-        app(prog_name="equihash")
+        try:
+            app(prog_name="equihash")
+        finally:
+            sys.stdout.flush()
+    except OSError as error:  # from --help or --version; a command handles its own
+        sys.exit(fail_on_output(error))
     except SystemExit as ending:
         # A device's thread that hangs in its driver would keep the driver from unloading.
         if any(thread.name == "equihash-device" for thread in threading.enumerate()):

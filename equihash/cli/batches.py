@@ -49,11 +49,16 @@ class Batches(Generic[T]):
         items, pairs, self._items, self._pairs = self._items, self._pairs, [], []
         if not items:
             return
-        if self._threads == 1 or (is_last and not self._running):
-            self._on_verdicts(items, verify_batch(pairs, self._params))
-        else:
-            self._running.append((items, self._pool.submit(verify_batch, pairs, self._params)))
-            self._collect(leaving=2 * self._threads)
+        if self._threads > 1 and (self._running or not is_last):
+            try:
+                self._running.append((items, self._pool.submit(verify_batch, pairs, self._params)))
+            except RuntimeError:  # no thread can be started
+                self._threads = 1
+            else:
+                self._collect(leaving=2 * self._threads)
+                return
+        self._collect(leaving=0)
+        self._on_verdicts(items, verify_batch(pairs, self._params))
 
     def _collect(self, leaving: int) -> None:
         while len(self._running) > leaving:

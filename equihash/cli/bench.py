@@ -1,5 +1,7 @@
 """`equihash bench`."""
 
+import hashlib
+import secrets
 import statistics
 import time
 from collections.abc import Iterator
@@ -10,7 +12,7 @@ from typing import Annotated
 from typer import Option
 
 from ..errors import InputError
-from ..header import ZCASH_GENESIS
+from ..header import Header
 from ..solver import Solver
 from . import grind, options
 from .output import Status, note, progress, say, say_json, say_table, warn
@@ -20,8 +22,6 @@ _DEFAULT_SECONDS = 5.0
 # Latency and the profile each take this many nonces, or as many as fit in the time.
 _SAMPLES = 200
 _SAMPLE_SECONDS = 1.0
-# Far from the timed nonces, which count up from zero.
-_OTHER_NONCES = ZCASH_GENESIS.replace(nonce=1 << 128)
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,16 @@ class Figures:
     latency_seconds: float
     in_flight: int
     nonce_bytes: int
+    seed: int
 
 
 def bench(
     nonces: Annotated[
         int | None,
         Option(min=1, metavar="N", help="How many to solve.  [default: 5 seconds' worth]"),
+    ] = None,
+    seed: Annotated[
+        int | None, Option(min=0, metavar="N", help="Repeat a run's inputs.  [default: new ones]")
     ] = None,
     profile: Annotated[
         bool, Option("--profile", help="Add each kernel's time and memory traffic.")
@@ -55,16 +59,14 @@ def bench(
     ] = None,
     block: grind.BlockOption = None,
     table_size: grind.TableSizeOption = None,
-    params: options.ParamsOption = None,
-    personalization: options.PersonalizationOption = None,
-    chain: options.ChainOption = None,
-    height: options.HeightOption = None,
-    device: options.DeviceOption = "auto",
-    threads: options.ThreadsOption = None,
-    memory: options.MemoryOption = None,
+    *,
+    puzzle: options.Puzzle,
+    hardware: options.Hardware,
     as_json: options.JsonOption = False,
 ) -> Status:
-    """Measure verified solutions a second, by the wall clock, over distinct nonces.
+    """Measure verified solutions a second.
+
+    It solves fresh inputs, and goes by the wall clock.
 
     \b
     Examples:
@@ -74,21 +76,21 @@ def bench(
       equihash bench --algorithm sha256d
     """
     if algorithm:
-        if any((profile, layout, params, personalization, chain, threads, memory)):
+        if any(
+            (profile, layout, puzzle.is_given, hardware.threads, hardware.memory, seed is not None)
+        ):
             raise InputError("--algorithm takes none of Equihash's options")
         return grind.bench_algorithm(
-            algorithm, block, table_size, nonces, _DEFAULT_SECONDS, device, as_json
+            algorithm, block, table_size, nonces, _DEFAULT_SECONDS, hardware.device, as_json
         )
     if (block, table_size) != (None, None):
         raise InputError("--block and --table-size need --algorithm")
-    chosen = options.chosen_params(params, personalization, chain, height)
-    cap = options.parse_memory(memory)
-    with Solver(
-        chosen, device=device, threads=threads, layout=layout, memory=cap, on_warning=warn
-    ) as solver:
-        figures = _measure(solver, nonces)
+    chosen = puzzle.chosen()
+    seed = secrets.randbits(32) if seed is None else seed
+    with Solver(chosen, layout=layout, on_warning=warn, **hardware.keywords()) as solver:
+        figures = _measure(solver, nonces, seed)
         samples = min(_SAMPLES, round(_SAMPLE_SECONDS / figures.latency_seconds) + 1)
-        stages = solver.profile(_OTHER_NONCES.inputs(samples)) if profile else []
+        stages = solver.profile(inputs_for(seed, "profile", samples)) if profile else []
     if profile and not stages:
         note("--profile times a GPU's kernels, and this device has none.")
     if as_json:
@@ -113,13 +115,19 @@ def bench(
     return Status.OK
 
 
-def _measure(solver: Solver, nonces: int | None) -> Figures:
+def inputs_for(seed: int, purpose: str, count: int | None) -> Iterator[bytes]:
+    """Nonces of a header that follows from the seed. Any fixed one would have its own luck."""
+    root = hashlib.sha256(f"equihash {purpose} {seed}".encode()).hexdigest()
+    return Header(merkle_root=root).inputs(count)
+
+
+def _measure(solver: Solver, nonces: int | None, seed: int) -> Figures:
     in_flight = sum(plan.in_flight for plan in solver.plans)
     # Allocates every lane, and lets a runtime record its launches, before the clock starts.
-    for _ in solver.solve_many(_OTHER_NONCES.inputs(4 * in_flight)):
+    for _ in solver.solve_many(inputs_for(seed, "warming", 4 * in_flight)):
         pass
 
-    inputs = ZCASH_GENESIS.replace(nonce=0).inputs(nonces)
+    inputs = inputs_for(seed, "rate", nonces)
     solved = solutions = dropped = 0
     with progress("nonces", nonces) as advance:
         began, processor_began = time.perf_counter(), time.process_time()
@@ -139,14 +147,15 @@ def _measure(solver: Solver, nonces: int | None) -> Figures:
         seconds=seconds,
         sol_per_s=solutions / seconds,
         host_cores=processor / seconds,
-        latency_seconds=statistics.median(_latencies(solver)),
+        latency_seconds=statistics.median(_latencies(solver, seed)),
         in_flight=in_flight,
         nonce_bytes=max(plan.nonce_bytes for plan in solver.plans),
+        seed=seed,
     )
 
 
-def _latencies(solver: Solver) -> Iterator[float]:
-    for data in _during(_SAMPLE_SECONDS, _OTHER_NONCES.inputs(_SAMPLES)):
+def _latencies(solver: Solver, seed: int) -> Iterator[float]:
+    for data in _during(_SAMPLE_SECONDS, inputs_for(seed, "latency", _SAMPLES)):
         began = time.perf_counter()
         solver.solve(data)
         yield time.perf_counter() - began
@@ -170,3 +179,4 @@ def _show(figures: Figures) -> None:
     say(f"latency    {1000 * figures.latency_seconds:,.2f} ms for one nonce alone (median)")
     say(f"memory     {figures.nonce_bytes / 2**20:,.0f} MiB a nonce, {figures.in_flight} in flight")
     say(f"host       {figures.host_cores:.0%} of a core")
+    say(f"seed       {figures.seed}")

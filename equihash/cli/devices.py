@@ -13,7 +13,7 @@ from ..errors import DeviceError
 from ..params import Params
 from ..solver import Solver
 from . import options
-from .output import Status, note, say, say_json, say_table
+from .output import Status, note, say, say_json, say_table, screen_width
 
 _BINDINGS = ("pyopencl", "cuda-bindings", "pyobjc-framework-Metal")
 
@@ -28,7 +28,7 @@ def devices(
     memory: options.MemoryOption = None,
     as_json: options.JsonOption = False,
 ) -> Status:
-    """List the devices that can solve, with their ids and limits.
+    """List the devices that can solve, or test them.
 
     \b
     Examples:
@@ -37,7 +37,7 @@ def devices(
       equihash devices --check --chain ycash
       equihash solve --device opencl:1
     """
-    chosen, cap = options.chosen_params(params, None, chain, None), options.parse_memory(memory)
+    chosen, cap = options.Puzzle(params, chain=chain).chosen(), options.parse_memory(memory)
     found = device.survey()
     present = [*found.devices, device.native_device()]
     faults = {entry: _self_test(entry, chosen, cap) for entry in present} if check else {}
@@ -51,7 +51,11 @@ def devices(
             say_json(asdict(entry) | outcome)
     else:
         columns = ("id", "name", "kind", "units", "memory", "buffer", "local", "group", "driver")
-        say_table(columns, map(_row, present))
+        if screen_width():  # the table is too wide for most screens
+            for row in map(_row, present):
+                _show(dict(zip(columns, row, strict=True)))
+        else:
+            say_table(columns, map(_row, present))
         if check:
             say("")
             say(", ".join(f"{name} {number}" for name, number in versions().items()))
@@ -84,6 +88,12 @@ def versions() -> dict[str, str]:
     bindings = {name: found.version for name in _BINDINGS for found in distributions(name=name)}
     system = {"Python": platform.python_version(), "system": platform.platform()}
     return {"equihash-solver": __version__, **bindings, **system}
+
+
+def _show(cells: dict[str, str]) -> None:
+    say(f"{cells['id']:<10}{cells['name']}")
+    for names in (("kind", "units", "memory"), ("buffer", "local", "group"), ("driver",)):
+        say(" " * 10 + ", ".join(f"{name} {cells[name]}" for name in names if cells[name] != "-"))
 
 
 def _row(entry: device.Device) -> list[str]:

@@ -7,10 +7,10 @@ from typer import Option
 from .. import genesis as builder
 from ..chains import refuse_other_headers
 from ..errors import InputError
-from ..formats.hex_text import from_hex
 from ..header import Header
+from ..hex_text import from_hex
 from . import options
-from .output import Status, say, say_json
+from .output import Status, say_fields, say_json
 from .solvers import opened, search
 
 
@@ -21,36 +21,41 @@ def genesis(
     merkle_root: Annotated[
         str | None, Option(metavar="H", help="In place of --text, for a coinbase of your own.")
     ] = None,
-    nonce: Annotated[str, Option(metavar="N", help="The first nonce to try.")] = "0",
+    nonce: Annotated[
+        str, Option(metavar="N", help="The first nonce: decimal, 0x and hex, or 64 hex digits.")
+    ] = "0",
+    header_version: Annotated[int, Option(metavar="N", help="The header's version.")] = 4,
     output_script: Annotated[
         str | None, Option(metavar="HEX", help="Whom the coinbase pays.  [default: as in Zcash]")
     ] = None,
     reward: Annotated[
         int | None, Option(metavar="N", help="What it pays, in the smallest unit.  [default: 0]")
     ] = None,
-    params: options.ParamsOption = None,
-    personalization: options.PersonalizationOption = None,
-    chain: options.ChainOption = None,
-    height: options.HeightOption = None,
-    device: options.DeviceOption = "auto",
-    threads: options.ThreadsOption = None,
-    memory: options.MemoryOption = None,
+    *,
+    puzzle: options.Puzzle,
+    hardware: options.Hardware,
     as_json: options.JsonOption = False,
 ) -> Status:
-    """Mine a new chain's first block, and print it in the byte order of chainparams.cpp.
+    """Mine a new chain's first block.
+
+    The values are printed in the byte order of chainparams.cpp.
 
     \b
     Examples:
       equihash genesis --text "A headline of today" --time 1798156800 --bits 2007ffff
       equihash genesis --text regtest --time 1798156800 --bits 200f0f0f --params 48,5
     """
-    refuse_other_headers(chain, "make its first block")
-    chosen = options.chosen_params(params, personalization, chain, height)
+    refuse_other_headers(puzzle.chain, "make its first block")
+    chosen = puzzle.chosen()
     root, coinbase = _contents(text, merkle_root, reward, output_script)
     start = Header(
-        merkle_root=root, time=time, bits=options.parse_bits(bits), nonce=options.parse_nonce(nonce)
+        header_version,
+        merkle_root=root,
+        time=time,
+        bits=options.parse_bits(bits),
+        nonce=options.parse_nonce(nonce),
     )
-    with opened(device, threads, memory) as solvers:
+    with opened(hardware) as solvers:
         found = search(solvers.get(chosen), start, start.target, nonces=None)
     assert found
     mined, _ = found
@@ -67,9 +72,7 @@ def genesis(
         say_json(options.params_fields(chosen) | values)
         return Status.OK
     del values["header"]
-    for name, value in values.items():
-        if value:
-            say(f"{name.replace('_', ' '):<12} {value}")
+    say_fields({name.replace("_", " "): text for name, text in values.items() if text}, 12)
     return Status.OK
 
 

@@ -49,10 +49,12 @@ def grind(
     stride: Annotated[int, Option(metavar="N", help="Try only the nonces that N divides.")] = 1,
     block: BlockOption = None,
     table_size: TableSizeOption = None,
-    device: options.DeviceOption = "auto",
+    device: options.OneGpuOption = "auto",
     as_json: options.JsonOption = False,
 ) -> Status:
-    """Find the lowest nonce whose BLAKE2b, SHA-256d or Ethash hash meets a target.
+    """Search BLAKE2b, SHA-256d or Ethash nonces on a GPU.
+
+    It finds the lowest nonce whose hash meets the target.
 
     \b
     Examples:

@@ -65,13 +65,9 @@ def mine(
         float | None,
         Option(min=20, max=120, metavar="C", help="Pause a card above this, until it has cooled."),
     ] = None,
-    params: options.ParamsOption = None,
-    personalization: options.PersonalizationOption = None,
-    chain: options.ChainOption = None,
-    height: options.HeightOption = None,
-    device: options.DeviceOption = "auto",
-    threads: options.ThreadsOption = None,
-    memory: options.MemoryOption = None,
+    *,
+    puzzle: options.Puzzle,
+    hardware: options.Hardware,
     as_json: options.JsonOption = False,
 ) -> Status:
     """Mine to a Stratum pool, or straight to a node.
@@ -85,20 +81,18 @@ def mine(
     """
     # Other commands need not wait for these to load.
     from ..mining import Miner
-    from .mining_sources import Access, Puzzle, is_node, sources
+    from .mining_sources import Access, is_node, sources
     from .mining_view import viewing
 
-    refuse_other_headers(chain, "mine it")
+    refuse_other_headers(puzzle.chain, "mine it")
     if all(map(is_node, urls)) and (shares or allow_redirect):
         raise InputError("--shares and --allow-redirect are for a pool; a node takes --blocks")
     if not any(map(is_node, urls)) and (blocks or cookie):
         raise InputError("--blocks and --cookie are for a node; a pool takes --shares")
     if shares and blocks:
         raise InputError("give --shares or --blocks; either one counts all that is accepted")
-    puzzle = Puzzle(params, personalization, chain, height)
     made = sources(urls, puzzle, Access(user, password, cookie, timeout, ca_file, allow_redirect))
-    cap = options.parse_memory(memory)
-    miner = Miner(made, device=device, threads=threads, memory=cap, max_temperature=max_temperature)
+    miner = Miner(made, max_temperature=max_temperature, **hardware.keywords())
 
     with ExitStack() as stack:
         if metrics is not None:

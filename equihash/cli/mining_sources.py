@@ -4,26 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..chains import known_name
+from ..eras import known_name
 from ..errors import InputError
 from ..mining import Node, Pool, node, pool
 from ..mining.remote import parse_url
 from ..mining.template import NOT_BITCOIN_GOLD
-from . import options
-
-
-@dataclass(frozen=True)
-class Puzzle:
-    """The options that name the parameters."""
-
-    n_k: str | None
-    personalization: str | None
-    chain: str | None
-    height: int | None
-
-    @property
-    def is_auto(self) -> bool:
-        return (self.personalization or "").lower() == "auto"
+from .options import Puzzle
 
 
 @dataclass(frozen=True)
@@ -55,15 +41,20 @@ def sources(urls: Sequence[str], puzzle: Puzzle, access: Access) -> list[Pool | 
     return made
 
 
+def _without_auto(puzzle: Puzzle) -> Puzzle:
+    is_auto = (puzzle.personalization or "").lower() == "auto"
+    return replace(puzzle, personalization=None) if is_auto else puzzle
+
+
 def _pool(url: str, user: str | None, password: str | None, puzzle: Puzzle, access: Access) -> Pool:
-    word = None if puzzle.is_auto else puzzle.personalization
-    choice = (puzzle.n_k, word, puzzle.chain, puzzle.height)
+    named = _without_auto(puzzle)
     return Pool(
         url,
         user,
         password,
-        params=None if choice == (None,) * 4 else options.chosen_params(*choice),
-        follow_personalization=puzzle.is_auto or (word, puzzle.chain) == (None, None),
+        params=named.chosen() if named.is_given else None,
+        follow_personalization=named != puzzle
+        or (named.personalization, named.chain) == (None, None),
         timeout=access.timeout,
         ca_file=access.ca_file,
         allow_redirect=access.allow_redirect,
@@ -73,17 +64,15 @@ def _pool(url: str, user: str | None, password: str | None, puzzle: Puzzle, acce
 def _node(url: str, user: str | None, password: str | None, puzzle: Puzzle, access: Access) -> Node:
     if puzzle.chain and known_name(puzzle.chain).startswith("bitcoin-gold"):
         raise InputError(NOT_BITCOIN_GOLD)
-    if puzzle.is_auto and not puzzle.chain:
+    if (named := _without_auto(puzzle)) != puzzle and not puzzle.chain:
         raise InputError("a node does not name its personalisation; give --chain, or the 8 letters")
-    word = None if puzzle.is_auto else puzzle.personalization
-    params = options.chosen_params(puzzle.n_k, word, puzzle.chain, puzzle.height)
-    follows_eras = puzzle.chain and (puzzle.n_k, word, puzzle.height) == (None,) * 3
+    follows_eras = named == Puzzle(chain=named.chain)
     return Node(
         url,
         user,
         password,
         cookie=access.cookie,
-        params=None if follows_eras else params,
+        params=None if follows_eras else named.chosen(),
         chain=puzzle.chain if follows_eras else None,
         timeout=access.timeout,
         ca_file=access.ca_file,

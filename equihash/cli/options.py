@@ -1,42 +1,41 @@
 """The options that commands share, and the values that they stand for."""
 
+import functools
+import inspect
 import re
-from functools import lru_cache
-from typing import Annotated
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
 from ..chains import params_for
 from ..errors import InputError
-from ..formats.hex_text import hex_digits
+from ..hex_text import hex_digits
 from ..params import ZCASH, Params, personalization_bytes
 from ..runtimes import RUNTIMES
 from ..target import target_from_bits
+from .output import warn
+
+T = TypeVar("T")
 
 ParamsOption = Annotated[
     str | None, Option("--params", metavar="N,K", help="Equihash parameters.  [default: 200,9]")
 ]
-PersonalizationOption = Annotated[
-    str | None, Option("--personalization", metavar="TEXT", help="8 characters, as in ZcashPoW.")
-]
 ChainOption = Annotated[
     str | None, Option("--chain", metavar="NAME", help="Take a known chain's parameters.")
 ]
-HeightOption = Annotated[
-    int | None, Option("--height", min=0, metavar="N", help="The chain's era.  [default: latest]")
-]
+_DEVICES = ", ".join(RUNTIMES)
 DeviceOption = Annotated[
     str,
     Option(
         "--device",
         metavar="D",
-        help=f"auto, cpu, {', '.join(RUNTIMES)}, all, or ids from `equihash devices` joined by "
-        "commas.",
+        help=f"auto, cpu, {_DEVICES}, all, or ids from `equihash devices` joined by commas.",
     ),
 ]
-ThreadsOption = Annotated[
-    int | None,
-    Option("--threads", min=1, metavar="N", help="Threads of the CPU solver.  [default: all]"),
+OneGpuOption = Annotated[
+    str, Option("--device", metavar="D", help=f"auto, {_DEVICES}, or an id such as opencl:0.")
 ]
 MemoryOption = Annotated[
     str | None,
@@ -45,15 +44,69 @@ MemoryOption = Annotated[
 JsonOption = Annotated[bool, Option("--json", help="Write JSON Lines.")]
 
 
-def chosen_params(
-    n_k: str | None, personalization: str | None, chain: str | None, height: int | None
-) -> Params:
-    if chain is None and height is not None:
-        raise InputError("--height picks an era of a chain, so it needs --chain")
-    return overridden(ZCASH if chain is None else params_for(chain, height), n_k, personalization)
+@dataclass(frozen=True)
+class Puzzle:
+    """The options that name the parameters."""
+
+    params: ParamsOption = None
+    personalization: Annotated[
+        str | None, Option(metavar="TEXT", help="8 characters, as in ZcashPoW.")
+    ] = None
+    chain: ChainOption = None
+    height: Annotated[
+        int | None, Option(min=0, metavar="N", help="Take the chain's parameters at this height.")
+    ] = None
+
+    @property
+    def is_given(self) -> bool:
+        return self != Puzzle()
+
+    def chosen(self) -> Params:
+        if self.chain is None and self.height is not None:
+            raise InputError("--height picks an era of a chain, so it needs --chain")
+        base = ZCASH if self.chain is None else params_for(self.chain, self.height)
+        return overridden(base, self.params, self.personalization)
 
 
-@lru_cache(maxsize=16)
+@dataclass(frozen=True)
+class Hardware:
+    """The options that say where to solve."""
+
+    device: DeviceOption = "auto"
+    threads: Annotated[
+        int | None, Option(min=1, metavar="N", help="Threads of the CPU solver.  [default: all]")
+    ] = None
+    memory: MemoryOption = None
+
+    def keywords(self) -> dict[str, Any]:
+        """As `Solver` and `Miner` take them."""
+        return {"device": self.device, "threads": self.threads, "memory": parse_memory(self.memory)}
+
+
+def with_groups(command: Callable[..., T]) -> Callable[..., T]:
+    """Shows typer each field of a parameter such as `puzzle: Puzzle` as an option of its own."""
+    shown: list[inspect.Parameter] = []
+    groups: dict[str, Any] = {}
+    for parameter in inspect.signature(command).parameters.values():
+        if is_dataclass(group := parameter.annotation):
+            groups[parameter.name] = group
+            shown += inspect.signature(group).parameters.values()  # type: ignore[arg-type]
+        else:
+            shown.append(parameter)
+
+    @functools.wraps(command)
+    def run(**values: Any) -> T:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        return command(**values)
+
+    shown = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in shown]
+    run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
+    return run
+
+
+@functools.lru_cache(maxsize=16)
 def overridden(base: Params, n_k: str | None, personalization: str | None) -> Params:
     n, k = base.n, base.k
     if n_k is not None:
@@ -88,8 +141,13 @@ def parse_memory(text: str | None) -> int | None:
 
 
 def parse_nonce(text: str, option: str = "--nonce") -> int:
-    """Decimal, or hex after 0x."""
-    if not re.fullmatch(r"0x[0-9a-f]{1,80}|[0-9]{1,80}", text := text.strip().lower()):
+    """Decimal, hex after 0x, or the 64 hex digits that `genesis` and nodes print."""
+    text = text.strip().lower()
+    if re.fullmatch(r"(?!\d*$)[0-9a-f]{64}|0[0-9]{63}", text):
+        text = f"0x{text}"
+    elif re.fullmatch(r"[0-9]{64}", text):
+        warn(f"{option} is read as a decimal number. If it is hex, put 0x before it.")
+    if not re.fullmatch(r"0x[0-9a-f]{1,80}|[0-9]{1,80}", text):
         raise InputError(f"{option} takes a decimal number, or hex after 0x, not {text!r:.40}")
     value = int(text, 16 if text.startswith("0x") else 10)
     if value >> 256:

@@ -4,10 +4,12 @@ import functools
 import json
 import logging
 import os
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
+from typing import TextIO
 
 import typer
 
@@ -42,7 +44,10 @@ def say_json(record: Mapping[str, object]) -> None:
 
 def note(text: str) -> None:
     sys.stdout.flush()  # keeps the order where both streams go to one place
-    print(printable(text), file=sys.stderr)
+    try:
+        print(printable(text), file=sys.stderr)
+    except OSError:  # a note that cannot be shown changes no result
+        _discard(sys.stderr)
 
 
 def warn(text: str) -> None:
@@ -95,26 +100,82 @@ def say_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
 
 
+def screen_width() -> int | None:
+    """None where the output goes to a pipe or a file."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
 @contextmanager
 def progress(
-    description: str, total: int | None, *, in_bytes: bool = False
+    description: str,
+    total: int | None,
+    *,
+    in_bytes: bool = False,
+    remark: Callable[[float], str] | None = None,
 ) -> Iterator[Callable[[int], None]]:
-    """Gives a function that advances a bar, which only a terminal shows."""
+    """Gives a function that advances a bar, which only a terminal shows.
+
+    `remark` turns the steps a second into words, which take the place of the bar.
+    """
     if not sys.stderr.isatty() or (total is not None and total <= (1 << 20 if in_bytes else 1)):
         yield lambda _steps: None
         return
     from rich.console import Console
-    from rich.progress import DownloadColumn, MofNCompleteColumn, Progress
+    from rich.progress import DownloadColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
+    count = DownloadColumn(binary_units=True) if in_bytes else MofNCompleteColumn()
+    usual = Progress.get_default_columns()
     with Progress(
-        *Progress.get_default_columns(),
-        DownloadColumn(binary_units=True) if in_bytes else MofNCompleteColumn(),
+        *((count, "{task.description}", TimeElapsedColumn()) if remark else (*usual, count)),
         console=Console(stderr=True, soft_wrap=True),
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
     ) as bar:
         task = bar.add_task(description, total=total)
-        yield lambda steps: bar.advance(task, steps)
+
+        def advance(steps: int) -> None:
+            bar.advance(task, steps)
+            if remark and (elapsed := bar.tasks[0].elapsed):
+                speed = bar.tasks[0].completed / elapsed
+                bar.update(task, description=f"{description}, {remark(speed)}")
+
+        yield advance
+
+
+def say_fields(fields: Mapping[str, str], label_width: int) -> None:
+    """On a terminal the long ones come first, so that the others stay on the screen."""
+    width, names = screen_width(), list(fields)
+    if width:
+        names.sort(key=lambda name: len(fields[name]) <= 2 * width)
+    for name in names:
+        say(f"{name:<{label_width}} {fields[name]}")
+
+
+def mend_closed_streams() -> None:
+    """Python has None for a closed stream, and prints to standard output in its place.
+
+    Input and output are opened the wrong way round, so that using them is an error like any other.
+    """
+    for number, name, flags in (
+        (0, "stdin", os.O_WRONLY),
+        (1, "stdout", os.O_RDONLY),
+        (2, "stderr", os.O_WRONLY),
+    ):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, flags), number)
+            setattr(sys, name, open(number, "w" if number else "r", closefd=False))  # noqa: SIM115
+
+
+def fail_on_output(error: OSError) -> Status:
+    _discard(sys.stdout)
+    if isinstance(error, BrokenPipeError):
+        return Status.CLOSED_PIPE
+    return complain(error.filename or "cannot write the output", Exception(error.strerror))
+
+
+def _discard(stream: TextIO) -> None:
+    """Or Python would fail again when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def guarded(command: Callable[..., Status]) -> Callable[..., None]:
@@ -127,13 +188,7 @@ def guarded(command: Callable[..., Status]) -> Callable[..., None]:
             status = _run(functools.partial(command, **options))
             sys.stdout.flush()
         except OSError as error:
-            # Python would fail again when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            if isinstance(error, BrokenPipeError):
-                raise typer.Exit(Status.CLOSED_PIPE) from None
-            status = complain(
-                error.filename or "cannot write the output", Exception(error.strerror)
-            )
+            status = fail_on_output(error)
         raise typer.Exit(status)
 
     return run

@@ -1,5 +1,6 @@
 """`equihash solve`."""
 
+import math
 import sys
 from collections.abc import Iterator
 from typing import Annotated
@@ -10,11 +11,22 @@ from ..errors import InputError
 from ..formats import source
 from ..formats.entry import UnknownBytesError
 from ..formats.record import Record
-from ..header import DATA_SIZE, NONCE_OFFSET, ZCASH_GENESIS, Header
+from ..header import DATA_SIZE, NONCE_OFFSET, ZCASH_GENESIS, ZCASH_GENESIS_HASH, Header
 from ..params import Params, solution_sizes
+from ..solution import Solution
 from ..solver import Result, Solver
 from . import options, sources
-from .output import Status, complain, counted, note, progress, say, say_json
+from .output import (
+    Status,
+    complain,
+    counted,
+    note,
+    progress,
+    say,
+    say_fields,
+    say_json,
+    screen_width,
+)
 from .solvers import opened, search
 
 _LENGTHS = "a header has 108 bytes, 140, or 140 and a whole solution; --raw solves any bytes"
@@ -25,7 +37,8 @@ def solve(
         str | None, Argument(metavar="HEADER", help="Hex, a file, or - for standard input.")
     ] = None,
     nonce: Annotated[
-        str | None, Option(metavar="N", help="The first nonce: decimal, or hex after 0x.")
+        str | None,
+        Option(metavar="N", help="The first nonce: decimal, 0x and hex, or 64 hex digits."),
     ] = None,
     nonces: Annotated[
         int | None,
@@ -42,19 +55,16 @@ def solve(
         ),
     ] = None,
     raw: Annotated[bool, Option("--raw", help="Solve the bytes as given, once.")] = False,
-    params: options.ParamsOption = None,
-    personalization: options.PersonalizationOption = None,
-    chain: options.ChainOption = None,
-    height: options.HeightOption = None,
-    device: options.DeviceOption = "auto",
-    threads: options.ThreadsOption = None,
-    memory: options.MemoryOption = None,
+    *,
+    puzzle: options.Puzzle,
+    hardware: options.Hardware,
     as_json: options.JsonOption = False,
 ) -> Status:
-    """Find the solutions of a header, by default Zcash's genesis header.
+    """Find the solutions of a header.
 
-    A header of 108 bytes starts at nonce zero and one of 140 at its own nonce. A whole header or
-    block is cut to its 140.
+    With no HEADER it takes Zcash's genesis header. A header of 108 bytes starts at nonce
+    zero, and one of 140 bytes at its own nonce. Of a whole header or block, the first 140 bytes
+    are used.
 
     \b
     Examples:
@@ -62,14 +72,14 @@ def solve(
       equihash solve header.hex --nonces 100 --json
       equihash solve header.hex --params 48,5 --target bits:200f0f0f
     """
-    default = options.chosen_params(params, personalization, chain, height)
+    default = puzzle.chosen()
     if raw and (nonce, nonces, target) != (None, None, None):
         raise InputError("--raw solves once, so it takes no --nonce, --nonces or --target")
     first_nonce = None if nonce is None else options.parse_nonce(nonce)
     fixed_target = None if target in (None, "bits") else options.parse_target(str(target))
 
-    status = Status.OK
-    with opened(device, threads, memory) as solvers:
+    status, is_cut = Status.OK, False
+    with opened(hardware) as solvers:
         for place, content in _entries(header, raw):
             try:
                 record = Record(content) if raw and type(content) is bytes else _parse(content)
@@ -88,6 +98,9 @@ def solve(
                 for result in solver.solve_many(inputs):
                     _show(result, solver.params, as_json)
                     advance(1)
+            is_cut |= 2 * record_params.solution_size > (screen_width() or math.inf) - 16
+    if is_cut and not as_json:
+        note("Solutions are cut to the screen. --json or a pipe gives them whole.")
     return status
 
 
@@ -132,9 +145,8 @@ def _search(
         record = _record(solver.params, mined.data, [mined.solution.hex()], dropped)
         say_json(record | {"header": bytes(mined).hex(), "block_hash": mined.hash})
     else:
-        say(f"nonce       {mined.nonce:#x}")
-        say(f"block hash  {mined.hash}")
-        say(f"header      {bytes(mined).hex()}")
+        fields = {"nonce": f"{mined.nonce:#x}", "block hash": mined.hash}
+        say_fields(fields | {"header": bytes(mined).hex()}, label_width=11)
     return Status.OK
 
 
@@ -148,11 +160,22 @@ def _show(result: Result, params: Params, as_json: bool) -> None:
         drops = f", {result.dropped:,} entries dropped" if result.dropped else ""
         say(f"{title}: {counted(len(result.solutions), 'solution')}{drops}")
         for solution in result.solutions:
-            if start:
-                solved = start.replace(solution=solution)
-                say(f"  block hash {solved.hash}{' meets the target' if solved.meets() else ''}")
-            say(f"  solution   {solution.hex()}")
+            _show_solution(solution, start and start.replace(solution=solution))
     sys.stdout.flush()
+
+
+def _show_solution(solution: Solution, solved: Header | None) -> None:
+    digits, width = solution.hex(), screen_width()
+    if solved and not width:
+        say(f"  block hash {solved.hash}{' meets the target' if solved.meets() else ''}")
+    elif solved:
+        say(f"  block hash {solved.hash}")
+        if solved.meets():
+            genesis = ": this is Zcash's genesis block" * (solved.hash == ZCASH_GENESIS_HASH)
+            say(f"             meets the target{genesis}")
+    if width and len(digits) > (room := max(16, width - 16)):
+        digits = f"{digits[:room]}..."
+    say(f"  solution   {digits}")
 
 
 def _record(params: Params, data: bytes, solutions: list[str], dropped: int) -> dict[str, object]:

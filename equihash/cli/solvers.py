@@ -1,31 +1,61 @@
 """The solver that a command works with."""
 
 from contextlib import closing
+from functools import partial
 
-from ..header import Header
-from ..solver import Solver, Solvers, meeting
-from .options import parse_memory
+from ..header import NONCE_SIZE, Header
+from ..health import expected_solutions
+from ..solver import Result, Solver, Solvers
+from .options import Hardware
 from .output import note, progress, warn
 
+# With fewer solutions than this for a nonce, a search is hopeless whatever its target.
+_NEXT_TO_NONE = 1e-3
+_UNITS = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60))
 
-def opened(device: str, threads: int | None, memory: str | None) -> closing[Solvers]:
+
+def opened(hardware: Hardware) -> closing[Solvers]:
     def announce(solver: Solver) -> None:
         note(f"Solving {solver.params} on {describe_devices(solver)}.")
 
-    return closing(Solvers(device, threads, announce, memory=parse_memory(memory), on_warning=warn))
+    return closing(Solvers(**hardware.keywords(), on_open=announce, on_warning=warn))
 
 
 def search(
     solver: Solver, start: Header, target: int, nonces: int | None
 ) -> tuple[Header, int] | None:
-    """`Solver.search` with a progress bar. Gives the winner and its nonce's dropped entries."""
-    with progress("nonces", nonces) as advance:
-        for result in solver.solve_many(start.inputs(nonces)):
-            if mined := next(meeting(result, target), None):
-                return mined, result.dropped
+    """`Solver.search`, with words for the user. Gives the winner and its dropped entries."""
+    mean = expected_solutions(solver.params)
+    if mean < _NEXT_TO_NONE:
+        warn(
+            f"{solver.params} has next to no solutions, about {mean:.0e} for a nonce, so this may "
+            "never end. A smaller k or a larger n has more."
+        )
+    tried = dropped = 0
+    with progress("nonces", nonces, remark=partial(_outlook, mean, target)) as advance:
+
+        def on_result(result: Result) -> None:
+            nonlocal tried, dropped
+            tried, dropped = tried + 1, result.dropped
             advance(1)
-    return None
+
+        try:
+            mined = solver.search(start, target, nonces, on_result=on_result)
+        except KeyboardInterrupt:
+            # The latest nonce may not have been held against the target yet.
+            resumed = (start.nonce + max(0, tried - 1)) % 256**NONCE_SIZE
+            note(f"Interrupted. To go on from here, give --nonce {resumed:#x}")
+            raise
+    return (mined, dropped) if mined else None
 
 
 def describe_devices(solver: Solver) -> str:
     return ", ".join(str(plan.device) for plan in solver.plans)
+
+
+def _outlook(mean: float, target: int, nonces_per_second: float) -> str:
+    """Each nonce has the same chance, so the expected time never shrinks."""
+    rate = mean * nonces_per_second
+    seconds = 2**256 / (target + 1) / rate if rate else float("inf")
+    unit, size = next((each for each in _UNITS if seconds >= 2 * each[1]), ("seconds", 1))
+    return f"{rate:,.1f} Sol/s, expected time {seconds / size:,.3g} {unit}"

@@ -14,7 +14,7 @@ from typing import Any
 from ..errors import InputError
 from ..formats import source
 from ..formats.entry import Remark
-from ..formats.hex_text import BLANK, QUOTES
+from ..hex_text import BLANK, QUOTES
 from .output import note
 
 _LITERAL = re.compile(rf"[{BLANK}]*[\[{{].*|[0-9a-fA-FxX,{QUOTES}{BLANK}]+|.{{255,}}", re.DOTALL)

@@ -25,11 +25,11 @@ def tune(
     seconds: Annotated[
         int, Option(min=1, metavar="N", help="About how long to take for each card.")
     ] = 60,
-    params: options.ParamsOption = None,
-    personalization: options.PersonalizationOption = None,
-    chain: options.ChainOption = None,
-    height: options.HeightOption = None,
-    device: options.DeviceOption = "auto",
+    *,
+    puzzle: options.Puzzle,
+    device: Annotated[
+        str, Option(metavar="D", help="auto, all, or ids from `equihash devices` joined by commas.")
+    ] = "auto",
     memory: options.MemoryOption = None,
     as_json: options.JsonOption = False,
 ) -> Status:
@@ -43,7 +43,7 @@ def tune(
       equihash tune --params 144,5 --json > report.json
       equihash tune --chain ycash --forget
     """
-    chosen = options.chosen_params(params, personalization, chain, height)
+    chosen = puzzle.chosen()
     cap = options.parse_memory(memory)
     for choice in choices_for(device):
         card = choice.device

@@ -45,13 +45,9 @@ def vectors(
     timeout: Annotated[
         float, Option(min=0.1, metavar="SECONDS", help="How long that program may be silent.")
     ] = 20,
-    params: options.ParamsOption = None,
-    personalization: options.PersonalizationOption = None,
-    chain: options.ChainOption = None,
-    height: options.HeightOption = None,
-    device: options.DeviceOption = "auto",
-    threads: options.ThreadsOption = None,
-    memory: options.MemoryOption = None,
+    *,
+    puzzle: options.Puzzle,
+    hardware: options.Hardware,
     as_json: options.JsonOption = False,
 ) -> Status:
     """Test a verifier or the solver on vector files.
@@ -63,19 +59,19 @@ def vectors(
       equihash vectors --against "python3 adapter.py"
       equihash vectors --export ./vectors --params 96,5 --personalization MyChain1
     """
-    default = options.chosen_params(params, personalization, chain, height)
-    is_chosen = (params, personalization, chain) != (None, None, None)
+    default = puzzle.chosen()
+    is_chosen = puzzle.is_given
     if seed is not None and not (export and is_chosen):
         raise InputError("--seed is for a new set, which --export makes with --params or --chain")
     if export is not None:
         if arguments or solve or against is not None:
             raise InputError("--export writes vectors; it takes no FILE, --solve or --against")
-        if device not in ("auto", "cpu"):
+        if hardware.device not in ("auto", "cpu"):
             raise InputError("--export makes vectors on the processor, so it takes no --device")
         if not is_chosen:
             return export_packaged(export)
-        cap = options.parse_memory(memory)
-        return export_new(export, default, seed or 0, thread_count(threads), cap)
+        cap = options.parse_memory(hardware.memory)
+        return export_new(export, default, seed or 0, thread_count(hardware.threads), cap)
 
     tally = _Tally(as_json, "record" if against is None else "case")
     paths = arguments or [str(path) for path in packaged() if path.suffix == ".jsonl"]
@@ -86,7 +82,7 @@ def vectors(
         return _against(Verifier(against, timeout), _cases(paths, default, only, tally), tally)
     # The packaged cases are for verifiers, and solving them would take minutes and gigabytes.
     unsolved = _verified(paths, default, solve, tally, complete_only=not arguments)
-    with opened(device, threads, memory) as solvers:
+    with opened(hardware) as solvers:
         for record_params, group in groupby(unsolved, key=lambda item: item[1].params):
             ahead, behind = tee(group)
             results = solvers.get(record_params).solve_many(v.record.data for _, v, _ in ahead)

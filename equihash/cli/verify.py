@@ -9,13 +9,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..chains import known_name, params_for
+from ..chains import params_for
+from ..eras import known_name
 from ..errors import InputError
 from ..formats import source
-from ..formats.hex_text import from_hex
 from ..formats.record import Record
 from ..header import DATA_SIZE
 from ..header_chain import HeaderChain
+from ..hex_text import from_hex
 from ..host import thread_count
 from ..params import ZCASH, Params, solution_sizes
 from ..solution import Solution, without_prefix
@@ -61,10 +62,8 @@ def verify(
     explain: Annotated[
         bool, Option("--explain", help="Show the indices, some strings, and where a rule breaks.")
     ] = False,
-    params: options.ParamsOption = None,
-    personalization: options.PersonalizationOption = None,
-    chain: options.ChainOption = None,
-    height: options.HeightOption = None,
+    *,
+    puzzle: options.Puzzle,
     threads: Annotated[
         int | None, Option(min=1, metavar="N", help="Threads that verify.  [default: every core]")
     ] = None,
@@ -79,10 +78,14 @@ def verify(
       equihash verify header.hex --solution 000a889f...
       equihash verify headers.hex --chain zcash --linked --height 2940821 --quiet
     """
-    eras = _Eras(params, personalization, chain, height, linked)
+    eras = _Eras(puzzle, linked)
     fixed_target = None if target in (None, "bits") else options.parse_target(str(target))
     report = Report(as_json, quiet, explain, check_target or target is not None, fixed_target)
-    followed = ChainSummary(HeaderChain(chain or ZCASH, height), bool(chain)) if linked else None
+    followed = None
+    if linked:
+        followed = ChainSummary(
+            HeaderChain(puzzle.chain or ZCASH, puzzle.height), bool(puzzle.chain)
+        )
 
     with (
         closing(Batches(thread_count(threads), report.add)) as batches,
@@ -119,19 +122,12 @@ def verify(
 class _Eras:
     """Gives the parameters at a height, as the options name them."""
 
-    def __init__(
-        self,
-        n_k: str | None,
-        personalization: str | None,
-        chain: str | None,
-        height: int | None,
-        linked: bool,
-    ) -> None:
-        if height is not None and not linked:
-            options.chosen_params(n_k, personalization, chain, height)  # for its errors
-        self._changes = n_k, personalization
-        self._chain = None if chain is None else known_name(chain)
-        self._height = None if linked else height  # then it outranks a record's own
+    def __init__(self, puzzle: options.Puzzle, linked: bool) -> None:
+        if puzzle.height is not None and not linked:
+            puzzle.chosen()  # for its errors
+        self._changes = puzzle.params, puzzle.personalization
+        self._chain = None if puzzle.chain is None else known_name(puzzle.chain)
+        self._height = None if linked else puzzle.height  # it outranks a record's own
         self._unchained = options.overridden(ZCASH, *self._changes)
         self._latest: tuple[tuple[int | None, int], Params] | None = None
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from .. import diagnosis
 from ..errors import InputError
 from ..formats.record import Record
-from ..formats.rpc import hash_mismatch
 from ..header import Header
 from ..header_chain import RULES, HeaderChain
 from ..params import Params
+from ..replies import hash_mismatch
 from ..verdict import Reason, Verdict
 from .output import Status, complain, counted, note, say, say_json
 
@@ -90,7 +90,7 @@ class Report:
             line |= {"previous_hash": header.previous_hash, "time": header.time}
             line |= {"bits": f"{header.bits:08x}"}
             line |= {} if case.height is None else {"height": case.height}
-            if mismatch := hash_mismatch(header, record.stated_hash):
+            if mismatch := hash_mismatch(line["block_hash"], record.stated_hash):
                 failures.append(mismatch)
             if self.check_target and not line["meets_target"]:
                 failures.append(_missed_target(header, self.target))

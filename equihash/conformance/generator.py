@@ -109,7 +109,7 @@ def _trees(search: Search, seed: int, tries: int, stop: threading.Event) -> Iter
             lib.equihash_solver_start_near_miss(
                 tables, data, len(data), flipped.start, len(flipped), search.flipped_bit
             )
-            if not (found := steps(tables, params, stop)):
+            if not (found := steps(tables, params, stop.is_set)):
                 return
             for encoding in sorted(found.encodings):
                 yield Tree(data, unpack(encoding, params.index_bits), params)

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .. import replies
 from ..errors import InputError
 from ..header import DATA_SIZE
-from . import rpc, signs
+from ..hex_text import from_hex, hex_digits
+from . import signs
 from .entry import Content, Remark
-from .hex_text import from_hex, hex_digits
 from .splitter import Splitter
 from .window import Window
 
@@ -23,11 +24,11 @@ def records(value: dict[str, Any]) -> Iterator[Content | Remark]:
 
 
 def _within(value: Mapping[str, Any]) -> Iterator[Content | Remark]:
-    if "input" in value or rpc.is_error(value):
+    if "input" in value or replies.is_error(value):
         yield dict(value)
     elif isinstance(value.get("header") or value.get("block"), str) and "result" not in value:
         yield from _with_fields(value)
-    elif rpc.has_fields(value):
+    elif replies.has_fields(value):
         yield dict(value)
     else:
         # An Electrum server gives a height beside one header.
@@ -40,7 +41,7 @@ def _within(value: Mapping[str, Any]) -> Iterator[Content | Remark]:
 
 def _under(name: str, value: object) -> Iterator[Content | Remark]:
     items = value if isinstance(value, list) and not _is_bytes(value) else [value]
-    is_wanted = rpc.plain(name) in _NAMES or any(map(_is_header, items))
+    is_wanted = replies.plain(name) in _NAMES or any(map(_is_header, items))
     for item in items:
         if isinstance(item, Mapping):
             is_listed = is_wanted and isinstance(value, list)

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from ..errors import InputError
+from .. import replies
+from ..errors import InputError, WrongTypeError
 from ..header import DATA_SIZE, Header, read_solution
+from ..hex_text import from_hex
 from ..params import ZCASH, Params, personalization_bytes
-from . import rpc, source
+from . import source
 from .entry import Remark
-from .hex_text import from_hex
 
 log = logging.getLogger(__name__)
 
@@ -35,20 +36,21 @@ class Record:
             return cls(content[:DATA_SIZE], (read_solution(content),))
         if isinstance(content, InputError):
             raise content
-        height = rpc.height_of(content)
+        height = replies.height_of(content)
         if "input" in content:
             data, solutions = from_hex(content["input"], "input"), _solutions(content)
             is_header = len(data) == DATA_SIZE and len(solutions) == 1
             stated = _stated_hash(content) if is_header else None
             return cls(data, solutions, stated, content, height)
         for name in ("header", "block"):
-            if isinstance(content.get(name), str) and not rpc.is_error(content):
+            if isinstance(content.get(name), str) and not replies.is_error(content):
                 header = Header.from_block(from_hex(content[name], name))
                 return cls(
                     header.data, _solution_of(header), _stated_hash(content), content, height
                 )
-        if rpc.is_reply(content):
-            header, stated, height, doubt = rpc.parse_reply(content)
+        if replies.is_reply(content):
+            raw, stated, height, doubt = replies.parse_reply(content)
+            header = Header.from_block(raw)
             return cls(header.data, _solution_of(header), stated, {}, height, doubt)
         raise InputError(
             "the object is neither a vector record, with `input`, nor a node's reply, and holds no "
@@ -83,6 +85,8 @@ def read_records(file: str | os.PathLike[str] | bytes) -> Iterator[Record | Inpu
     if isinstance(file, bytes):
         yield from _records(io.BufferedReader(io.BytesIO(file)), "input")
         return
+    if not isinstance(file, str | os.PathLike):
+        raise WrongTypeError(f"file must be a path or bytes, not {file!r:.40}")
     for path in source.files_in(Path(file)):
         with path.open("rb") as stream:
             yield from _records(stream, os.fspath(file if path == Path(file) else path))
@@ -112,4 +116,4 @@ def _solutions(fields: Mapping[str, Any]) -> tuple[bytes, ...]:
 
 
 def _stated_hash(fields: Mapping[str, Any]) -> str | None:
-    return None if fields.get("block_hash") is None else rpc.sized_hex(fields, "block_hash", 32)
+    return None if fields.get("block_hash") is None else replies.sized_hex(fields, "block_hash", 32)

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import InputError
+from ..hex_text import BLANK, QUOTES
 from . import binary, text
 from .entry import Content, Entry, Remark
-from .hex_text import BLANK, QUOTES
 from .splitter import whole
 from .window import Window
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from ..errors import InputError
 from ..header import DATA_SIZE
+from ..hex_text import BLANK, QUOTES
 from . import embedded
 from .entry import MAX_CHARACTERS, MAX_NESTING, Entry
 from .hex_lines import Digits, HexLines
-from .hex_text import BLANK, QUOTES
 from .json_lines import OpenObject
 from .words import Words
 

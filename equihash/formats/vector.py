@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from ..errors import InputError
+from ..hex_text import from_hex
 from ..params import Params
+from ..replies import hash_mismatch
 from ..solution import Solution, pack, unpack
 from ..verifier import verify
-from .hex_text import from_hex
 from .record import Record
-from .rpc import hash_mismatch
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class Vector:
             if verdict.valid != self.valid or wrong_reason:
                 yield f"it states {stated}, and the verifier says {verdict}"
         if len(self.record.solutions) == 1 and (header := self.record.header()):
-            if mismatch := hash_mismatch(header, self.record.stated_hash):
+            if mismatch := hash_mismatch(header.hash, self.record.stated_hash):
                 yield mismatch
             if self.meets_target not in (None, header.meets()):
                 yield f"it states meets_target {self.meets_target}, and that is not so"

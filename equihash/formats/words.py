@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from ..errors import InputError
 from ..header import DATA_SIZE
+from ..hex_text import BLANK, QUOTES, hex_digits
 from . import signs
 from .entry import Entry
 from .hex_lines import Digits
-from .hex_text import BLANK, QUOTES, hex_digits
 
 _WORD = re.compile(rf"[^{BLANK}{QUOTES},;|]+")
 # PostgreSQL writes \x before bytes.

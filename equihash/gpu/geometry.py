@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from ..native import c_params, lib
 from ..params import Params
 from .placement import Placement, place
 
@@ -18,13 +19,9 @@ _HALF_SECTOR_WORDS = 2
 # Counters that work-items hit at random are kept a cache line apart, or they queue behind it.
 SPACED_COUNTERS = 32
 
-# Standard deviations of room: for a whole table's size, for a row's, and for a row's pairs.
-_TABLE_SIGMAS = 3.6
-_ROW_SIGMAS = 5.0
+# Standard deviations of room for a row's pairs.
 _PAIR_SIGMAS = 5.0
-# Where a table's size is this wild, the trees are about to die out for want of distinct indices.
-_MOST_GROWTH = 8.0
-# Tiny tables have heavier tails than the model below, and room for them costs nothing.
+# Tiny tables have heavier tails than the model, and room for them costs nothing.
 _LEAST_SLOTS = 512
 _LEAST_PAIRS = 1024
 _LEAST_ROW_BITS = 6
@@ -188,19 +185,14 @@ class Geometry:
 
 
 def growth(params: Params, number: int) -> float:
-    """How much larger than its mean table `number` may be.
-
-    N entries give about N**2 / 2**(digit + 1) pairs, so each round doubles the relative spread
-    that it inherits, and adds a Poisson spread of its own.
-    """
-    spread = math.sqrt((4**number - 1) / 3 / params.string_count)
-    return math.exp(min(_TABLE_SIGMAS * spread, math.log(_MOST_GROWTH)))
+    """How much larger than its mean table `number` may be. csrc/capacity.c has the model."""
+    return float(lib.equihash_table_growth(c_params(params), number))
 
 
 def row_capacity(params: Params, number: int, row_bits: int) -> int:
-    """A row's fill is Poisson. Rounded up so that every row starts on a 128-byte line."""
-    mean = growth(params, number) * (params.string_count >> row_bits)
-    return max(_LEAST_SLOTS, _round_up(mean + _ROW_SIGMAS * math.sqrt(mean), 16))
+    """Rounded up so that every row starts on a 128-byte line."""
+    entries = lib.equihash_row_capacity(c_params(params), number, row_bits)
+    return max(_LEAST_SLOTS, _round_up(entries, 16))
 
 
 def pair_capacity(params: Params, number: int, row_bits: int) -> int:
@@ -245,7 +237,7 @@ def _plan(params: Params, layout: Layout, spared_bits: int) -> Geometry:
         rest_bits = params.n - spared_bits - number * params.digit_bits - bits
         list_bits = 0
         if spared_bits and number and _words(rest_bits + reference_bits) > _HALF_SECTOR_WORDS:
-            # A position in a list is shorter than two slots, and worth a list if it halves the slot.
+            # A position in a list is shorter than two slots. The list pays if it halves the slot.
             parent_bits = tables[-1].row_bits
             position_bits = pair_capacity(params, number - 1, parent_bits).bit_length()
             if _words(rest_bits + parent_bits + position_bits) == _HALF_SECTOR_WORDS:

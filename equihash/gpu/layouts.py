@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..backend import mebibytes
+from ..checks import instance
 from ..device import Device
 from ..errors import DeviceMemoryError, InputError
 from ..params import Params
@@ -44,7 +45,7 @@ _LARGE_INDEX_BITS = 22
 
 def named(name: str) -> Layout:
     """A layout's name may be followed by +lean and +packed."""
-    base, *changes = name.split("+")
+    base, *changes = instance(name, str, "layout").split("+")
     if base not in LAYOUTS or not {"lean", "packed"}.issuperset(changes):
         raise InputError(
             f"unknown layout {name!r}: choose from {', '.join(LAYOUTS)}, "

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,6 +11,7 @@ from ..device import Device
 from ..errors import DeviceError
 from ..host import core_count
 from ..runtimes import RUNTIMES
+from ..threads import spread
 
 # Each runtime's own objects, which the pipeline only hands back to it.
 Buffer = Any
@@ -97,11 +97,7 @@ def refuse_after_fork(name: str, loaded_by: int) -> None:
 
 def build_all(runtime: Runtime, kernels: Sequence[Kernel]) -> list[Program]:
     """Builds on every core, since a compiler takes most of a second for each kernel."""
-    pool = ThreadPoolExecutor(core_count(), thread_name_prefix="equihash-build")
-    try:
-        return list(pool.map(runtime.build, kernels))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return spread(runtime.build, kernels, core_count())
 
 
 def wait(queue: Queue) -> bytes:

@@ -5,6 +5,7 @@ from typing import Any
 
 from cffi import FFI
 
+from ..checks import integer
 from ..errors import DeviceError, InputError
 from ..runtimes import install_command
 from .algorithm import Algorithm, DataSet, Hit
@@ -25,7 +26,7 @@ class Ethash(Algorithm):
     local_bytes_per_item = 112  # of `Group` in its kernel
 
     def __init__(self, block: int = 0) -> None:
-        if not 0 <= block < _EPOCHS * EPOCH_BLOCKS:
+        if not 0 <= (block := integer(block, "block")) < _EPOCHS * EPOCH_BLOCKS:
             raise InputError(f"the block must be from 0 to {_EPOCHS * EPOCH_BLOCKS - 1:,}")
         self.epoch = block // EPOCH_BLOCKS
         self.cache_items = _prime_below((2**24 + 2**17 * self.epoch) // _ITEM_BYTES)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from itertools import cycle
 
+from ..checks import instance, integer, optional_integer
 from ..device import Device, choices_for, open_first
 from ..errors import DeviceError, DeviceMemoryError, InputError
 from ..gpu.programs import specialise
@@ -36,7 +37,7 @@ class Grinder:
     """
 
     def __init__(self, algorithm: Algorithm, *, device: str = "auto") -> None:
-        self.algorithm = algorithm
+        self.algorithm = instance(algorithm, Algorithm, "algorithm")  # type: ignore[type-abstract]
         choices = choices_for(device, native=False)
         if len(choices) > 1:
             raise InputError("a search runs on one device; `equihash devices` lists them")
@@ -65,7 +66,8 @@ class Grinder:
     ) -> Hit | None:
         """The lowest nonce in the range whose hash is at most `target`, recomputed on the host."""
         header, nonces = checked(self.algorithm, header, start, count, stride)
-        with closing(self._run("SEARCH", nonces, header, checked_target(target))) as reports:
+        target = checked_target(target)
+        with closing(self._run("SEARCH", nonces, header, target)) as reports:
             for part, (lowest, *_) in reports:
                 if lowest:
                     return self._confirmed(header, part[0xFFFFFFFF - lowest], target)
@@ -198,9 +200,12 @@ def checked(
     algorithm: Algorithm, header: BytesLike, start: int, count: int | None, stride: int
 ) -> tuple[bytes, range]:
     """The header and the range's nonces, or what is wrong with them."""
+    instance(algorithm, Algorithm, "algorithm")  # type: ignore[type-abstract]
     header, limit = as_bytes(header, "header"), 1 << algorithm.nonce_bits
     if len(header) != algorithm.header_size:
         raise InputError(f"{algorithm.name} takes {algorithm.header_size} bytes, not {len(header)}")
+    start, stride = integer(start, "start"), integer(stride, "stride")
+    count = optional_integer(count, "count")
     end = limit if count is None else start + count
     if not 0 <= start <= end <= limit:
         raise InputError(f"the range must lie within {algorithm.name}'s nonces, 0 to {limit - 1}")

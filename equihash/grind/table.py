@@ -1,5 +1,6 @@
 """A search through a table of any size, which shows what random reads cost."""
 
+from ..checks import integer
 from ..errors import InputError
 from ..solution import BytesLike, as_bytes
 from .algorithm import Algorithm, DataSet, Hit
@@ -19,10 +20,11 @@ class Blake2bTable(Algorithm):
     data_set: DataSet
 
     def __init__(self, table: int | BytesLike) -> None:
-        given = None if isinstance(table, int) else as_bytes(table, "a table")
-        entries, odd = (
-            (table, 0) if isinstance(table, int) else divmod(len(given or b""), _ENTRY_BYTES)
-        )
+        # An array has `__index__` too, and a length.
+        is_count = hasattr(table, "__index__") and not hasattr(table, "__len__")
+        given = None if is_count else as_bytes(table, "a table")
+        size = integer(table, "entries") * _ENTRY_BYTES if given is None else len(given)
+        entries, odd = divmod(size, _ENTRY_BYTES)
         if odd or not 0 < entries < 1 << 32:
             raise InputError(f"a table has 1 to 2**32 - 1 whole entries of {_ENTRY_BYTES} bytes")
         self.data_set = DataSet(entries, _ENTRY_BYTES, _PICKS * _ENTRY_BYTES, given=given)

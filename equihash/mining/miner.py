@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from ..checks import optional_integer
 from ..device import choices_for
 from ..errors import DeviceError, DeviceMemoryError, InputError
 from ..host import memory_cap, thread_count
@@ -68,7 +69,7 @@ class Miner:
         `on_event` is called on this thread, also while Ctrl-C unwinds. Raises `SourceError` once no
         source can be used, and `DeviceError` once every device has failed.
         """
-        if accepted is not None and accepted < 1:
+        if (accepted := optional_integer(accepted, "accepted")) is not None and accepted < 1:
             raise InputError(f"accepted must be at least 1, not {accepted}")
         events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         ending = threading.Event()

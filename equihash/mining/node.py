@@ -10,9 +10,11 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from ..chains import known_name, params_for
+from ..chains import params_for
+from ..checks import instance
+from ..eras import known_name
 from ..errors import InputError, SourceError
-from ..params import ZCASH, Params
+from ..params import Params
 from .desk import Desk
 from .events import Outcome
 from .job import Job, Share
@@ -59,7 +61,7 @@ class Node:
         elif self.address.host in ("localhost", "127.0.0.1", "::1") and usual.exists():
             self._login = usual
         self._chain = known_name(chain) if chain and not params else None
-        self.params = params or (params_for(chain, None) if chain else ZCASH)
+        self.params = instance(params or Params.for_chain(chain or "zcash"), Params, "params")
         self.timeout = timeout
         self._tls = tls_context(ca_file)
 

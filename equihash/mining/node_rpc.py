@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx
 
-from ..formats.rpc import describe_error
+from ..replies import describe_error
 from .remote import Address
 from .secrecy import redacted
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from ..checks import instance
 from ..errors import InputError
 from ..params import ZCASH, Params
 from . import stratum
@@ -56,7 +57,7 @@ class Pool:
             raise InputError("a pool needs a user, which is usually an address and a worker's name")
         self._user = user
         self._password = next(word for word in (password, url_password, "x") if word is not None)
-        self._params = params
+        self._params = None if params is None else instance(params, Params, "params")
         self._follow_personalization = follow_personalization
         self._timeout = timeout
         self._tls = None if self.address.scheme == "stratum+tcp" else tls_context(ca_file)

@@ -42,6 +42,8 @@ class Address(NamedTuple):
 
 def parse_url(url: str, schemes: Collection[str]) -> tuple[Address, str | None, str | None]:
     """The address, user and password. An error never quotes the URL, which may hold a password."""
+    if not isinstance(url, str):
+        raise TypeError(f"url must be a str, not {type(url).__name__}")
     expected = " or ".join(f"{scheme}://HOST:PORT" for scheme in schemes)
     try:
         parts = urlsplit(url.strip() if "://" in url else f"stratum://{url.strip()}")

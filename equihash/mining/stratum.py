@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from ..errors import InputError
-from ..formats.hex_text import from_hex, hex_digits
 from ..header import NONCE_SIZE, Header
+from ..hex_text import from_hex, hex_digits
 from ..params import Params, personalization_bytes
 from ..wire import with_size
 from .job import Share

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..errors import InputError
-from ..formats.hex_text import from_hex
-from ..formats.rpc import sized_hex
 from ..header import Header
+from ..hex_text import from_hex
 from ..params import Params
+from ..replies import sized_hex
 from ..wire import compact_size, sha256d
 from .job import Job
 

@@ -2,8 +2,8 @@ import pytest
 
 import equihash
 from equihash.cli import app
+from equihash.cli.bench import inputs_for
 from equihash.cli.options import parse_memory
-from equihash.header import ZCASH_GENESIS
 
 from ..support import SMALL, expected
 
@@ -52,9 +52,22 @@ def test_an_unclear_size_is_refused(cli, text):
 
 def test_bench_counts_the_solutions_of_distinct_nonces(cli, device):
     (line,) = cli("bench", "--params=48,5", "--nonces=30", "--device", device, "--json").lines
-    right = sum(len(expected(data, SMALL)) for data in ZCASH_GENESIS.replace(nonce=0).inputs(30))
-    assert (line["nonces"], line["solutions"]) == (30, right)
+    inputs = set(inputs_for(line["seed"], "rate", 30))
+    right = sum(len(expected(data, SMALL)) for data in inputs)
+    assert (len(inputs), line["nonces"], line["solutions"]) == (30, 30, right)
     assert line["sol_per_s"] == right / line["seconds"]
+
+
+def test_bench_takes_fresh_inputs_unless_a_seed_repeats_them(cli):
+    def bench(*more):
+        (line,) = cli(
+            "bench", "--params=48,5", "--nonces=300", "--device=cpu", "--json", *more
+        ).lines
+        return line["seed"], line["solutions"]
+
+    assert bench()[0] != bench()[0]
+    assert bench("--seed=1") == bench("--seed=1")
+    assert bench("--seed=1")[1] != bench("--seed=2")[1]
 
 
 def test_the_profile_lists_every_kernel(cli, opencl):

@@ -1,10 +1,12 @@
 """The C library on its own: other compilers, other processors, sanitizers and a fuzzer."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
+import equihash
 from equihash import Params
 from equihash.native import lib
 
@@ -111,13 +113,29 @@ def test_a_short_seeded_fuzzing_run(tool, tmp_path):
     assert "Done 100000 runs" in done.stderr
 
 
-def test_the_caller_in_the_docs(tool, tmp_path):
-    (source,) = re.findall(r"```c\n(.*?)```", (ROOT / "docs/c.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize("shared", ["OFF", "ON"])
+def test_the_docs_example_builds_against_the_installed_library(tool, tmp_path, shared):
+    page, prefix = (ROOT / "docs/c.md").read_text(), tmp_path / "installed"
+    run(tool("cmake"), "-S", ROOT, "-B", tmp_path / "build", f"-DBUILD_SHARED_LIBS={shared}")
+    run(tool("cmake"), "--build", tmp_path / "build")
+    run(tool("cmake"), "--install", tmp_path / "build", "--prefix", prefix)
+    shutil.rmtree(tmp_path / "build")
+    (description,) = prefix.glob("**/equihash.pc")
+    paths = {
+        "PKG_CONFIG_PATH": str(description.parent),
+        "LD_LIBRARY_PATH": str(description.parent.parent),
+    }
+    version = run(tool("pkg-config"), "--modversion", "equihash", env=paths).stdout
+    assert version.strip() == equihash.__version__
+
+    (source,) = re.findall(r"```c\n(.*?)```", page, re.DOTALL)
     (tmp_path / "check.c").write_text(source)
-    program = build(tool("cc"), tmp_path / "check.c", tmp_path / "check")
+    (command,) = re.findall(r"^cc .*pkg-config.*", page, re.MULTILINE)
+    run("sh", "-c", command, cwd=tmp_path, env=paths)
+    program = tmp_path / "check"
     (record,) = packaged("zcash")
     header = bytes.fromhex(record["input"] + "fd4005" + record["solutions"][0])
     for content, status in ((header, 0), (header[::-1], 3)):
         (tmp_path / "header.bin").write_bytes(content)
         with (tmp_path / "header.bin").open() as stream:
-            assert run(program, stdin=stream, check=False).returncode == status
+            assert run(program, stdin=stream, env=paths, check=False).returncode == status

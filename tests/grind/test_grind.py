@@ -9,7 +9,6 @@ import struct
 import subprocess
 import sys
 
-import ethash
 import pytest
 
 from equihash import DeviceError, DeviceMemoryError, InputError, grind
@@ -49,6 +48,10 @@ def fnv(a, b):
 class TinyEthash(Ethash):
     """The real algorithm over a small cache and data set, which the library cannot compute."""
 
+    @property
+    def library(self):
+        return pytest.importorskip("ethash")
+
     def __init__(self):
         self.cache_items, self.pages = 101, 37
 
@@ -60,7 +63,7 @@ class TinyEthash(Ethash):
         cache = list(struct.iter_unpack("<16I", self.light_cache()))
 
         def hashed(words):
-            return struct.unpack("<16I", ethash.keccak_512(struct.pack("<16I", *words)))
+            return struct.unpack("<16I", self.library.keccak_512(struct.pack("<16I", *words)))
 
         def item(number):
             first, *rest = cache[number % len(cache)]
@@ -72,7 +75,7 @@ class TinyEthash(Ethash):
         return list(map(item, range(2 * self.pages)))
 
     def compute(self, header, nonce):
-        seed = ethash.keccak_512(header + struct.pack("<Q", nonce))
+        seed = self.library.keccak_512(header + struct.pack("<Q", nonce))
         mix = words = struct.unpack("<16I", seed) * 2
         for step in range(64):
             page = fnv(step ^ words[0], mix[step % 32]) % self.pages
@@ -80,7 +83,7 @@ class TinyEthash(Ethash):
         folded = struct.pack(
             "<8I", *(functools.reduce(fnv, mix[i : i + 4]) for i in range(0, 32, 4))
         )
-        return Hit(nonce, ethash.keccak_256(seed + folded).hex(), folded.hex())
+        return Hit(nonce, self.library.keccak_256(seed + folded).hex(), folded.hex())
 
 
 TINY = TinyEthash()
@@ -215,6 +218,7 @@ def test_public_records_are_reproduced(cli, public):
 
 @pytest.mark.slow
 def test_public_ethash_records_are_reproduced(cli, public, opencl):
+    pytest.importorskip("ethash")
     """A processor takes minutes over one data set, so only a GPU does them all."""
     records = [record for record in public("nonce_search") if record["algorithm"] == "ethash"]
     for record in records if opencl.kind == "gpu" else records[:1]:

@@ -69,7 +69,7 @@ def test_a_new_job_does_not_wait_for_the_solve_in_hand(serve, mine, monkeypatch)
         if server.connections[0].jobs.keys() == {"1-0"}:
             stuck.set()
             server.connections[0].new_job()
-            self._outcome = type(self._outcome)()
+            self._job = type(self._job)(data)  # which no thread is given
         else:
             real(self, data, params)
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ..errors import InputError
+from .errors import InputError, WrongTypeError
 
 # What editors and web pages leave besides white space: a byte-order mark, a zero-width space, and
 # DOS's end of file.
@@ -31,7 +31,7 @@ def hex_digits(text: str) -> str:
 
 def from_hex(text: object, name: str) -> bytes:
     if not isinstance(text, str):
-        raise InputError(f"{name} must be a string of hex, not {text!r:.40}")
+        raise WrongTypeError(f"{name} must be a string of hex, not {text!r:.40}")
     try:
         digits = hex_digits(text)
     except InputError as error:

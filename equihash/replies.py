@@ -5,9 +5,13 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..errors import InputError
-from ..header import NONCE_SIZE, ZERO_HASH, Header
+from .checks import integer
+from .errors import InputError
 from .hex_text import from_hex
+from .wire import HEADER_LAYOUT, block_hash, with_size
+
+ZERO_HASH = "0" * 64
+_FOURTH = slice(68, 100)
 
 # Names of a header's fourth field, best first. Only the first is sure to be that field.
 _FOURTH_FIELD = ("blockcommitments", "chainhistoryroot", "finalsaplingroot")
@@ -15,7 +19,7 @@ _REQUIRED = ("version", "merkleroot", "time", "bits", "nonce", "solution")
 
 
 class Reply(NamedTuple):
-    header: Header
+    header: bytes  # a reply in hex may have a block's transactions after it
     stated_hash: str | None = None
     height: int | None = None
     doubt: str | None = None  # why the header may not be the block's, where no hash shows it
@@ -38,7 +42,8 @@ def has_fields(value: Mapping[str, Any]) -> bool:
     return "merkleroot" in map(plain, value)
 
 
-def header_of(reply: object) -> Header:
+def decoded(reply: object) -> object:
+    """From JSON text, if it is that."""
     if isinstance(reply, str) and "{" in reply:
         reply = reply.encode(errors="replace")  # from bytes, json takes a byte-order mark
     if isinstance(reply, bytes | bytearray):
@@ -46,10 +51,7 @@ def header_of(reply: object) -> Header:
             reply = json.loads(reply)
         except (ValueError, RecursionError) as error:
             raise InputError(f"the reply is not JSON: {error}") from None
-    header, stated, *_ = parse_reply(reply)
-    if mismatch := hash_mismatch(header, stated):
-        raise InputError(mismatch)
-    return header
+    return reply
 
 
 def parse_reply(reply: object) -> Reply:
@@ -59,7 +61,7 @@ def parse_reply(reply: object) -> Reply:
             raise InputError(f"the node answered with an error: {describe_error(error)}")
         reply = reply.get("result", reply)
     if isinstance(reply, str):
-        return Reply(Header.from_hex(reply))
+        return Reply(from_hex(reply, "the header"))
     if not isinstance(reply, Mapping):
         raise InputError(f"the reply holds no block or header, but {reply!r:.40}")
 
@@ -68,15 +70,16 @@ def parse_reply(reply: object) -> Reply:
         raise InputError(f"the reply lacks {', '.join(missing)}")
     header, height = _header(fields), height_of(fields)
     stated = sized_hex(fields, "hash", 32) if "hash" in fields else None
-    if stated and stated != header.hash:
+    if stated and stated != block_hash(header):
         for value in _other_fourth_fields(fields, height):
-            if header.replace(commitments=value).hash == stated:
-                return Reply(header.replace(commitments=value), stated, height)
+            other = header[: _FOURTH.start] + bytes.fromhex(value)[::-1] + header[_FOURTH.stop :]
+            if block_hash(other) == stated:
+                return Reply(other, stated, height)
 
     lacking = [name for name in ("previousblockhash", _FOURTH_FIELD[0]) if name not in fields]
     if height == 0 and "previousblockhash" in lacking:
         lacking.remove("previousblockhash")
-    if not lacking or stated == header.hash:
+    if not lacking or stated == block_hash(header):
         return Reply(header, stated, height)
     doubt = (
         f"the reply lacks {' and '.join(lacking)}, and the header cannot be rebuilt from its other "
@@ -95,24 +98,32 @@ def height_of(fields: Mapping[str, Any]) -> int | None:
     return height if type(height) is int and 0 <= height < 1 << 32 else None
 
 
-def _header(fields: Mapping[str, Any]) -> Header:
+def _header(fields: Mapping[str, Any]) -> bytes:
     fields = {"previousblockhash": ZERO_HASH, **fields}
     # From Heartwood on, finalsaplingroot is not in the header. Before, chainhistoryroot is zeros.
     names = [name for name in _FOURTH_FIELD if name in fields]
     if "chainhistoryroot" in names and fields["chainhistoryroot"] == ZERO_HASH:
         names.remove("chainhistoryroot")
-    version, bits = fields["version"], fields["bits"]
-    return Header(
-        # Nodes print it signed.
-        version=version % 2**32 if type(version) is int and -(2**31) <= version < 0 else version,
-        previous_hash=sized_hex(fields, "previousblockhash", 32),
-        merkle_root=sized_hex(fields, "merkleroot", 32),
-        commitments=sized_hex(fields, names[0], 32) if names else ZERO_HASH,
-        time=fields["time"],
-        bits=int(sized_hex(fields, "bits", 4), 16) if isinstance(bits, str) else bits,
-        nonce=int(sized_hex(fields, "nonce", NONCE_SIZE), 16),
-        solution=from_hex(fields["solution"], "solution"),
+
+    def little_endian(name: str) -> bytes:
+        return bytes.fromhex(sized_hex(fields, name, 32))[::-1]
+
+    def number(name: str, least: int = 0) -> int:
+        if not least <= (value := integer(fields[name], name)) < 1 << 32:
+            raise InputError(f"{name} must be an integer from 0 to 2**32 - 1")
+        return value % 2**32
+
+    is_hex = isinstance(fields["bits"], str)
+    data = HEADER_LAYOUT.pack(
+        number("version", least=-(2**31)),  # nodes print it signed
+        little_endian("previousblockhash"),
+        little_endian("merkleroot"),
+        little_endian(names[0]) if names else bytes(32),
+        number("time"),
+        int(sized_hex(fields, "bits", 4), 16) if is_hex else number("bits"),
+        little_endian("nonce"),
     )
+    return data + with_size(from_hex(fields["solution"], "solution"))
 
 
 def _other_fourth_fields(fields: Mapping[str, Any], height: int | None) -> list[str]:
@@ -135,7 +146,7 @@ def describe_error(error: object) -> str:
     return f"{error!s:.500}"
 
 
-def hash_mismatch(header: Header, stated: str | None) -> str | None:
-    if stated is None or stated == header.hash:
+def hash_mismatch(computed: str, stated: str | None) -> str | None:
+    if stated in (None, computed):
         return None
-    return f"the stated block hash {stated} differs from the computed one, {header.hash}"
+    return f"the stated block hash {stated} differs from the computed one, {computed}"

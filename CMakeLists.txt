@@ -1,0 +1,31 @@
+# The C library alone: the verifier and the CPU solver. docs/c.md says how to use it.
+cmake_minimum_required(VERSION 3.16)
+
+file(STRINGS equihash/_version.py version_line REGEX "^__version__")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(equihash VERSION ${version} DESCRIPTION "An Equihash verifier and solver" LANGUAGES C)
+include(GNUInstallDirs)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+    set(CMAKE_BUILD_TYPE Release)
+endif()
+
+add_library(equihash
+    csrc/blake2b.c csrc/capacity.c csrc/params.c csrc/recover.c csrc/rounds.c csrc/solver.c
+    csrc/verify.c)
+target_compile_features(equihash PRIVATE c_std_11)
+target_include_directories(equihash PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/csrc>)
+set_target_properties(equihash PROPERTIES
+    PUBLIC_HEADER csrc/equihash.h
+    POSITION_INDEPENDENT_CODE ON
+    WINDOWS_EXPORT_ALL_SYMBOLS ON
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# Its paths start from the file's own place, so that `cmake --install --prefix` can move it.
+set(pc_folder ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
+file(RELATIVE_PATH pc_to_headers ${pc_folder} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(csrc/equihash.pc.in equihash.pc @ONLY)
+
+install(TARGETS equihash)
+install(FILES ${PROJECT_BINARY_DIR}/equihash.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
