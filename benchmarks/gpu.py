@@ -40,6 +40,19 @@ def verifier() -> None:
     print(f"{seconds / 5000 * 1e6:.1f} us a solution")
 
 
+def submitted(nonces: int = 8000) -> None:
+    """`submit`, beside `solve_many` on the same inputs."""
+    inputs = list(ZCASH_GENESIS.inputs(nonces))
+    with equihash.Solver() as solver:
+        ways: dict[str, Callable[[], object]] = {
+            "warming": lambda: list(solver.solve_many(inputs[:100])),
+            "solve_many": lambda: list(solver.solve_many(inputs)),
+            "submit": lambda: [future.result() for future in list(map(solver.submit, inputs))],
+        }
+        seconds = {name: timeit.timeit(way, number=1) for name, way in ways.items()}
+    print(f"submit has {seconds['solve_many'] / seconds['submit']:.1%} of solve_many's rate")
+
+
 def portable() -> None:
     run_bench("--nonces", "5000", "--layout", "portable", "--device", "opencl")
 
@@ -127,6 +140,7 @@ def steadiness(nonces: int = 200_000, step: int = 20_000) -> None:
 SECTIONS: list[Callable[[], None]] = [
     rate,
     verifier,
+    submitted,
     portable,
     large,
     large_yield,

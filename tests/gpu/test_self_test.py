@@ -109,6 +109,27 @@ def test_a_fault_at_full_size_is_caught(accelerator, plant_in, place, right, wro
         Solver(device=accelerator.id, layout="sorted+lean")
 
 
+# The steps that only the layout `wide` takes: it keeps a list of pairs, and spares some bits.
+WIDE_FAULTS = [
+    ("collide: list", 5, "list[i] = pair;", "list[i] = pair ^ 1;"),
+    ("hash: spare", HASH, "SPARED_BITS | spared)", "SPARED_BITS | spared >> 1)"),
+    ("recover: list", RECOVER, "list[position_of(listed)]", "list[position_of(listed) & ~1]"),
+    ("recover: spared", RECOVER, "^ (SPARED_MASK & (left", "| (SPARED_MASK & (left"),
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("place", "right", "wrong"), [f[1:] for f in WIDE_FAULTS], ids=[f[0] for f in WIDE_FAULTS]
+)
+def test_a_fault_at_full_size_is_caught_in_the_wide_layout(
+    accelerator, plant_in, place, right, wrong
+):
+    plant_in(place, right, wrong)
+    with pytest.raises(DeviceError, match="self-test at recovery"):
+        Solver(device=accelerator.id, layout="wide")
+
+
 @pytest.mark.slow
 def test_the_check_command_runs_the_full_size_kernels(accelerator, plant_in, cli):
     plant_in(2, "piece * PIECE_WORDS + w);", "piece + w);")  # harmless where a slot has one word

@@ -1,0 +1,165 @@
+"""Use inside a long-running program: futures, interrupts, and threads that cannot be had."""
+
+import asyncio
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import pytest
+
+from equihash import DeviceError, Solver, SolverStateError
+from equihash.backend import Found
+from equihash.cpu import CpuLane
+
+from .support import SMALL, expected, mined, random_inputs, run_python
+
+INPUTS = random_inputs(40, seed=5)
+RIGHT = [expected(data, SMALL) for data in INPUTS]
+PATIENCE = 60
+ENDLESS = b"an input whose solve never ends"
+
+
+@pytest.fixture
+def solver(device):
+    with Solver(SMALL, device=device) as opened:
+        yield opened
+
+
+@pytest.fixture
+def endless(monkeypatch):
+    """Set once the CPU solver has begun on `ENDLESS`."""
+
+    def start(self, data, params):
+        if data == ENDLESS:
+            self._job = type(self._job)(data)  # which no thread is given
+            begun.set()
+        else:
+            real(self, data, params)
+
+    begun, real = threading.Event(), CpuLane.start
+    monkeypatch.setattr(CpuLane, "start", start)
+    return begun
+
+
+def test_each_reply_comes_before_the_next_request(solver):
+    assert [solver.submit(data).result(PATIENCE).solutions for data in INPUTS] == RIGHT
+
+
+def test_many_threads_share_a_solver(solver):
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda data: solver.submit(data).result(PATIENCE), INPUTS * 5))
+    assert [(r.data, r.solutions) for r in results] == list(zip(INPUTS, RIGHT, strict=True)) * 5
+
+
+def test_asyncio_awaits_and_cancels(endless):
+    async def serve():
+        stuck = solver.submit(ENDLESS)
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(asyncio.wrap_future(stuck), 0.05)
+        rest = [asyncio.wrap_future(solver.submit(data)) for data in INPUTS]
+        return stuck, await asyncio.wait_for(asyncio.gather(*rest), PATIENCE)
+
+    with Solver(SMALL, device="cpu") as solver:
+        stuck, results = asyncio.run(serve())
+    assert (stuck.cancelled(), [result.solutions for result in results]) == (True, RIGHT)
+
+
+def test_cancelling_a_solve_in_hand_lets_the_others_through(endless):
+    with Solver(SMALL, device="cpu") as solver:
+        stuck, *others = map(solver.submit, [ENDLESS, *INPUTS])
+        assert endless.wait(PATIENCE)
+        assert others[-1].cancel()
+        assert stuck.cancel()
+        assert not wait([stuck, *others], PATIENCE).not_done
+        assert [future.result().solutions for future in others[:-1]] == RIGHT[:-1]
+        assert [result.solutions for result in solver.solve_many(INPUTS)] == RIGHT
+
+
+def test_closing_fails_every_future_that_waits(endless):
+    with Solver(SMALL, device="cpu") as solver:
+        futures = [solver.submit(ENDLESS) for _ in range(100)]
+        assert endless.wait(PATIENCE)
+    assert {type(future.exception(PATIENCE)) for future in futures} == {SolverStateError}
+
+
+def test_futures_and_an_iterator_exclude_each_other(endless):
+    with Solver(SMALL, device="cpu") as solver:
+        results = solver.solve_many(INPUTS)
+        next(results)
+        with pytest.raises(SolverStateError, match="busy"):
+            solver.submit(b"")
+        results.close()
+        solver.submit(ENDLESS)
+        with pytest.raises(SolverStateError, match="busy"):
+            next(solver.solve_many(INPUTS))
+
+
+def test_a_wrong_solution_fails_only_its_own_future(monkeypatch):
+    monkeypatch.setattr(CpuLane, "poll", lambda _: Found([mined().solution], 0))
+    with Solver(SMALL, device="cpu") as solver:
+        wrong, right = solver.submit(b"another input"), solver.submit(mined().data)
+        assert isinstance(wrong.exception(PATIENCE), DeviceError)
+        assert list(map(bytes, right.result(PATIENCE).solutions)) == [mined().solution]
+
+
+WORK = f"""
+import equihash, threading
+def work():
+    params, data = equihash.Params(48, 5), {mined().data!r}
+    solutions = equihash.solve(data, params, device="cpu")
+    verdicts = equihash.verify_many([(data, solutions[0])] * 3000, threads=4)
+    with equihash.Solver(params, device="cpu") as solver:
+        print(len(solutions), sum(map(bool, verdicts)), len(solver.submit(data).result().solutions))
+"""
+LATE = "threading.Thread(target=lambda: (threading.main_thread().join(), work())).start()"
+THREADLESS = """
+def refuse(_): raise RuntimeError("can't start new thread")
+threading.Thread.start = refuse
+work()
+"""
+
+
+@pytest.mark.parametrize("ending", [LATE, THREADLESS], ids=["after the main thread", "no threads"])
+def test_it_works_where_threads_are_scarce(ending):
+    done, count = run_python(WORK + ending, timeout=PATIENCE), len(expected(mined().data, SMALL))
+    assert (done.stdout, done.stderr) == (f"{count} 3000 {count}\n", "")
+
+
+INTERRUPTED = """
+import faulthandler, random, signal, equihash
+from equihash import reference
+
+def interrupt(*_):
+    if is_armed:
+        raise KeyboardInterrupt
+
+params, inputs = equihash.Params(48, 5), [bytes([number]) for number in range(6)]
+right = [reference.solve(data, params) for data in inputs]
+uses = [
+    lambda: solver.solve(inputs[0]),
+    lambda: list(solver.solve_many(inputs)),
+    lambda: solver.search(equihash.Header(), target=2**255),
+]
+signal.signal(signal.SIGALRM, interrupt)
+faulthandler.dump_traceback_later(200, exit=True)
+count, is_armed, rng = 0, False, random.Random(0)
+with equihash.Solver(params, device="cpu", threads=2) as solver:
+    while count < 5000:
+        try:
+            is_armed = True
+            # It repeats, since Python drops an exception that lands in a finalizer.
+            signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-6, 1e-3), 0.05)
+            while True:
+                rng.choice(uses)()
+        except KeyboardInterrupt:
+            is_armed = False
+            count += 1
+        assert [result.solutions for result in solver.solve_many(inputs)] == right
+signal.setitimer(signal.ITIMER_REAL, 0)
+print(count)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no timer signal")
+def test_the_cpu_solver_survives_thousands_of_interrupts():
+    assert run_python(INTERRUPTED).stdout == "5000\n"
