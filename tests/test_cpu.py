@@ -69,7 +69,7 @@ def test_a_cap_on_memory_holds_the_threads(cli):
     with Solver(device="cpu", threads=64, memory=500 << 20) as solver:
         assert solver.plans[0].in_flight == 2
     outcome = cli("solve", "--device=cpu", "--memory=0.1GiB")
-    assert (outcome.status, "(201 MiB), and may use 107,374,182" in outcome.err) == (3, True)
+    assert (outcome.status, "(200 MiB), and may use 107,374,182" in outcome.err) == (3, True)
 
 
 def test_auto_takes_a_gpu_or_else_the_native_solver():
