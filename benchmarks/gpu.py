@@ -28,9 +28,10 @@ def run_bench(*arguments: str) -> None:
 
 
 def rate() -> None:
-    for device in ("cuda", "opencl", "opencl,cpu"):
-        run_bench("--nonces", "20000", "--device", device, "--profile")
-    run_bench("--nonces", "5000", "--memory", "256MiB")
+    for device in ("cuda", "opencl"):
+        run_bench("--nonces=20000", "--seed=1", "--device", device, "--profile")
+    run_bench("--nonces=6000", "--seed=1", "--device=opencl,cpu")
+    run_bench("--nonces=2000", "--memory=256MiB")
 
 
 def verifier() -> None:
@@ -54,7 +55,7 @@ def submitted(nonces: int = 8000) -> None:
 
 
 def portable() -> None:
-    run_bench("--nonces", "5000", "--layout", "portable", "--device", "opencl")
+    run_bench("--nonces", "2000", "--layout", "portable", "--device", "opencl")
 
 
 # For each large parameter set, the options of a solver: the default, the default on OpenCL, with
@@ -75,7 +76,7 @@ def large() -> None:
     for params, settings in LARGE.items():
         for options in settings:
             words = [f"--{name}={value}" for name, value in options.items()]
-            run_bench("--nonces=400", f"--params={params}", *words, *["--profile"] * (not words))
+            run_bench("--nonces=200", "--seed=1", f"--params={params}", *words or ["--profile"])
 
 
 def large_yield(wanted: int = 500) -> None:

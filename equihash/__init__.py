@@ -1,4 +1,8 @@
-"""A fast Equihash solver and verifier. Importing it loads no GPU driver."""
+"""A fast Equihash solver and verifier. Importing it loads no GPU driver.
+
+The public names are those in `__all__`: here, in `equihash.mining` and in `equihash.grind`. Import
+them from there. Every other name is private, and may change in any release.
+"""
 
 import logging
 

@@ -1,4 +1,4 @@
-"""The known chains: their parameters by height, and what is known of their targets."""
+"""Private. The known chains: their parameters by height, and what is known of their targets."""
 
 from functools import cache
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The limits that Linux's control groups put on this process, as in a container or a service."""
+"""Private. The limits of this process's Linux control group, as in a container or a service."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The native solver: each thread works on a nonce of its own, in C, without the GIL."""
+"""Private. The native solver: each thread works on a nonce of its own, in C, without the GIL."""
 
 import queue
 import weakref

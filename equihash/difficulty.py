@@ -1,4 +1,4 @@
-"""Zcash's rules for a header's `bits` and time, which follow from the headers before it."""
+"""Private. Zcash's rules for a header's `bits` and time, given the headers before it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The known chains' names and eras, as plain values. Their sources are each one's `chainparams`."""
+"""Private. The known chains' names and eras as plain values, from each one's `chainparams`."""
 
 import re
 from functools import lru_cache

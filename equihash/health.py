@@ -1,4 +1,4 @@
-"""Notices a device that finds too few solutions or drops too many entries.
+"""Private. Notices a device that finds too few solutions or drops too many entries.
 
 Each solution is verified, so what a faulty device can still do unseen is lose them.
 """

@@ -1,4 +1,4 @@
-"""Hex as it is pasted: any case, with 0x, quotes, commas, spaces and line breaks."""
+"""Private. Hex as it is pasted: any case, with 0x, quotes, commas, spaces and line breaks."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What the machine grants this process."""
+"""Private. What the machine grants this process."""
 
 import math
 import os

@@ -1,4 +1,4 @@
-"""The door to the C library. Every call through `lib` releases the GIL."""
+"""Private. The door to the C library. Every call through `lib` releases the GIL."""
 
 import os
 from functools import cache, lru_cache

@@ -1,4 +1,4 @@
-"""Replies to `getblock` and `getblockheader`, from zebrad, zcashd and its forks."""
+"""Private. Replies to `getblock` and `getblockheader`, from zebrad, zcashd and its forks."""
 
 import json
 import re

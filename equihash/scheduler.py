@@ -1,4 +1,4 @@
-"""Keeps every lane of every device busy, and hands the outcomes back in the inputs' order.
+"""Private. Keeps every lane of every device busy, and hands the outcomes back in the inputs' order.
 
 A slow device must not hold up a fast one. So a device that has run out of inputs of its own races
 the others for theirs, and one that loses such a race badly is given none for a while.

@@ -1,4 +1,4 @@
-"""`Solver.submit`: one thread feeds the devices with whatever any thread has asked for."""
+"""Private. `Solver.submit`: one thread feeds the devices with whatever any thread has asked for."""
 
 import itertools
 import queue

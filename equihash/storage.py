@@ -1,4 +1,4 @@
-"""Where the package keeps its own files. It must work without them."""
+"""Private. Where the package keeps its own files. It must work without them."""
 
 import os
 import tempfile

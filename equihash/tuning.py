@@ -1,4 +1,4 @@
-"""Finds a card's fastest setting by timing them, one kind of choice after another."""
+"""Private. Finds a card's fastest setting by timing them, one kind of choice after another."""
 
 import secrets
 import time

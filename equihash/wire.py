@@ -1,4 +1,4 @@
-"""Bitcoin's serialisation, as far as headers and blocks need it."""
+"""Private. Bitcoin's serialisation, as far as headers and blocks need it."""
 
 import hashlib
 import struct

@@ -1,4 +1,4 @@
-"""The `equihash` command."""
+"""Private. The `equihash` command."""
 
 import os
 import sys

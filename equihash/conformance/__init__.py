@@ -1,1 +1,1 @@
-"""Test vectors for other people's verifiers: making them, and running a verifier through them."""
+"""Private. Making test vectors, and running other people's verifiers through them."""

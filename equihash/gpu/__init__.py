@@ -1,1 +1,1 @@
-"""The GPU solver: table geometry, the pipeline, and the runtimes that it runs on."""
+"""Private. The GPU solver: table geometry, the pipeline, and the runtimes that it runs on."""

@@ -1,4 +1,4 @@
-"""JSON-RPC over one connection, a message a line."""
+"""Private. JSON-RPC over one connection, a message a line."""
 
 import asyncio
 import itertools

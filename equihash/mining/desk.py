@@ -1,4 +1,4 @@
-"""Where one source of jobs meets the miner. Only the event loop's thread touches it."""
+"""Private. Where one source of jobs meets the miner. Only the event loop's thread touches it."""
 
 import asyncio
 import re

@@ -1,4 +1,4 @@
-"""Chooses among the sources: the first that is up gets the devices.
+"""Private. Chooses among the sources: the first that is up gets the devices.
 
 A later source is started when all before it are down, and stopped when one of them is back.
 """

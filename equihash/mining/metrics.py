@@ -1,4 +1,4 @@
-"""A miner's tallies, served to Prometheus."""
+"""Private. A miner's tallies, served to Prometheus."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,14 +13,14 @@ from .events import Progress, Tally
 _COUNTERS = {
     "nonces": ("nonces", "Nonces solved"),
     "solutions": ("solutions", "Solutions found and verified"),
-    "dropped": ("dropped_entries", "Entries that a full row of a table turned away"),
+    "dropped": ("dropped_entries", "Table entries lost because their row was full"),
 }
 _GAUGES = {
-    "sol_per_s": ("solutions_per_second", "Solutions a second since the last rate event"),
+    "sol_per_s": ("solutions_per_second", "Solutions a second over the last 10 s"),
     "paused": ("device_paused", "1 while the card is paused to cool"),
     "temperature": ("temperature_celsius", "The card's temperature"),
     "power": ("power_watts", "The power that the card draws"),
-    "fan": ("fan_percent", "The fan's speed, as a percentage of its most"),
+    "fan": ("fan_percent", "The fan's speed, in percent of its full speed"),
 }
 
 

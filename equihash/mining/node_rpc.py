@@ -1,4 +1,4 @@
-"""Calls to a node's JSON-RPC."""
+"""Private. Calls to a node's JSON-RPC."""
 
 import asyncio
 import json

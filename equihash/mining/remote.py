@@ -1,4 +1,4 @@
-"""What talking to a pool and to a node have in common: addresses and retries."""
+"""Private. What talking to a pool and to a node have in common: addresses and retries."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""Reads a card's temperature, power and fan. Nothing here sets anything."""
+"""Private. Reads a card's temperature, power and fan. Nothing here sets anything."""
 
 from collections.abc import Callable
 from contextlib import suppress

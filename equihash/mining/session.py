@@ -1,4 +1,4 @@
-"""One connection's conversation with a Stratum pool."""
+"""Private. One connection's conversation with a Stratum pool."""
 
 import asyncio
 import re

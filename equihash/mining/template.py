@@ -1,4 +1,4 @@
-"""A node's answer to `getblocktemplate`, as Zebra, zcashd and its forks give it."""
+"""Private. A node's answer to `getblocktemplate`, as Zebra, zcashd and its forks give it."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Keeps the tallies' readings fresh, and pauses a card that is too hot."""
+"""Private. Keeps the tallies' readings fresh, and pauses a card that is too hot."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence

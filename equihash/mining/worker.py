@@ -1,4 +1,4 @@
-"""One device's thread: it solves what the board shows, and opens the device again if it fails."""
+"""Private. One device's thread: it solves the board's job, and reopens the device if it fails."""
 
 import threading
 import time
