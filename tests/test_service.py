@@ -4,6 +4,7 @@ import asyncio
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 
 import pytest
 
@@ -100,6 +101,18 @@ def test_a_wrong_solution_fails_only_its_own_future(monkeypatch):
         wrong, right = solver.submit(b"another input"), solver.submit(mined().data)
         assert isinstance(wrong.exception(PATIENCE), DeviceError)
         assert list(map(bytes, right.result(PATIENCE).solutions)) == [mined().solution]
+
+
+def test_an_interrupt_just_as_a_search_ends_leaves_the_solver_free(solver, monkeypatch):
+    def interrupt(*_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(closing, "__exit__", interrupt)
+    with pytest.raises(KeyboardInterrupt) as interrupted:
+        solver.search(mined())
+    assert interrupted.tb  # which keeps the search's iterator alive, as a prompt would
+    assert solver.solve(INPUTS[0]) == RIGHT[0]
 
 
 WORK = f"""

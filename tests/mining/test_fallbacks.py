@@ -283,6 +283,35 @@ def test_shares_of_an_earlier_job_are_sent_unless_it_was_cleaned(serve, mine, cl
     assert bool(unsent) == clean
 
 
+@pytest.mark.parametrize("change", ["id", "nonce1"])
+def test_a_job_also_ends_if_its_id_is_used_again_or_nonce1_changes(serve, mine, change):
+    class Holding(Connection):
+        def mining_submit(self, request):
+            if not self.server.accepted:
+                time.sleep(0.5)
+                if change == "id":
+                    self.notify("mining.notify", "1-0", *self.jobs["1-0"].fields, False)
+                else:
+                    self.nonce1 = "01020304"
+                    self.notify("mining.set_extranonce", self.nonce1)
+                    self.new_job(clean=False)
+            super().mining_submit(request)
+
+    server = serve(PoolServer(Holding, target=2**256 - 1))
+    events = mine(pool_at(server), until=lambda event: event.kind == "stale", patience=20)
+    assert "not sent" in events.of("stale", "message")[0]
+
+
+def test_rejections_among_acceptances_do_not_end_a_pool(serve, mine):
+    class Moody(Connection):
+        def check(self, *share):
+            time.sleep(0.01)
+            return [20, "no", None] if len(self.server.requests) % 2 else super().check(*share)
+
+    events = mine(pool_at(serve(PoolServer(Moody))), accepted=40)
+    assert len(events.of("rejected")) > 30
+
+
 def test_a_pool_that_talks_but_never_answers_a_share_is_left(serve, mine, monkeypatch):
     monkeypatch.setattr(channel, "_LONGEST_REPLY_SECONDS", 0.2)
     server = serve(PoolServer(first_connection(mining_submit=lambda *_: None)))

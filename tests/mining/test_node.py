@@ -240,9 +240,15 @@ class Lagging(Calls):
         self.answer(self.server.template)
 
 
-def test_a_block_that_the_node_has_is_never_mined_against(serve, mine, monkeypatch):
+class LaggingWithoutTip(Lagging):
+    def getbestblockhash(self):
+        self.answer(error={"code": -32601, "message": "Method not found"})
+
+
+@pytest.mark.parametrize("calls", [Lagging, LaggingWithoutTip])
+def test_a_block_that_the_node_has_is_never_mined_against(serve, mine, monkeypatch, calls):
     monkeypatch.setattr(node, "_REST_SECONDS", 0.05)
-    server = serve(NodeServer(Lagging))
+    server = serve(NodeServer(calls))
 
     def asked_often(_):
         return sum(request["method"] == "getbestblockhash" for request in server.requests) > 5
