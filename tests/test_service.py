@@ -105,10 +105,16 @@ def test_a_wrong_solution_fails_only_its_own_future(monkeypatch):
 
 def test_an_interrupt_just_as_a_search_ends_leaves_the_solver_free(solver, monkeypatch):
     def interrupt(*_):
-        monkeypatch.undo()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(closing, "__exit__", interrupt)
+    class Unclosing(closing):
+        __exit__ = interrupt
+
+    def closing_once(iterator):
+        monkeypatch.undo()
+        return Unclosing(iterator)
+
+    monkeypatch.setattr("equihash.solver.closing", closing_once)
     with pytest.raises(KeyboardInterrupt) as interrupted:
         solver.search(mined())
     assert interrupted.tb  # which keeps the search's iterator alive, as a prompt would

@@ -27,7 +27,8 @@ BlockOption = Annotated[
     int | None, Option("--block", metavar="N", help="For ethash: the block's number.")
 ]
 TableSizeOption = Annotated[
-    int | None, Option("--table-size", metavar="N", help="For blake2b-table: its 32-byte entries.")
+    int | None,
+    Option("--table-size", metavar="N", help="For blake2b-table: how many 32-byte entries."),
 ]
 
 
@@ -46,7 +47,7 @@ def grind(
     count: Annotated[
         str | None, Option(metavar="N", help="How many nonces.  [default: all the rest]")
     ] = None,
-    stride: Annotated[int, Option(metavar="N", help="Try only the nonces that N divides.")] = 1,
+    stride: Annotated[int, Option(metavar="N", help="Try only multiples of N.")] = 1,
     block: BlockOption = None,
     table_size: TableSizeOption = None,
     device: options.OneGpuOption = "auto",
