@@ -42,6 +42,7 @@ def test_commands(page, tmp_path):
     for example in re.split(r"^\$ ", blocks(page, "console"), flags=re.MULTILINE)[1:]:
         command, _, shown = example.partition("\n")
         output = run("sh", "-c", f"exec 2>&1; {command}", cwd=tmp_path, env=path).stdout
+        output = re.sub(r"Compiling kernels .*\n", "", output)  # said only on a cold cache
         assert doctest.OutputChecker().check_output(shown, output, doctest.ELLIPSIS), output
 
 
