@@ -3,9 +3,10 @@
 import os
 import re
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -31,6 +32,8 @@ from pyopencl.characterize import has_src_build_cache
 warnings.filterwarnings("ignore", category=cl.CompilerWarning)
 
 _LOADED_BY = os.getpid()
+# Some compilers, such as Oclgrind's, crash if two threads build at once. NVIDIA's is known not to.
+_ONE_BUILD_AT_A_TIME = threading.Lock()
 _NOTHING_INSTALLED = (cl.status_code.PLATFORM_NOT_FOUND_KHR, cl.status_code.DEVICE_NOT_FOUND)
 _OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
 # rusticl reports a shortage so. At other times than allocation, it also means that a kernel failed.
@@ -227,7 +230,8 @@ class OpenCLRuntime:
     def build(self, kernel: Kernel) -> tuple[Kernel, cl.Program]:
         source = programs.kernel_file("dialect_opencl.h") + kernel.source
         entry = kernel_cache.Entry(self.device.name, self.device.driver, source)
-        with _reporting(f"building {kernel.name} for {self.device}"):
+        turn = nullcontext() if _is_nvidias_driver(self._handle) else _ONE_BUILD_AT_A_TIME
+        with turn, _reporting(f"building {kernel.name} for {self.device}"):
             if binary := entry.read():
                 with suppress(cl.Error):  # a driver may refuse what an earlier one made
                     return kernel, cl.Program(self._context, [self._handle], [binary]).build()
