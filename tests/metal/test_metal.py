@@ -162,6 +162,8 @@ def test_every_selector_and_constant_is_in_pyobjcs_metadata(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         metadata = wheel.read("Metal/_metadata.py").decode()
     selectors = set(re.findall(r'r\(\s*b"\w+",\s*b"([\w:]+)"', metadata))
+    # The metadata has protocols' methods. pyobjc finds this one, of a class, when the program runs.
+    selectors.add("setLanguageVersion:")
 
     tree = ast.parse((ROOT / "equihash/gpu/metal.py").read_text())
     ours = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
