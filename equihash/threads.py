@@ -26,8 +26,11 @@ def started(
 
 
 def spread(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
-    """`map` on up to that many threads, of which the caller's is one."""
-    waiting, results, errors = deque(enumerate(items)), dict[int, R](), list[Exception]()
+    """`map` on up to that many threads, of which the caller's is one.
+
+    As with `map`, the error raised is the earliest item's, whichever thread failed first.
+    """
+    waiting, results, errors = deque(enumerate(items)), dict[int, R](), dict[int, Exception]()
 
     def work() -> None:
         while not errors:
@@ -38,7 +41,7 @@ def spread(function: Callable[[T], R], items: Sequence[T], threads: int) -> list
             try:
                 results[number] = function(item)
             except Exception as error:
-                errors.append(error)
+                errors[number] = error
 
     try:
         helpers = [started(work, "helper") for _ in range(min(threads, len(items)) - 1)]
@@ -48,5 +51,5 @@ def spread(function: Callable[[T], R], items: Sequence[T], threads: int) -> list
     for helper in filter(None, helpers):
         helper.join()
     if errors:
-        raise errors.pop(0)
+        raise errors.pop(min(errors))
     return [results[number] for number in range(len(items))]
