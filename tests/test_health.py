@@ -29,7 +29,9 @@ def test_chance_is_never_reported():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("n_k", [(32, 3), (48, 5), (56, 6), (72, 8)], ids=str)
+@pytest.mark.parametrize(
+    "n_k", [(32, 3), (48, 5), (56, 6), pytest.param((72, 8), marks=pytest.mark.slow)], ids=str
+)
 def test_small_parameters_bunch_their_solutions_and_are_not_reported(n_k):
     with Solver(Params(*n_k), device="cpu") as solver:
         assert sum(1 for _ in solver.solve_many(random_inputs(5000))) == 5000

@@ -59,6 +59,9 @@ def reproduces(records, device):
                 assert not record.get("complete") or found == sorted(solutions_of(record))
 
 
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("opencl", marks=pytest.mark.slow)], indirect=True
+)
 def test_our_own_sets_are_reproduced(device):
     reproduces(packaged("complete_sets"), device)
 

@@ -209,6 +209,7 @@ def reproduces(cli, record):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("opencl")
 def test_public_records_are_reproduced(cli, public):
     for record in public("nonce_search"):
@@ -218,8 +219,8 @@ def test_public_records_are_reproduced(cli, public):
 
 @pytest.mark.slow
 def test_public_ethash_records_are_reproduced(cli, public, opencl):
-    pytest.importorskip("ethash")
     """A processor takes minutes over one data set, so only a GPU does them all."""
+    pytest.importorskip("ethash")
     records = [record for record in public("nonce_search") if record["algorithm"] == "ethash"]
     for record in records if opencl.kind == "gpu" else records[:1]:
         reproduces(cli, record)
