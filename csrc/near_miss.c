@@ -7,9 +7,9 @@ static void add_string(equihash_solver *solver, const uint8_t *string, uint32_t 
     const table *const first = solver->tables;
     room *const row = first->rooms + (load_big_endian(string) >> (64 - solver->row_bits));
     if (row->next == row->end) return;
-    memcpy(row->next, string + first->first_byte, first->string_size);
-    memcpy(row->next + first->string_size, &index, REFERENCE);
-    row->next += first->slot_size;
+    memcpy(row->next, string + first->slot.first_byte, first->slot.string_size);
+    memcpy(row->next + first->slot.string_size, &index, REFERENCE);
+    row->next += first->slot.size;
 }
 
 void equihash_solver_start_near_miss(equihash_solver *solver, const uint8_t *data, size_t data_size,

@@ -43,6 +43,25 @@ static inline void *allocate_pages(size_t size) {
 #define allocate_pages malloc
 #endif
 
+/* Strings are moved in whole pieces, which may run into the next slot. */
+enum { PIECE = 16 };
+
+#ifdef HAVE_GNU_C
+typedef uint64_t piece __attribute__((vector_size(PIECE)));
+#else
+typedef uint64_t piece; /* half of one */
+#endif
+
+ALWAYS_INLINE void xor_pieces(uint8_t *result, const uint8_t *a, const uint8_t *b) {
+    for (size_t at = 0; at < PIECE; at += sizeof(piece)) {
+        piece x, y;
+        memcpy(&x, a + at, sizeof x);
+        memcpy(&y, b + at, sizeof y);
+        x ^= y;
+        memcpy(result + at, &x, sizeof x);
+    }
+}
+
 /* ---- Byte order ---- */
 
 #if defined(HAVE_GNU_C) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
@@ -55,6 +74,10 @@ ALWAYS_INLINE uint64_t load_big_endian(const uint8_t *bytes) {
 ALWAYS_INLINE void store_little_endian(uint8_t *bytes, uint64_t word) {
     memcpy(bytes, &word, sizeof word);
 }
+
+ALWAYS_INLINE void store_quarters(uint16_t *quarters, uint64_t word) {
+    memcpy(quarters, &word, sizeof word);
+}
 #else
 ALWAYS_INLINE uint64_t load_big_endian(const uint8_t *bytes) {
     uint64_t word = 0;
@@ -64,6 +87,10 @@ ALWAYS_INLINE uint64_t load_big_endian(const uint8_t *bytes) {
 
 ALWAYS_INLINE void store_little_endian(uint8_t *bytes, uint64_t word) {
     for (int i = 0; i < 8; i++) bytes[i] = (uint8_t)(word >> 8 * i);
+}
+
+ALWAYS_INLINE void store_quarters(uint16_t *quarters, uint64_t word) {
+    for (int i = 0; i < 4; i++) quarters[i] = (uint16_t)(word >> 16 * i);
 }
 #endif
 

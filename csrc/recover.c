@@ -2,13 +2,13 @@
 #include "solver.h"
 
 static uint32_t reference_of(const table *t, uint64_t node) {
-    return t->references[(size_t)(node >> 16) * t->slots + (node & NO_SLOT)];
+    return t->references[(size_t)(node >> 16) * t->slots + (node & UINT16_MAX)];
 }
 
 /* The first row of the table before, after which the node's row had grown past its slot. */
 static uint64_t parents_row(const equihash_solver *solver, const table *t, uint64_t node) {
     const uint32_t *const marks = t->marks + (node >> 16);
-    const uint32_t free_before = (t->slots - (uint32_t)(node & NO_SLOT)) * t->slot_size;
+    const uint32_t free_before = (t->slots - (uint32_t)(node & UINT16_MAX)) * t->slot.size;
     size_t row = 0;
     for (size_t step = solver->row_count / 2; step; step /= 2)
         if (marks[(row + step - 1) * solver->row_count] >= free_before) row += step;
@@ -17,7 +17,7 @@ static uint64_t parents_row(const equihash_solver *solver, const table *t, uint6
 
 static void set_children(uint64_t *children, uint64_t row, uint32_t pair) {
     children[0] = row << 16 | pair >> 16;
-    children[1] = row << 16 | (pair & NO_SLOT);
+    children[1] = row << 16 | (pair & UINT16_MAX);
 }
 
 static bool has_repeats(const uint64_t *nodes, size_t count, uint64_t *seen, uint32_t allowed) {

@@ -1,45 +1,43 @@
-/* The solver's inner loops. They have no unpredictable branch, and are compiled once for each
- * number of pieces that a string can have.
+/* The solver's inner loops. They have next to no unpredictable branch. Each is compiled once for
+ * any parameters, and again for each table of (200, 9), whose sizes are then constants.
  *
- * Many cloud machines forbid a load to pass a store whose address is not yet known. So finding a
- * pair's row and writing it are separate passes, and each loop reads its next address early. */
+ * Many cloud machines forbid a load to pass a store whose address is not yet known. So linking,
+ * listing, joining and scattering are separate passes, and each reads its next address early. */
 #include "solver.h"
 
-#define FOR_PIECES(size, function, ...)                \
-    switch (((size) + PIECE - 1) / PIECE) {            \
-    case 1: function(1, __VA_ARGS__); break;           \
-    case 2: function(2, __VA_ARGS__); break;           \
-    case 3: function(3, __VA_ARGS__); break;           \
-    default: function(4, __VA_ARGS__);                 \
-    }
+enum { LONGEST_STRING = 64, PAIRS_PER_PASS = 32 };
 
-enum { PAIRS_PER_PASS = 32 };
+static const equihash_params ZCASH = {.n = 200, .k = 9};
 
-/* Appends a XOR b to a row. Returns false if the row is full. */
-ALWAYS_INLINE bool append(int pieces, room *row, size_t string_size, const uint8_t *a,
-                          const uint8_t *b, uint32_t reference) {
+static bool is_zcash(const equihash_params *params) {
+    return params->n == ZCASH.n && params->k == ZCASH.k;
+}
+
+#define FOR_EACH_PIECE(at, size) \
+    UNROLL for (size_t at = 0; at < LONGEST_STRING; at += PIECE) if (at == 0 || at < (size))
+
+/* Returns false if the row is full. */
+ALWAYS_INLINE bool append(room *row, slot_layout layout, const uint8_t *string,
+                          uint32_t reference) {
     uint8_t *const slot = row->next;
-    uint64_t x[8], y[8];
     if (RARELY(slot == row->end)) return false;
-    memcpy(x, a, pieces * PIECE);
-    memcpy(y, b, pieces * PIECE);
-    UNROLL for (int i = 0; i < 2 * pieces; i++) x[i] ^= y[i];
-    row->next = slot + string_size + REFERENCE;
+    row->next = slot + layout.size;
     PREFETCH_TO_WRITE(slot + WRITE_AHEAD);
-    memcpy(slot, x, pieces * PIECE);
-    memcpy(slot + string_size, &reference, REFERENCE);
+    FOR_EACH_PIECE(at, layout.string_size) memcpy(slot + at, string + at, PIECE);
+    memcpy(slot + layout.string_size, &reference, REFERENCE);
     return true;
 }
 
-ALWAYS_INLINE void hash_and_scatter(int pieces, equihash_solver *solver, uint64_t first,
-                                    uint64_t count) {
-    static const uint8_t zeros[4 * PIECE];
-    const equihash_params *const params = &solver->params;
-    const table out = solver->tables[0];
+/* ---- Hashing ---- */
+
+ALWAYS_INLINE void hash_and_scatter(const equihash_params *params, equihash_solver *solver,
+                                    uint64_t first, uint64_t count) {
+    const slot_layout out = layout_of_table(params, 0);
     const uint32_t per_digest = strings_per_digest(params), size = string_bytes(params);
-    const uint32_t row_shift = 64 - solver->row_bits;
+    const uint32_t row_shift = 64 - row_bits(params);
     const uint64_t strings = (uint64_t)1 << index_bits(params);
-    batch_hasher *const hash = equihash_batch_hasher(params->lanes);
+    batch_hasher *const hash = equihash_batch_hasher(solver->params.lanes);
+    room *const rooms = solver->tables[0].rooms;
     uint8_t bytes[BATCH + 1][64] = {{0}};
 
     for (uint64_t counter = first; counter < first + count; counter += BATCH) {
@@ -57,132 +55,181 @@ ALWAYS_INLINE void hash_and_scatter(int pieces, equihash_solver *solver, uint64_
                 const uint64_t index = (counter + lane) * per_digest + which;
                 const size_t row = (size_t)(load_big_endian(string) >> row_shift);
                 if (RARELY(index >= strings)) break;
-                if (!append(pieces, out.rooms + row, out.string_size, string + out.first_byte,
-                            zeros, (uint32_t)index))
+                if (!append(rooms + row, out, string + out.first_byte, (uint32_t)index))
                     solver->found.dropped++;
             }
     }
 }
 
 void equihash_fill_first_table(equihash_solver *solver, uint64_t first, uint64_t count) {
-    FOR_PIECES(solver->tables[0].string_size, hash_and_scatter, solver, first, count)
+    if (is_zcash(&solver->params))
+        hash_and_scatter(&ZCASH, solver, first, count);
+    else
+        hash_and_scatter(&solver->params, solver, first, count);
 }
 
-/* Links each slot to the previous one with its key, and lists those pairs. Returns their number. */
-static size_t chain(equihash_solver *solver, uint32_t number, uint32_t row) {
-    const table in = solver->tables[number];
-    const uint32_t digit = digit_bits(&solver->params), key_bits = digit - solver->row_bits;
-    const uint32_t shift = 64 - ((number + 1) * digit - 8 * in.first_byte);
-    const size_t mask = ((size_t)1 << key_bits) - 1;
-    uint16_t *const heads = solver->heads, *const links = solver->links;
-    uint32_t *const references = in.references + (size_t)row * in.slots;
-    uint32_t *const pairs = solver->pairs;
-    const uint8_t *slot = in.rows + row * in.row_size;
-    const size_t count = (size_t)(in.rooms[row].next - slot) / in.slot_size;
-    size_t listed = 0, next_key = load_big_endian(slot) >> shift & mask;
+/* ---- Colliding ---- */
 
-    memset(heads, 0xff, sizeof *heads << key_bits);
-    for (size_t i = 0; i < count; i++, slot += in.slot_size) {
-        const size_t key = next_key;
-        const uint32_t previous = heads[key];
-        next_key = load_big_endian(slot + in.slot_size) >> shift & mask;
-        memcpy(references + i, slot + in.string_size, REFERENCE);
-        links[i] = (uint16_t)previous;
-        heads[key] = (uint16_t)i;
-        pairs[listed] = (uint32_t)i << 16 | previous;
-        listed += previous != NO_SLOT;
+/* What a round's loops need to know. A string's rest starts at the byte with its next digit, and
+ * its window is the rest's first 8 bytes. */
+typedef struct {
+    slot_layout in, out;
+    uint32_t key_shift, key_bits;
+    uint32_t rest_byte, rest_size;
+    uint64_t window_mask;
+    uint32_t row_shift; /* from a window to its row in the next table */
+    bool last;
+} round_shape;
+
+ALWAYS_INLINE round_shape shape_of_round(const equihash_params *params, uint32_t number) {
+    const slot_layout in = layout_of_table(params, number);
+    const uint32_t next_digit = (number + 1) * digit_bits(params);
+    const uint32_t bits_left = params->n - next_digit, skipped = next_digit % 8;
+    return (round_shape){
+        .in = in,
+        .out = layout_of_table(params, number + 1),
+        .key_shift = 64 - (next_digit - 8 * in.first_byte),
+        .key_bits = key_bits(params),
+        .rest_byte = next_digit / 8,
+        .rest_size = string_bytes(params) - next_digit / 8,
+        /* 56 zero bits stand for all: chance gives them once in a thousand million nonces. */
+        .window_mask = ~(~(uint64_t)0 >> (bits_left < 56 ? bits_left : 56)) >> skipped,
+        .row_shift = 64 - skipped - row_bits(params),
+        .last = number + 1 == params->k,
+    };
+}
+
+/* Notes for each slot the four before it that have its key, and copies its reference out. */
+ALWAYS_INLINE void link_slots(round_shape shape, const uint8_t *slot, size_t filled,
+                              uint32_t *references, pairing *list) {
+    const size_t key_mask = ((size_t)1 << shape.key_bits) - 1;
+    size_t next_key = load_big_endian(slot) >> shape.key_shift & key_mask;
+
+    memset(list->latest, 0, sizeof *list->latest << shape.key_bits);
+    for (size_t i = 0; i < filled; i++, slot += shape.in.size) {
+        uint64_t *const latest = list->latest + next_key;
+        const uint64_t earlier = *latest, place = i + 1;
+        next_key = load_big_endian(slot + shape.in.size) >> shape.key_shift & key_mask;
+        PREFETCH_TO_READ(slot + READ_AHEAD);
+        PREFETCH_TO_WRITE(references + i + REFERENCES_AHEAD);
+        memcpy(references + i, slot + shape.in.string_size, REFERENCE);
+        list->earlier[place] = earlier;
+        *latest = earlier << 16 | place;
     }
+}
+
+/* Pairs the places after `*done` with their earlier ones, until there are enough. Four pairs are
+ * always written, and the list grows by those that exist. Returns its length. */
+static size_t list_pairs(pairing *list, size_t *done, size_t filled) {
+    size_t listed = 0, place = *done;
+    uint64_t next = list->earlier[place + 1];
+    while (place < filled && listed < ENOUGH_PAIRS) {
+        uint64_t earlier = next;
+        next = list->earlier[++place + 1];
+        for (;;) {
+            store_quarters(list->firsts + listed, place * 0x0001000100010001);
+            store_quarters(list->seconds + listed, earlier);
+            listed += earlier > 0;
+            listed += earlier > UINT16_MAX;
+            listed += earlier > UINT32_MAX;
+
+            const size_t fourth = earlier >> 48;
+            if (!RARELY(fourth)) break;
+            listed++;
+            earlier = list->earlier[fourth];
+        }
+    }
+    *done = place;
     return listed;
 }
 
-/* Moves each pair's second slot down its chain, and returns how many pairs that leaves. */
-static size_t advance(uint32_t *pairs, size_t listed, const uint16_t *links) {
-    size_t kept = 0;
-    uint32_t next = pairs[0];
-    for (size_t i = 0; i < listed; i++) {
-        const uint32_t pair = next, further = links[pair & NO_SLOT];
-        next = pairs[i + 1];
-        pairs[kept] = (pair & ~(uint32_t)NO_SLOT) | further;
-        kept += further != NO_SLOT;
-    }
-    return kept;
+ALWAYS_INLINE const uint8_t *rest_at(round_shape shape, const uint8_t *slots, size_t place) {
+    return slots + (place - 1) * shape.in.size + (shape.rest_byte - shape.in.first_byte);
 }
 
-/* A pair, and the row that its XOR goes to. */
-typedef struct {
-    uint32_t pair, row;
-} route;
+/* A reference holds slots' numbers, which are one less than their places. */
+ALWAYS_INLINE uint32_t reference_to(uint32_t first_place, uint32_t second_place) {
+    return (first_place << 16 | second_place) - 0x00010001;
+}
 
-/* Returns how many of the pairs go on. A pair that cancels is what the last round looks for.
- * Earlier, it almost surely holds the same leaves twice, and would breed more like it. */
-ALWAYS_INLINE size_t find_routes(bool last, equihash_solver *solver, uint32_t number, uint32_t row,
-                                 const uint32_t *pairs, size_t count, route *routes) {
-    const table *const in = &solver->tables[number];
-    const uint32_t next_digit = (number + 1) * digit_bits(&solver->params);
-    const uint32_t bits_left = solver->params.n - next_digit, skipped = next_digit % 8;
-    /* 56 zero bits stand for all the rest: chance gives them once in a thousand million nonces. */
-    const uint64_t mask = ~(~(uint64_t)0 >> (bits_left < 56 ? bits_left : 56)) >> skipped;
-    const uint32_t row_shift = 64 - skipped - solver->row_bits;
-    const uint8_t *const windows = in->rows + row * in->row_size + next_digit / 8 - in->first_byte;
-    const size_t slot_size = in->slot_size;
-    size_t routed = 0;
+/* Appends each pair's XOR to its row of the next table, and returns how many found it full. A pair
+ * that cancels this early almost surely holds the same leaves twice, and would breed more. */
+ALWAYS_INLINE size_t join_and_scatter(round_shape shape, const uint8_t *slots, room *rooms,
+                                      const uint16_t *firsts, const uint16_t *seconds,
+                                      size_t count) {
+    _Alignas(PIECE) uint8_t rests[(PAIRS_PER_PASS + 1) * LONGEST_STRING];
+    const size_t stride = (shape.rest_size + PIECE - 1) / PIECE * PIECE;
+    uint32_t references[PAIRS_PER_PASS];
+    size_t dropped = 0;
 
+    /* A loop of a fixed length becomes a few vector instructions. */
+    for (size_t i = 0; i < PAIRS_PER_PASS; i++) references[i] = reference_to(firsts[i], seconds[i]);
     for (size_t i = 0; i < count; i++) {
-        const uint32_t pair = pairs[i];
-        const uint64_t window = mask & (load_big_endian(windows + (pair >> 16) * slot_size) ^
-                                        load_big_endian(windows + (pair & NO_SLOT) * slot_size));
-        if (RARELY(window == 0)) {
-            if (last) equihash_recover(solver, row, pair);
-        } else if (!last) {
-            routes[routed].pair = pair;
-            routes[routed++].row = (uint32_t)(window >> row_shift);
+        const uint8_t *const first = rest_at(shape, slots, firsts[i]);
+        const uint8_t *const second = rest_at(shape, slots, seconds[i]);
+        FOR_EACH_PIECE(at, shape.rest_size)
+            xor_pieces(rests + i * stride + at, first + at, second + at);
+    }
+
+    uint64_t next_window = load_big_endian(rests);
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *const rest = rests + i * stride;
+        const uint64_t window = next_window & shape.window_mask;
+        next_window = load_big_endian(rest + stride);
+        if (RARELY(window == 0)) continue;
+        if (!append(rooms + (window >> shape.row_shift), shape.out,
+                    rest + (shape.out.first_byte - shape.rest_byte), references[i]))
+            dropped++;
+    }
+    return dropped;
+}
+
+ALWAYS_INLINE bool cancels(round_shape shape, const uint8_t *slots, size_t first, size_t second) {
+    return !(shape.window_mask & (load_big_endian(rest_at(shape, slots, first)) ^
+                                  load_big_endian(rest_at(shape, slots, second))));
+}
+
+ALWAYS_INLINE void collide(const equihash_params *params, uint32_t number, equihash_solver *solver,
+                           uint32_t row) {
+    const round_shape shape = shape_of_round(params, number);
+    const table *const in = &solver->tables[number], *const out = in + 1;
+    const uint8_t *const slots = in->rows + row * in->row_size;
+    const size_t filled = (size_t)(in->rooms[row].next - slots) / shape.in.size;
+    pairing *const list = solver->pairing;
+
+    link_slots(shape, slots, filled, in->references + (size_t)row * in->slots, list);
+    for (size_t paired = 0; paired < filled;) {
+        const size_t listed = list_pairs(list, &paired, filled);
+        for (size_t done = 0; done < listed; done += PAIRS_PER_PASS) {
+            const uint16_t *const firsts = list->firsts + done;
+            const uint16_t *const seconds = list->seconds + done;
+            const size_t count = listed - done < PAIRS_PER_PASS ? listed - done : PAIRS_PER_PASS;
+            if (shape.last) {
+                for (size_t i = 0; i < count; i++)
+                    if (RARELY(cancels(shape, slots, firsts[i], seconds[i])))
+                        equihash_recover(solver, row, reference_to(firsts[i], seconds[i]));
+            } else {
+                solver->found.dropped +=
+                    join_and_scatter(shape, slots, out->rooms, firsts, seconds, count);
+            }
         }
     }
-    return routed;
-}
-
-ALWAYS_INLINE void write_routes(int pieces, equihash_solver *solver, uint32_t number, uint32_t row,
-                                const route *routes, size_t count) {
-    const table *const in = &solver->tables[number], *const out = in + 1;
-    const uint8_t *const rests = in->rows + row * in->row_size + out->first_byte - in->first_byte;
-    const size_t slot_size = in->slot_size, string_size = out->string_size;
-    room *const rooms = out->rooms;
-    size_t next_row = routes[0].row;
-
-    for (size_t i = 0; i < count; i++) {
-        const uint32_t pair = routes[i].pair;
-        room *const target = rooms + next_row;
-        next_row = routes[i + 1].row;
-        if (!append(pieces, target, string_size, rests + (pair >> 16) * slot_size,
-                    rests + (pair & NO_SLOT) * slot_size, pair))
-            solver->found.dropped++;
-    }
+    for (size_t i = 0; i < solver->row_count && !shape.last; i++)
+        out->marks[(size_t)row * solver->row_count + i] =
+            (uint32_t)(out->rooms[i].end - out->rooms[i].next);
 }
 
 void equihash_collide_row(equihash_solver *solver, uint32_t number, uint32_t row) {
-    const table *const in = &solver->tables[number], *const out = in + 1;
-    const bool last = number + 1 == solver->params.k;
-    uint32_t *const pairs = solver->pairs;
-    route routes[PAIRS_PER_PASS + 1] = {{0, 0}};
-    /* Meanwhile the next row is fetched, at about a slot for each pair. */
-    size_t ahead = (row + 1) * in->row_size;
-    const size_t end =
-        row + 1 < solver->row_count ? (size_t)(in->rooms[row + 1].next - in->rows) : 0;
-
-    for (size_t listed = chain(solver, number, row); listed > 0;
-         listed = advance(pairs, listed, solver->links))
-        for (size_t done = 0; done < listed; done += PAIRS_PER_PASS) {
-            size_t count = listed - done < PAIRS_PER_PASS ? listed - done : PAIRS_PER_PASS;
-            for (size_t i = 0; i < count * in->slot_size && ahead < end; i += LINE, ahead += LINE)
-                PREFETCH_TO_READ(in->rows + ahead);
-            if (last) {
-                find_routes(true, solver, number, row, pairs + done, count, routes);
-            } else {
-                count = find_routes(false, solver, number, row, pairs + done, count, routes);
-                FOR_PIECES(out->string_size, write_routes, solver, number, row, routes, count)
-            }
-        }
-    for (size_t i = 0; i < solver->row_count && !last; i++)
-        out->marks[(size_t)row * solver->row_count + i] =
-            (uint32_t)(out->rooms[i].end - out->rooms[i].next);
+    switch (is_zcash(&solver->params) ? number : MAX_K) {
+    case 0: collide(&ZCASH, 0, solver, row); break;
+    case 1: collide(&ZCASH, 1, solver, row); break;
+    case 2: collide(&ZCASH, 2, solver, row); break;
+    case 3: collide(&ZCASH, 3, solver, row); break;
+    case 4: collide(&ZCASH, 4, solver, row); break;
+    case 5: collide(&ZCASH, 5, solver, row); break;
+    case 6: collide(&ZCASH, 6, solver, row); break;
+    case 7: collide(&ZCASH, 7, solver, row); break;
+    case 8: collide(&ZCASH, 8, solver, row); break;
+    default: collide(&solver->params, number, solver, row);
+    }
 }

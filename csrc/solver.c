@@ -4,8 +4,6 @@
 #include "capacity.h"
 
 enum {
-    ROW_ENTRY_BITS = 13, /* 8,192 entries in an average row */
-    LEAST_ROW_BITS = 4,
     LEAST_SLOTS = 2048, /* tiny tables have heavy tails, and room for them costs nothing */
     MOST_SLOTS = 60000, /* a slot's number has 16 bits */
     LEAST_SOLUTIONS = 64,
@@ -21,23 +19,19 @@ static uint32_t row_capacity(const equihash_solver *solver, uint32_t number) {
 }
 
 static void plan(equihash_solver *solver, const equihash_params *params, uint32_t most_slots) {
-    const uint32_t bits = index_bits(params);
     *solver = (equihash_solver){.params = *params};
-    solver->row_bits =
-        bits > ROW_ENTRY_BITS + LEAST_ROW_BITS ? bits - ROW_ENTRY_BITS : LEAST_ROW_BITS;
+    solver->row_bits = row_bits(params);
     solver->row_count = 1u << solver->row_bits;
     solver->most_solutions = LEAST_SOLUTIONS + SOLUTION_BYTES / equihash_solution_size(params);
     if (most_slots) solver->most_solutions = 1;
 
     for (uint32_t number = 0; number < params->k; number++) {
         table *const t = &solver->tables[number];
-        t->first_byte = (number * digit_bits(params) + solver->row_bits) / 8;
-        t->string_size = string_bytes(params) - t->first_byte;
-        t->slot_size = t->string_size + REFERENCE;
+        t->slot = layout_of_table(params, number);
         t->slots = row_capacity(solver, number);
         if (most_slots && most_slots < t->slots) t->slots = most_slots;
         /* An odd number of lines, or the rows' ends would all compete for a few cache sets. */
-        t->row_size = (((t->slots * t->slot_size + PIECE) / LINE + 1) | 1) * LINE;
+        t->row_size = (((t->slots * t->slot.size + PIECE) / LINE + 1) | 1) * LINE;
     }
 }
 
@@ -63,19 +57,17 @@ static void take_arrays(equihash_solver *solver, allocator *memory) {
         table *const t = &solver->tables[number];
         if (t->row_size > row_sizes[number % 2]) row_sizes[number % 2] = t->row_size;
         t->rooms = take(memory, rows * sizeof *t->rooms);
-        t->references = take(memory, rows * t->slots * sizeof *t->references);
+        t->references = take(memory, (rows * t->slots + REFERENCES_AHEAD) * sizeof *t->references);
         if (number > 0) t->marks = take(memory, rows * rows * sizeof *t->marks);
     }
     for (int i = 0; i < 2; i++) {
-        solver->buffers[i] = take(memory, rows * row_sizes[i] + WRITE_AHEAD);
+        solver->buffers[i] = take(memory, rows * row_sizes[i] + READ_AHEAD + WRITE_AHEAD);
         solver->buffer_sizes[i] = (size_t)(rows * row_sizes[i]);
     }
     for (uint32_t number = 0; number < params->k; number++)
         solver->tables[number].rows = solver->buffers[number % 2];
 
-    solver->heads = take(memory, sizeof *solver->heads << ROW_ENTRY_BITS);
-    solver->links = take(memory, sizeof *solver->links << 16);
-    solver->pairs = take(memory, sizeof *solver->pairs << 16);
+    solver->pairing = take(memory, sizeof *solver->pairing);
     solver->nodes = take(memory, (uint64_t)sizeof *solver->nodes << params->k);
     solver->seen = take(memory, (uint64_t)2 * sizeof *solver->seen << params->k);
     solver->solutions = take(memory, solver->most_solutions * equihash_solution_size(params));
@@ -110,9 +102,9 @@ void equihash_solver_free(equihash_solver *solver) {
         free(solver->tables[number].references);
         free(solver->tables[number].marks);
     }
-    void *const arrays[] = {solver->buffers[0], solver->buffers[1], solver->heads,
-                            solver->links,      solver->pairs,      solver->nodes,
-                            solver->seen,       solver->solutions,  solver};
+    void *const arrays[] = {solver->buffers[0], solver->buffers[1], solver->pairing,
+                            solver->nodes,      solver->seen,       solver->solutions,
+                            solver};
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++) free(arrays[i]);
 }
 
@@ -122,7 +114,7 @@ void equihash_solver_start(equihash_solver *solver, const uint8_t *data, size_t 
         const table *const t = &solver->tables[number];
         for (size_t row = 0; row < solver->row_count; row++) {
             uint8_t *const start = t->rows + row * t->row_size;
-            t->rooms[row] = (room){start, start + t->slots * t->slot_size};
+            t->rooms[row] = (room){start, start + t->slots * t->slot.size};
         }
     }
     solver->repeats_allowed = 0;

@@ -28,15 +28,15 @@
 #include "platform.h"
 
 #include "blake2b.h"
-#include "params.h"
+#include "layout.h"
 
 enum {
-    LINE = 64,      /* a cache line */
-    PIECE = 16,     /* strings are moved in whole pieces, which may run into the next slot */
-    REFERENCE = 4,  /* bytes */
-    NO_SLOT = 0xffff,
-    WRITE_AHEAD = 2 * LINE
+    LINE = 64,          /* a cache line */
+    ENOUGH_PAIRS = 1024 /* to stop listing, and join them while the list is in the L1 cache */
 };
+
+/* How far prefetches reach, in bytes or references. Arrays have that much to spare at the end. */
+enum { WRITE_AHEAD = 2 * LINE, READ_AHEAD = 64 * LINE, REFERENCES_AHEAD = 256 };
 
 /* The slots of a row that are still free. */
 typedef struct {
@@ -44,9 +44,7 @@ typedef struct {
 } room;
 
 typedef struct {
-    uint32_t first_byte;  /* of the string that a slot keeps */
-    uint32_t string_size; /* the bytes that it keeps */
-    uint32_t slot_size;
+    slot_layout slot;
     uint32_t slots;       /* in a row */
     size_t row_size;
     uint8_t *rows;        /* shared with the tables two before and two after */
@@ -55,16 +53,21 @@ typedef struct {
     uint32_t *marks;      /* by the parents' row, then this table's: its free bytes by then */
 } table;
 
+/* For finding one row's pairs. A place is a slot's number plus one, so that 0 means none. */
+typedef struct {
+    uint64_t latest[1 << (ROW_ENTRY_BITS - 1)]; /* by key: its last four places, latest lowest */
+    uint64_t earlier[1 << 16];                  /* by place: the four before it with its key */
+    /* The pairs' places. The last slot to be read may pair with all the others. */
+    uint16_t firsts[ENOUGH_PAIRS + (1 << 16)], seconds[ENOUGH_PAIRS + (1 << 16)];
+} pairing;
+
 struct equihash_solver {
     equihash_params params;
     uint32_t row_bits, row_count;
     table tables[MAX_K];
     uint8_t *buffers[2];
     size_t buffer_sizes[2];
-
-    /* For one row: each key's latest slot, each slot's previous one, and pairs yet to be joined. */
-    uint16_t *heads, *links;
-    uint32_t *pairs;
+    pairing *pairing;
 
     /* For one candidate: a level of its tree, and a set to find repeats in it. */
     uint64_t *nodes, *seen;
