@@ -4,11 +4,12 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 
 import pytest
 
 import equihash
-from equihash import DeviceMemoryError, Params, Solver, cpu, host
+from equihash import DeviceMemoryError, Params, Solver, cpu, host, reference
 from equihash.device import native_device
 from equihash.scheduler import Scheduler
 
@@ -29,6 +30,7 @@ def test_other_shapes_equal_the_reference(n_k):
     with Solver(params, device="cpu") as solver:
         for result in solver.solve_many(random_inputs(4)):
             assert result.solutions == expected(result.data, params)
+            assert result.dropped == 0  # pairs that cancel early would breed, and fill the rows
 
 
 @pytest.mark.slow
@@ -49,12 +51,23 @@ def test_a_thread_takes_at_most_250_mib():
         assert solver.plans[0].nonce_bytes <= 250 << 20
 
 
-def test_full_rows_drop_entries_and_count_them():
-    backend = cpu.CpuBackend(native_device(), SMALL, threads=1, most_slots=1)
-    (outcome,) = Scheduler([backend], SMALL).run(iter([b""]), stop=None)
-    found = outcome[-1]
+def solve_in_short_rows(data, most_slots):
+    backend = cpu.CpuBackend(native_device(), SMALL, threads=1, most_slots=most_slots)
+    (outcome,) = Scheduler([backend], SMALL).run(iter([data]), stop=None)
     backend.close()
+    return outcome[-1]
+
+
+def test_full_rows_drop_entries_and_count_them():
+    found = solve_in_short_rows(b"", 1)
     assert (found.encodings, found.dropped) == ([], 512 - 16)  # 16 rows keep one string each
+
+
+def test_later_tables_count_what_they_drop_too():
+    # With at most one solution, the list of solutions has room, and drops nothing.
+    data = next(data for data in random_inputs(20) if len(expected(data, SMALL)) <= 1)
+    first_rows = Counter(reference.string(data, i, SMALL) >> (SMALL.n - 4) for i in range(512))
+    assert solve_in_short_rows(data, max(first_rows.values())).dropped > 0
 
 
 def test_threads_are_held_to_free_memory(monkeypatch):
