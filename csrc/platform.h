@@ -116,14 +116,22 @@ typedef uint64_t words_neon __attribute__((vector_size(16)));
 #define HAVE_AVX 1
 #include <immintrin.h>
 
+/* On x86, GCC leaves BLAKE2b's four independent chains one after another unless it is told to
+ * schedule them, and the processor then waits on each. Clang has no such attribute. */
+#ifdef __clang__
+#define SCHEDULED
+#else
+#define SCHEDULED __attribute__((optimize("schedule-insns", "sched-pressure")))
+#endif
+
 #define CPU_HAS_AVX512 __builtin_cpu_supports("avx512f")
 typedef uint64_t words_avx512 __attribute__((vector_size(64)));
-#define TARGET_avx512 __attribute__((target("avx512f")))
+#define TARGET_avx512 __attribute__((target("avx512f"))) SCHEDULED
 #define ROTATE_avx512 ROTATE_BY_SHIFTS
 
 #define CPU_HAS_AVX2 __builtin_cpu_supports("avx2")
 typedef uint64_t words_avx2 __attribute__((vector_size(32)));
-#define TARGET_avx2 __attribute__((target("avx2")))
+#define TARGET_avx2 __attribute__((target("avx2"))) SCHEDULED
 
 /* AVX2 cannot rotate, but three of BLAKE2b's four rotations are shuffles of whole bytes. */
 ALWAYS_INLINE TARGET_avx2 words_avx2 ROTATE_avx2(words_avx2 x, int bits) {
