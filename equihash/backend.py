@@ -34,7 +34,8 @@ class Plan:
 class Lane(Protocol):
     """Room for one input at a time. Only `close` waits for the device."""
 
-    def start(self, data: bytes, params: Params) -> None: ...
+    def start(self, data: bytes, params: Params, is_alone: bool) -> None:
+        """`is_alone` says that the device has no other input, so only the latency counts."""
 
     def poll(self) -> Found | None:
         """The outcome of the latest `start`, or None while it runs."""

@@ -145,7 +145,7 @@ class CpuLane:
         self._take = take
         self._job = _Job(b"")
 
-    def start(self, data: bytes, params: Params) -> None:
+    def start(self, data: bytes, params: Params, is_alone: bool) -> None:
         self._job.is_cancelled = True
         self._job = _Job(data)
         self._take(self._job)

@@ -60,7 +60,7 @@ class _Pool:
                 return False
             self.idle.append(self.lanes[-1])
         lane = self.idle.pop()
-        lane.start(flight.data, params)
+        lane.start(flight.data, params, is_alone=not self.running)
         self.running.append((lane, flight))
         return True
 

@@ -1,8 +1,8 @@
 // Fills the first table: one BLAKE2b digest gives STRINGS_PER_DIGEST strings of N bits.
 //
-// Constants: N, STRING_COUNT, STRINGS_PER_DIGEST, DIGESTS_PER_ITEM; TAIL_SIZE, the input's length
-// modulo 128, which fixes where the counter lies; and SPARED_BITS, a string's last bits that the
-// rounds do without. They go below the index in its reference, for recovery to check.
+// Constants: N, STRING_COUNT, STRINGS_PER_DIGEST; TAIL_SIZE, the input's length modulo 128, which
+// fixes where the counter lies; and SPARED_BITS, a string's last bits that the rounds do without.
+// They go below the index in its reference, for recovery to check.
 
 #define STRING_WORDS CEIL_DIV(N - SPARED_BITS, 64)
 #define STAGED (GROUP_SIZE * STRINGS_PER_DIGEST)
@@ -13,6 +13,11 @@ typedef struct {
     u64 tail[16];
     u64 size;
 } Prefix;
+
+typedef struct {
+    Prefix prefix;
+    u64 digests_per_item;
+} Task;
 
 // Strings pass through local memory so that neighbours can store one slot together.
 typedef struct {
@@ -46,14 +51,15 @@ INLINE u32 cut_string(PRIVATE u64 *string, PRIVATE const u64 *digest, u32 which)
     return bit_field(number, low - SPARED_BITS, SPARED_BITS);
 }
 
-KERNEL hash(TABLE_BUFFERS, VALUE(6, Prefix, prefix) WORK_IDS) {
+KERNEL hash(TABLE_BUFFERS, VALUE(6, Task, task) WORK_IDS) {
     LOCAL_VARIABLE(Staged, staged);
     const Banks banks = ALL_BANKS;
+    const u32 turns = (u32)task.digests_per_item;
 
-    for (u32 turn = 0; turn < DIGESTS_PER_ITEM; turn++) {
-        const u32 first_counter = (GROUP * DIGESTS_PER_ITEM + turn) * GROUP_SIZE;
+    for (u32 turn = 0; turn < turns; turn++) {
+        const u32 first_counter = (GROUP * turns + turn) * GROUP_SIZE;
         u64 digest[8];
-        finish_digest(digest, &prefix, first_counter + ITEM);
+        finish_digest(digest, &task.prefix, first_counter + ITEM);
 
         u32 rows[STRINGS_PER_DIGEST], slots[STRINGS_PER_DIGEST];
         UNROLL for (u32 which = 0; which < STRINGS_PER_DIGEST; which++) {

@@ -25,7 +25,7 @@ def backend(clock, lanes, ticks):
     """Each of its lanes takes that many ticks, and finds its own input."""
 
     class Lane:
-        def start(self, data, _params):
+        def start(self, data, _params, is_alone):
             self.data, self.due = data, clock.now + ticks
             made.starts += 1
 

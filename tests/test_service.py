@@ -30,12 +30,12 @@ def solver(device):
 def endless(monkeypatch):
     """Set once the CPU solver has begun on `ENDLESS`."""
 
-    def start(self, data, params):
+    def start(self, data, params, is_alone):
         if data == ENDLESS:
             self._job = type(self._job)(data)  # which no thread is given
             begun.set()
         else:
-            real(self, data, params)
+            real(self, data, params, is_alone)
 
     begun, real = threading.Event(), CpuLane.start
     monkeypatch.setattr(CpuLane, "start", start)

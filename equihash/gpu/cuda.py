@@ -25,7 +25,12 @@ _NOT_READY = driver.CUresult.CUDA_ERROR_NOT_READY
 _NON_BLOCKING = int(driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
 _UNTIMED = int(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)
 _MOST_LOCAL_BYTES = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+_PRIORITY = driver.CUkernelNodeAttrID.CU_LAUNCH_ATTRIBUTE_PRIORITY
+_WITH_PRIORITIES = int(
+    driver.CUgraphInstantiate_flags.CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY
+)
 _MOST_VALUE_BYTES = 256
+_MOST_GRAPHS = 4
 
 
 def _checked(action: str, outcome: tuple[Any, ...]) -> Any:
@@ -161,6 +166,8 @@ class _Launch:
         self.function, self.arguments = program.function, ctypes.addressof(self._list)
         kernel = program.kernel
         self.shape = (groups, 1, 1, kernel.group_size, 1, 1, kernel.local_bytes)
+        self.priority = driver.CUkernelNodeAttrValue()
+        self.priority.priority = 0 if kernel.gives_way else -1  # the lower goes first
 
     def node_parameters(self) -> Any:
         node = driver.CUDA_KERNEL_NODE_PARAMS()
@@ -180,8 +187,9 @@ class _Graph:
         for launch in launches:
             parameters = launch.node_parameters()
             node = context.call(driver.cuGraphAddKernelNode, graph, before, len(before), parameters)
+            context.call(driver.cuGraphKernelNodeSetAttribute, node, _PRIORITY, launch.priority)
             self.nodes[launch], before = (node, parameters), [node]
-        runnable = context.call(driver.cuGraphInstantiate, graph, 0)
+        runnable = context.call(driver.cuGraphInstantiate, graph, _WITH_PRIORITIES)
         self.handle = context.own(self, runnable, driver.cuGraphExecDestroy)
 
 
@@ -199,8 +207,8 @@ class CudaQueue:
         self._timed = timed
         self._done = self._event(_UNTIMED)
         self._marks: list[Any] = []  # of a timed queue: events before, between and after launches
-        self._latest: Sequence[_Launch] = ()
-        self._graph: _Graph | None = None  # of the latest launches, once they have come twice
+        self._latest: tuple[_Launch, ...] = ()
+        self._graphs: dict[tuple[_Launch, ...], _Graph | None] = {}
         # Only a read into memory that the driver has pinned returns without waiting.
         pinned = context.call(driver.cuMemAllocHost, report.size)
         self._host = context.own(self, pinned, driver.cuMemFreeHost)
@@ -208,14 +216,12 @@ class CudaQueue:
     def submit(self, launches: Sequence[_Launch], values: Mapping[_Launch, bytes]) -> None:
         for launch, value in values.items():
             launch.value.raw = value
-        if launches != self._latest or self._timed:
-            self._latest, self._graph = launches, None
-        elif not self._graph:
-            self._graph = _Graph(self._context, launches)
+        self._latest = tuple(launches)
+        graph = None if self._timed else self._graph_of(self._latest)
         action, stream, report = self._context.action, self.stream.handle, self._report
         with self._context:
-            if self._graph:
-                self._replay(self._graph, values)
+            if graph:
+                self._replay(graph, values)
             else:
                 self._launch_each(launches)
             _checked(
@@ -236,6 +242,16 @@ class CudaQueue:
 
     def drain(self) -> None:
         self._context.call(driver.cuStreamSynchronize, self.stream.handle)
+
+    def _graph_of(self, launches: tuple[_Launch, ...]) -> _Graph | None:
+        """Launches become a graph the second time that they come."""
+        if launches not in self._graphs:
+            if len(self._graphs) == _MOST_GRAPHS:
+                self._graphs.clear()
+            self._graphs[launches] = None
+        elif not self._graphs[launches]:
+            self._graphs[launches] = _Graph(self._context, launches)
+        return self._graphs[launches]
 
     def _replay(self, graph: _Graph, values: Mapping[_Launch, bytes]) -> None:
         action = self._context.action

@@ -30,6 +30,8 @@ _LEAST_SPARING_DIGIT = 20
 _HASH_GROUP_SIZE = 128
 _MOST_STAGED = 768
 
+# With the GPU to itself, the hash is done soonest in many short groups.
+LONE_DIGESTS_PER_ITEM = 4
 MOST_BANKS = 4
 CANDIDATES = 16384
 _LEAST_SOLUTIONS = 32
@@ -45,7 +47,7 @@ class Layout:
     group_size: int = 256
     sort_pairs: bool = False  # reserve a run of slots with one atomic, instead of each slot
     padded_words: tuple[int, ...] = (3,)  # slots of these sizes are padded to a sector
-    digests_per_item: int = 4
+    digests_per_item: int = LONE_DIGESTS_PER_ITEM  # while other nonces are in flight
     in_flight: int = 3
     doubled_rest_bits: int = 0  # rows are twice as long where the next table keeps no more bits
     spared_bits: int = 0  # a string's last bits that only recovery checks, if that shortens a slot
@@ -92,6 +94,11 @@ class Round:
     key_bits: int
 
     @property
+    def is_bandwidth_bound(self) -> bool:
+        """Rounds with shorter slots wait on latency and barriers instead."""
+        return self.source.words > _HALF_SECTOR_WORDS
+
+    @property
     def local_bytes(self) -> int:
         """The size of `Work` in collide.cl."""
         slots, pairs = self.source.slots, self.pairs
@@ -120,6 +127,10 @@ class Geometry:
         """Fewer items where each digest gives many strings, which all wait in local memory."""
         fitting = 1 << (_MOST_STAGED // self.params.strings_per_digest).bit_length() - 1
         return min(_HASH_GROUP_SIZE, fitting)
+
+    def hash_groups(self, digests_per_item: int) -> int:
+        strings = self.hash_group_size * digests_per_item * self.params.strings_per_digest
+        return math.ceil(self.params.string_count / strings)
 
     def bank_slots(self, table: Table) -> int:
         """How many of a table's slots lie in each bank."""

@@ -23,7 +23,7 @@ LAYOUTS = {
             sort_pairs=True,
             doubled_rest_bits=64,
             spared_bits=7,
-            digests_per_item=16,  # a few long-lived hash groups leave room for other nonces' rounds
+            digests_per_item=32,  # a few long-lived hash groups leave room for other nonces' rounds
             in_flight=6,
         ),
         Layout("sorted", 1024, sort_pairs=True),

@@ -8,11 +8,16 @@ from ..header import DATA_SIZE
 from ..native import hash_prefix
 from ..params import Params
 from . import programs
-from .geometry import MOST_BANKS, Geometry
+from .geometry import LONE_DIGESTS_PER_ITEM, MOST_BANKS, Geometry
 from .runtime import Program, Queue, Runtime, build_all, wait
 
 _BLOCK_SIZE = 128
 _REPORT_COUNTS = struct.Struct("<II")
+
+
+def hash_task(data: bytes, params: Params, digests_per_item: int) -> bytes:
+    """The `Task` of hash.cl."""
+    return hash_prefix(data, params) + digests_per_item.to_bytes(8, "little")
 
 
 class Pipeline:
@@ -64,20 +69,26 @@ class GpuLane:
             self.tables.report, timed=timed, behind=behind and behind.queue
         )
         self._reset = runtime.bind(pipeline.reset, buffers)
-        self._hash = cache(lambda tail: runtime.bind(pipeline.hash(tail), buffers))
+        self._hash = cache(
+            lambda tail, digests: runtime.bind(
+                pipeline.hash(tail), buffers, pipeline.geometry.hash_groups(digests)
+            )
+        )
         self._search = [runtime.bind(program, buffers) for program in pipeline.search]
 
-    def start(self, data: bytes, params: Params) -> None:
-        hash_launch = self._hash(len(data) % _BLOCK_SIZE)
-        prefix = hash_prefix(data, params)
-        self.queue.submit([self._reset, hash_launch, *self._search], {hash_launch: prefix})
+    def start(self, data: bytes, params: Params, is_alone: bool) -> None:
+        layout = self._pipeline.geometry.layout
+        digests = LONE_DIGESTS_PER_ITEM if is_alone else layout.digests_per_item
+        hash_launch = self._hash(len(data) % _BLOCK_SIZE, digests)
+        task = hash_task(data, params, digests)
+        self.queue.submit([self._reset, hash_launch, *self._search], {hash_launch: task})
 
     def poll(self) -> Found | None:
         report = self.queue.report()
         return None if report is None else self._parse(report)
 
     def solve(self, data: bytes, params: Params) -> Found:
-        self.start(data, params)
+        self.start(data, params, is_alone=True)
         return self._parse(wait(self.queue))
 
     def table_sizes(self) -> list[tuple[int, int]]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 
@@ -10,8 +11,8 @@ from .runtime import Kernel
 
 _RESET_GROUP_SIZE = 128
 _RECOVER_GROUP_SIZE = 256
-# About as many as one nonce has candidates.
-_RECOVER_GROUPS = 1024
+# More than a usual nonce has candidates.
+_RECOVER_GROUPS = 2048
 
 
 @cache
@@ -52,20 +53,16 @@ def reset_kernel(geometry: Geometry) -> Kernel:
 def hash_kernel(geometry: Geometry, tail_size: int) -> Kernel:
     """For inputs whose length is `tail_size` modulo 128."""
     params = geometry.params
-    strings = (
-        geometry.hash_group_size * geometry.layout.digests_per_item * params.strings_per_digest
-    )
     constants = {
         "BANKS": geometry.banks,
         "N": params.n,
         "SPARED_BITS": geometry.spared_bits,
         "STRING_COUNT": params.string_count,
         "STRINGS_PER_DIGEST": params.strings_per_digest,
-        "DIGESTS_PER_ITEM": geometry.layout.digests_per_item,
         "TAIL_SIZE": tail_size,
         **_table_constants("OUT", geometry, 0),
     }
-    groups = math.ceil(params.string_count / strings)
+    groups = geometry.hash_groups(geometry.layout.digests_per_item)
     helpers, group_size = ["blake2b", "tables", "output"], geometry.hash_group_size
     return specialise("hash", helpers, groups, group_size, constants, geometry.hash_local_bytes)
 
@@ -91,7 +88,9 @@ def collide_kernel(geometry: Geometry, number: int) -> Kernel:
         **_table_constants("OUT", geometry, number),
     }
     shape = step.source.rows, geometry.layout.group_size
-    return specialise("collide", ["tables", "output"], *shape, constants, step.local_bytes)
+    kernel = specialise("collide", ["tables", "output"], *shape, constants, step.local_bytes)
+    # Such rounds gain nothing from running together, but overlap well with any other kernel.
+    return replace(kernel, gives_way=step.is_bandwidth_bound)
 
 
 def recover_kernel(geometry: Geometry) -> Kernel:

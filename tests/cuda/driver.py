@@ -16,7 +16,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from cuda.bindings.driver import CUresult
+from cuda.bindings.driver import CUgraphInstantiate_flags, CUresult
 
 from equihash.gpu import programs
 
@@ -75,6 +75,7 @@ class Driver:
         self.retained = 0
         self.alive = {}  # by handle, whatever has been made and not destroyed
         self.calls = Counter()
+        self.priorities = []  # of the nodes of the latest graph that uses them
         self._numbers = itertools.count(1)
         self._thread = threading.local()
 
@@ -236,22 +237,32 @@ class Driver:
 
     @in_context
     def cuGraphCreate(self, flags):
-        return self._made(steps=[])
+        return self._made(steps=[], priorities={})
 
     @in_context
-    def cuGraphAddKernelNode(self, graph, before, count, node):
+    def cuGraphAddKernelNode(self, graph, before, count, parameters):
         steps = self.alive[graph].steps
-        assert (before, count) == (([len(steps) - 1], 1) if steps else ([], 0)), "not a chain"
-        steps.append(self._captured_node(node))
-        return ok(len(steps) - 1)
+        assert (before, count) == (([(graph, len(steps) - 1)], 1) if steps else ([], 0)), "no chain"
+        steps.append(self._captured_node(parameters))
+        return ok((graph, len(steps) - 1))
+
+    @in_context
+    def cuGraphKernelNodeSetAttribute(self, node, attribute, value):
+        assert attribute.name == "CU_LAUNCH_ATTRIBUTE_PRIORITY"
+        graph, number = node
+        self.alive[graph].priorities[number] = value.priority
+        return ok()
 
     @in_context
     def cuGraphInstantiate(self, graph, flags):
-        return self._made(steps=list(self.alive[graph].steps))
+        made = self.alive[graph]
+        if flags & CUgraphInstantiate_flags.CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY:
+            self.priorities = [made.priorities.get(n, 0) for n in range(len(made.steps))]
+        return self._made(steps=list(made.steps))
 
     @in_context
-    def cuGraphExecKernelNodeSetParams(self, graph, number, node):
-        self.alive[graph].steps[number] = self._captured_node(node)
+    def cuGraphExecKernelNodeSetParams(self, graph, node, parameters):
+        self.alive[graph].steps[node[1]] = self._captured_node(parameters)
         return ok()
 
     @in_context

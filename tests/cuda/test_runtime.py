@@ -30,6 +30,25 @@ def test_a_stream_of_nonces_runs_as_graphs(stand_in_cuda):
     assert stand_in_cuda.calls == {"graph": 10}
 
 
+def test_a_queue_keeps_the_graphs_of_launches_that_take_turns_but_only_a_few(stand_in_cuda):
+    with Solver(SMALL, device="cuda") as solver:
+        for data in [b"short", b"longer"] * 2:
+            solver.solve(data)
+        assert stand_in_cuda.calls["graph"] == 2
+        for length in range(8):
+            assert solver.solve(bytes(length)) == solver.solve(bytes(length))
+        runnable = [m for m in stand_in_cuda.alive.values() if hasattr(m, "priorities")]
+        assert len(runnable) <= 4
+
+
+def test_rounds_that_read_whole_sectors_give_way(stand_in_cuda):
+    with Solver(Params(104, 7), device="cuda", layout="padded") as solver:
+        for _ in range(2):
+            solver.solve(b"")
+    # Tables 0 to 4 have padded slots.
+    assert stand_in_cuda.priorities == [-1, -1, 0, 0, 0, 0, 0, -1, -1, -1]
+
+
 def test_two_nonces_can_share_one_set_of_tables(stand_in_cuda):
     with Solver(SMALL, device="cuda", layout="sorted+lean") as solver:
         size = solver.plans[0].nonce_bytes

@@ -5,7 +5,7 @@ import pytest
 from equihash import DeviceMemoryError, Params, Solver, verify
 from equihash.gpu import backend, geometry, programs
 from equihash.gpu.layouts import LAYOUTS, named
-from equihash.gpu.opencl import OpenCLRuntime
+from equihash.gpu.opencl import OpenCLQueue, OpenCLRuntime
 from equihash.gpu.pipeline import GpuLane, Pipeline
 from equihash.gpu.runtime import open_runtime
 
@@ -35,6 +35,20 @@ def test_layouts_equal_the_reference_at_full_size(accelerator, layout):
     with Solver(device=accelerator.id, layout=layout) as solver:
         found = solver.solve(bytes.fromhex(record["input"]))
     assert list(map(bytes, found)) == solutions_of(record)
+
+
+def test_a_lone_nonce_is_hashed_in_more_groups_than_those_of_a_stream(opencl, monkeypatch):
+    def submit(self, launches, values):
+        groups.extend(launch.global_size[0] // launch.local_size[0] for launch in values)
+        real(self, launches, values)
+
+    groups, real, (data,) = [], OpenCLQueue.submit, random_inputs(1)
+    with Solver(Params(104, 7), device=opencl.id, layout="wide") as solver:
+        monkeypatch.setattr(OpenCLQueue, "submit", submit)
+        alone = solver.solve(data)
+        streamed = [result.solutions for result in solver.solve_many([data] * 3)]
+    assert alone
+    assert (groups, streamed) == ([8, 8, 1, 1], [alone] * 3)
 
 
 @pytest.mark.parametrize("banks", [2, 4])

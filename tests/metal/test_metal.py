@@ -14,9 +14,8 @@ from equihash import DeviceError, DeviceMemoryError, Params, Solver, reference
 from equihash.gpu import programs
 from equihash.gpu.geometry import plan
 from equihash.gpu.layouts import LAYOUTS
-from equihash.gpu.pipeline import Tables
+from equihash.gpu.pipeline import Tables, hash_task
 from equihash.gpu.runtime import open_runtime, wait
-from equihash.native import hash_prefix
 
 from ..support import ROOT, SMALL, expected, packaged, random_inputs, run, run_python, solutions_of
 
@@ -42,7 +41,7 @@ def test_blake2b_equals_hashlibs(metal, params, length, digests_per_item):
         runtime.build(programs.hash_kernel(geometry, length % 128)), tables.buffers
     )
     queue = runtime.queue(tables.counters)
-    queue.submit([launch], {launch: hash_prefix(data, params)})
+    queue.submit([launch], {launch: hash_task(data, params, digests_per_item)})
 
     fills, content, strings = memoryview(wait(queue)).cast("I"), runtime.read(tables.buffers[2]), []
     for row in range(table.rows):

@@ -65,13 +65,13 @@ def test_a_small_nonce_runs_out_and_a_repeated_job_does_not_renew_it():
 def test_a_new_job_does_not_wait_for_the_solve_in_hand(serve, mine, monkeypatch):
     """The first job's solves never end, so a share can come only if they are abandoned."""
 
-    def start(self, data, params):
+    def start(self, data, params, is_alone):
         if server.connections[0].jobs.keys() == {"1-0"}:
             stuck.set()
             server.connections[0].new_job()
             self._job = type(self._job)(data)  # which no thread is given
         else:
-            real(self, data, params)
+            real(self, data, params, is_alone)
 
     stuck, real = threading.Event(), CpuLane.start
     monkeypatch.setattr(CpuLane, "start", start)
