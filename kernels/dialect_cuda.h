@@ -12,11 +12,7 @@ typedef ulonglong2 u64x2;
 #define INLINE static __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
 
-// No multiprocessor has local memory for two such groups, so one may take all its registers.
-// Otherwise this is 0, which leaves the choice to the compiler.
-#define GROUPS_AT_ONCE (LOCAL_BYTES > 114 * 1024 ? 1 : 0)
-
-#define KERNEL extern "C" __global__ void __launch_bounds__(GROUP_SIZE, GROUPS_AT_ONCE)
+#define KERNEL extern "C" __global__ void __launch_bounds__(GROUP_SIZE)
 #define BUFFER(number, type, name) type *__restrict__ name
 #define VALUE(number, type, name) const type name
 #define IN_VALUE

@@ -6,7 +6,7 @@
 #define __shared__
 #define __constant__
 #define __forceinline__ inline
-#define __launch_bounds__(size, groups)
+#define __launch_bounds__(size)
 
 extern "C" void yield_at_barrier();
 extern "C" unsigned current_item(), current_group();
