@@ -194,3 +194,28 @@ def test_only_the_first_solve_compiles_and_a_damaged_cache_does_no_harm(opencl, 
         if path.is_file() and "pocl" not in path.parts:
             path.write_bytes(b"damaged")
     assert solve_at(tmp_path, opencl)
+
+
+@pytest.mark.parametrize(
+    ("text", "limits"),
+    [
+        ("", (256, 64, 99)),
+        ("2048,227", (256, 64, 99)),
+        (" 1024, 80 ", (256, 64, 80)),
+        ("128,48", (128, 48, 48)),
+    ],
+)
+def test_the_environment_lowers_a_gpus_limits_and_never_raises_them(
+    platforms, monkeypatch, text, limits
+):
+    platforms(NVIDIA=[geforce(1)])
+    monkeypatch.setenv("EQUIHASH_GPU_LIMITS", text)
+    found = choose("opencl")[0].limits
+    assert (found.group_size, found.local_bytes >> 10, found.unreported_local_bytes >> 10) == limits
+
+
+@pytest.mark.parametrize("text", ["1024", "1024,99KiB", "0,99", "1024,-1", "1024,99,3"])
+def test_unclear_limits_are_refused(monkeypatch, cli, text):
+    monkeypatch.setenv("EQUIHASH_GPU_LIMITS", text)
+    outcome = cli("solve", "--params=48,5")
+    assert (outcome.status, "such as 1024,99" in outcome.err) == (2, True)
