@@ -91,7 +91,7 @@ class Tuner:
         """The default first. Each layout comes padded and packed, and lean only if it must be."""
         params, memory = self._params, self._memory[device]
         yield Setting.of(layouts.candidates(params, device, None, memory)[0].layout)
-        for base in layouts.paying(params, device):
+        for base in layouts.suitable_layouts(params, device):
             for form in (base, layouts.varied(base, packed=True)):
                 try:
                     yield Setting.of(

@@ -1,46 +1,50 @@
-// One round. A group takes one row of the IN_ table, finds the pairs of entries that agree on the
-// rest of the current digit, and appends each pair's XOR to the OUT_ table.
+// One round. A group takes one part of a row of the IN_ table, finds the pairs of entries that
+// agree on the rest of the current digit, and appends each pair's XOR to the OUT_ table.
 //
-// An entry's bits, from the highest:   key   the digit's bits that the row did not settle
-//                                      tag   the next bits, which begin with the next row
-//                                      ...   down to bit 0
+// A slot's rest, from the highest bit:   key   the digit's bits that the row did not settle
+//                                        tag   the next bits, which begin with the next row
+//                                        ...   down to bit 0
 //
-// Constants: DIGIT_BITS, LAST_ROUND, PAIRS (the most from one row), SORT_PAIRS; the IN_ twins of
-// output.cl's; IN_SLOT_BITS, IN_USUAL_SLOTS; and IN_IS_SAVED, IN_SAVED_OFFSET and IN_BANK_SLOTS.
+// A row that is too long for local memory is shared: each of its PARTS has a range of KEYS, and a
+// group that reads the whole row and keeps the entries in that range. Those groups are neighbours
+// and run together, so the row comes from memory once, and then from the cache.
 //
-// A reference is this row above the pair of slots. Where LIST_BITS is not 0, the pairs go to a list
-// at LIST_OFFSET instead, and a reference is this row above a position in that list.
+// A reference is this row above the pair's two slots. With LIST_PAIRS, the slots go to a list at
+// LIST_OFFSET instead, and a reference is a position in that list.
+//
+// Constants: DIGIT_BITS, LAST_ROUND, SORT_PAIRS; ENTRIES and PAIRS, the most that one part has; and
+// ENTRY_BITS and IN_SLOT_BITS, which number a part's entries and a row's slots.
 
 #define KEY_BITS (DIGIT_BITS - IN_ROW_BITS)
+#define KEYS CEIL_DIV(1 << KEY_BITS, PARTS)
 #define BITS_AFTER_KEY (IN_REST_BITS - KEY_BITS)
-#define TAG_BITS (BITS_AFTER_KEY < 32 - IN_SLOT_BITS ? BITS_AFTER_KEY : 32 - IN_SLOT_BITS)
-#define REST_WORDS CEIL_DIV(OUT_REST_BITS, 64)
+#define TAG_BITS (BITS_AFTER_KEY < 32 - ENTRY_BITS ? BITS_AFTER_KEY : 32 - ENTRY_BITS)
+#define SHARED_ROWS (PARTS > 1)
+#define REST_WORDS CEIL_DIV(OUT_REST_BITS + SHARED_ROWS * IN_SLOT_BITS, 32)
 #define RUNS (SORT_PAIRS ? OUT_ROWS : 1)
-#define NO_SLOT ((1u << IN_SLOT_BITS) - 1)
-#define NO_PAIR 0 // slot 0 with itself
+#define NO_ENTRY ((1u << ENTRY_BITS) - 1)
+#define NO_PAIR 0 // entry 0 with itself
 
 REQUIRE(a_tag_covers_the_next_row, TAG_BITS >= OUT_ROW_BITS);
-REQUIRE(a_pair_fits_32_bits, IN_SLOT_BITS <= 16);
+REQUIRE(a_link_holds_a_key_or_an_entry, KEYS <= NO_ENTRY + 1 && ENTRIES <= NO_ENTRY);
+REQUIRE(a_pair_fits_32_bits, ENTRY_BITS <= 16 && IN_SLOT_BITS <= 16);
 REQUIRE(a_run_fits_two_halves, !SORT_PAIRS || (OUT_SLOTS < 1 << 16 && PAIRS < 1 << 16));
 
 // Local memory bounds how many groups run at once, so arrays that are never live together overlap.
+// An entry of a whole row has its slot's number. One of a shared row keeps that above its rest.
 typedef struct __attribute__((aligned(16))) {
-    u64 rests[IN_SLOTS][REST_WORDS]; // of each entry, the bits that the next table keeps
+    u32 rests[ENTRIES][REST_WORDS]; // of each entry, the bits that the next table keeps
     union {
-        u32 heads[1 << KEY_BITS]; // of each key, the latest slot
-        u32 pairs[PAIRS];         // two slots, side by side
+        u32 heads[KEYS];  // of each key, the latest entry
+        u32 pairs[PAIRS]; // two entries, side by side
     };
     union {
-        u32 links[IN_SLOTS]; // of each entry, its tag above the previous slot with its key
-        u32 places[PAIRS];   // of each pair, where it goes in the next table
+        u32 links[ENTRIES]; // of each entry, its tag above its key, and later above the one before
+        u32 places[PAIRS];  // of each pair, where it goes in the next table
     };
     u32 runs[RUNS]; // of each next row, the pairs that go there
-    u32 pair_count, sorted_count;
+    u32 entry_count, pair_count, sorted_count;
 } Work;
-
-typedef struct {
-    u64 words[IN_WORDS];
-} Entry;
 
 // A pair on its way to the next table. Its rank is its slot there or, where pairs are sorted, its
 // position in the run of this group's pairs that go to the same row.
@@ -48,88 +52,121 @@ typedef struct {
     u32 pair, row, rank;
 } Claim;
 
-INLINE u32 first_slot(u32 pair) { return pair >> IN_SLOT_BITS; }
-INLINE u32 second_slot(u32 pair) { return pair & NO_SLOT; }
+INLINE u32 first_entry(u32 pair) { return pair >> ENTRY_BITS; }
+INLINE u32 second_entry(u32 pair) { return pair & NO_ENTRY; }
 
 INLINE u32 xor_of_tags(LOCAL const Work *work, u32 pair) {
-    return (work->links[first_slot(pair)] ^ work->links[second_slot(pair)]) >> IN_SLOT_BITS;
+    return (work->links[first_entry(pair)] ^ work->links[second_entry(pair)]) >> ENTRY_BITS;
 }
 
-INLINE u64 xor_of_rests(LOCAL const Work *work, u32 pair, u32 w) {
-    if (w >= REST_WORDS) return 0;
-    return work->rests[first_slot(pair)][w] ^ work->rests[second_slot(pair)][w];
+INLINE u32 xor_of_rests(LOCAL const Work *work, u32 pair, u32 w) {
+    return work->rests[first_entry(pair)][w] ^ work->rests[second_entry(pair)][w];
+}
+
+// The rests may end within a piece. Compilers read words under one condition as one vector.
+INLINE void xor_of_pieces(PRIVATE u32 *words, LOCAL const Work *work, u32 pair, u32 piece) {
+    const u32 whole = REST_WORDS / PIECE_WORDS, left = REST_WORDS % PIECE_WORDS;
+    UNROLL for (u32 w = 0; w < PIECE_WORDS; w++) words[w] = 0;
+    if (piece <= whole)
+        UNROLL for (u32 w = 0; w != left; w++)
+            words[w] = xor_of_rests(work, pair, piece * PIECE_WORDS + w);
+    if (piece < whole)
+        UNROLL for (u32 w = left; w < PIECE_WORDS; w++)
+            words[w] = xor_of_rests(work, pair, piece * PIECE_WORDS + w);
+}
+
+INLINE u32 slots_of(LOCAL const Work *work, u32 pair) {
+    if (!SHARED_ROWS) return pair;
+    const u32 first = work->rests[first_entry(pair)][REST_WORDS - 1] >> (32 - IN_SLOT_BITS);
+    const u32 second = work->rests[second_entry(pair)][REST_WORDS - 1] >> (32 - IN_SLOT_BITS);
+    return first << IN_SLOT_BITS | second;
 }
 
 // Whether a pair's XOR is zero, which the last round looks for. In an earlier round such a pair
 // almost surely holds the same leaves twice, and would breed more like it.
 INLINE bool cancels(LOCAL const Work *work, u32 pair, u32 tag) {
     if (tag != 0) return false;
-    u64 difference = xor_of_rests(work, pair, OUT_REST_BITS / 64) & LOW_BITS(OUT_REST_BITS % 64);
-    UNROLL for (u32 w = 1; w <= OUT_REST_BITS / 64; w++)
-        difference |= xor_of_rests(work, pair, w - 1);
+    const u32 top = (OUT_REST_BITS - 1) / 32;
+    u32 difference = xor_of_rests(work, pair, top) & (u32)LOW_BITS(OUT_REST_BITS - 32 * top);
+    UNROLL for (u32 w = 1; w <= top; w++) difference |= xor_of_rests(work, pair, w - 1);
     return difference == 0;
 }
 
-// Slots that a row usually fills are read without waiting for its count.
-INLINE bool is_read(u32 slot, u32 turn, u32 count) {
-    return (turn + 1) * GROUP_SIZE <= IN_USUAL_SLOTS || slot < count;
-}
-
-// Starts all of an item's loads before it uses any. Storing the rests here, before any barrier,
-// keeps compilers from putting loads off.
-INLINE void load_row(LOCAL Work *work, PRIVATE Entry *entries, GLOBAL const u64 *row, u32 count,
-                     u32 item) {
-    FOR_SHARE(slot, IN_SLOTS) if (is_read(slot, turn, count)) {
-        UNROLL for (u32 w = 0; w < IN_WORDS; w += 2 - IN_WORDS % 2) {
-            if (IN_WORDS % 2 == 0) {
-                const u64x2 two = ((GLOBAL const u64x2 *)row)[slot * (IN_WORDS / 2) + w / 2];
-                entries[turn].words[w] = two.x;
-                entries[turn].words[(w + 1) % IN_WORDS] = two.y;
-            } else {
-                entries[turn].words[w] = row[slot * IN_WORDS + w];
-            }
-        }
-    }
-    FOR_SHARE(slot, IN_SLOTS) if (is_read(slot, turn, count))
-        UNROLL for (u32 w = 0; w < REST_WORDS; w++) work->rests[slot][w] = entries[turn].words[w];
-}
-
-INLINE void save_row(PRIVATE const Entry *entries, GLOBAL u8 *saved, u64 first, u32 count,
-                     u32 item) {
-    FOR_SHARE(slot, IN_SLOTS) if (is_read(slot, turn, count)) {
-        const u64 reference = entries[turn].words[IN_WORDS - 1] >> (64 - IN_REFERENCE_BITS);
-        save_reference(saved, IN_BANK_SLOTS, IN_REFERENCE_BITS, first + slot, reference);
-    }
-}
-
 INLINE void clear(LOCAL Work *work, u32 item) {
-    FOR_SHARE(key, 1 << KEY_BITS) if (key < 1 << KEY_BITS) work->heads[key] = NO_SLOT;
+    FOR_SHARE(key, KEYS) if (key < KEYS) work->heads[key] = NO_ENTRY;
     FOR_SHARE(row, RUNS) if (row < RUNS) work->runs[row] = 0;
-    if (item == 0) work->pair_count = work->sorted_count = 0;
+    if (item == 0) work->entry_count = work->pair_count = work->sorted_count = 0;
+}
+
+// Counted from the part's first key, so that it is below KEYS only for the part's own entries.
+INLINE u32 key_of(PRIVATE const Slot *slot, u32 part) {
+    return slot_field(slot->words, BITS_AFTER_KEY, KEY_BITS) - part * KEYS;
+}
+
+INLINE u32 tag_and_key(PRIVATE const Slot *slot, u32 part) {
+    const u32 tag = slot_field(slot->words, BITS_AFTER_KEY - TAG_BITS, TAG_BITS);
+    return tag << ENTRY_BITS | key_of(slot, part);
+}
+
+// Storing the rests before any barrier keeps compilers from putting the loads off.
+INLINE void keep_row(LOCAL Work *work, PRIVATE const Slot *batch, u32 count, u32 item) {
+    FOR_BATCH(slot, item) if (is_read(slot, turn, count))
+        UNROLL for (u32 w = 0; w < REST_WORDS; w++) work->rests[slot][w] = batch[turn].words[w];
+}
+
+// Stores the entries whose keys are this part's. One atomic makes room for all of an item's.
+INLINE void keep_part(LOCAL Work *work, PRIVATE const Slot *batch, u32 part, u32 first, u32 count) {
+    u32 keys[BATCH], kept = 0;
+    FOR_BATCH(slot, first) {
+        keys[turn] = slot < count ? key_of(batch + turn, part) : KEYS;
+        kept += keys[turn] < KEYS;
+    }
+    u32 next = local_add(&work->entry_count, kept);
+    FOR_BATCH(slot, first) if (keys[turn] < KEYS) {
+        const u32 entry = next++, top = REST_WORDS - 1, shift = 32 - IN_SLOT_BITS;
+        if (entry >= ENTRIES) continue;
+        UNROLL for (u32 w = 0; w != top; w++) work->rests[entry][w] = batch[turn].words[w];
+        work->rests[entry][top] = (batch[turn].words[top] & (u32)LOW_BITS(shift)) | slot << shift;
+        work->links[entry] = tag_and_key(batch + turn, part);
+    }
+}
+
+// Brings a part's entries into local memory. A whole row is one batch, and also stays in `batch`.
+INLINE void load_part(LOCAL Work *work, PRIVATE Slot *batch, GLOBAL u8 *bank, u32 row, u32 part,
+                      u32 count, u32 item) {
+    GLOBAL const u32 *from = row_start(bank, row) + (u64)item * IN_WORDS;
+    UNROLL for (u32 number = 0; number < BATCHES; number++) {
+        const u32 first = number * BATCH * GROUP_SIZE + item;
+        if (SHARED_ROWS && first >= count) break;
+        load_batch(batch, from + number * BATCH * GROUP_SIZE * IN_WORDS, first, count);
+        if (IN_IS_SAVED && number % PARTS == part) save_batch(batch, bank, row, first, count);
+        if (SHARED_ROWS) keep_part(work, batch, part, first, count);
+        else keep_row(work, batch, count, item);
+    }
 }
 
 // Links each entry to the one before it with the same key.
-INLINE void chain(LOCAL Work *work, PRIVATE const Entry *entries, PRIVATE u32 *previous, u32 count,
+INLINE void chain(LOCAL Work *work, PRIVATE const Slot *batch, PRIVATE u32 *previous, u32 count,
                   u32 item) {
-    FOR_SHARE(slot, IN_SLOTS) {
-        previous[turn] = NO_SLOT;
-        if (slot >= count) continue;
-        const u32 key = bit_field(entries[turn].words, BITS_AFTER_KEY, KEY_BITS);
-        previous[turn] = local_exchange(work->heads + key, slot);
+    u32 links[SHARE(ENTRIES)];
+    FOR_SHARE(entry, ENTRIES) if (entry < count)
+        links[turn] = SHARED_ROWS ? work->links[entry] : tag_and_key(batch + turn, 0);
+    FOR_SHARE(entry, ENTRIES) {
+        previous[turn] = NO_ENTRY;
+        if (entry >= count) continue;
+        previous[turn] = local_exchange(work->heads + (links[turn] & NO_ENTRY), entry);
     }
-    FOR_SHARE(slot, IN_SLOTS) if (slot < count) {
-        const u32 tag = bit_field(entries[turn].words, BITS_AFTER_KEY - TAG_BITS, TAG_BITS);
-        work->links[slot] = tag << IN_SLOT_BITS | previous[turn];
-    }
+    FOR_SHARE(entry, ENTRIES) if (entry < count)
+        work->links[entry] = (links[turn] & ~NO_ENTRY) | previous[turn];
 }
 
 // Pairs each of an item's entries with all before it in its chain. Lists the pairs from `position`
 // on, as far as `limit`, and returns the position after them.
 INLINE u32 walk_chains(LOCAL Work *work, PRIVATE const u32 *previous, u32 position, u32 limit,
                        u32 item) {
-    FOR_SHARE(slot, IN_SLOTS)
-        for (u32 other = previous[turn]; other != NO_SLOT; other = work->links[other] & NO_SLOT) {
-            const u32 pair = slot << IN_SLOT_BITS | other;
+    FOR_SHARE(entry, ENTRIES)
+        for (u32 other = previous[turn]; other != NO_ENTRY; other = work->links[other] & NO_ENTRY) {
+            const u32 pair = entry << ENTRY_BITS | other;
             if (LAST_ROUND && !cancels(work, pair, xor_of_tags(work, pair))) continue;
             if (position < limit) work->pairs[position] = pair;
             position++;
@@ -196,21 +233,19 @@ INLINE void place_as_listed(LOCAL Work *work, PRIVATE const Claim *claims, u32 i
     }
 }
 
-INLINE void write_pairs(LOCAL const Work *work, PRIVATE const Banks *banks, u32 row,
+INLINE void write_pairs(LOCAL const Work *work, PRIVATE const Banks *banks, u32 row, u32 part,
                         u32 pair_count, u32 item) {
-    const u32 piece = item % PIECES, writers = GROUP_SIZE / PIECES, start = place_of(row, 0, PAIRS);
+    const u32 piece = item % PIECES, writers = GROUP_SIZE / PIECES;
+    const u32 start = place_of(row, part * PAIRS, PARTS * PAIRS);
     GLOBAL u32 *list = (GLOBAL u32 *)(bank_of(banks, start) + LIST_OFFSET) + position_of(start);
     for (u32 i = item / PIECES; i < pair_count && item < writers * PIECES; i += writers) {
-        const u32 pair = work->pairs[i];
-        u64 words[PIECE_WORDS];
-        UNROLL for (u32 w = 0; w < PIECE_WORDS; w++)
-            words[w] = xor_of_rests(work, pair, piece * PIECE_WORDS + w);
-        if (piece == PIECES - 1) {
-            const u64 reference =
-                LIST_BITS ? (u64)row << LIST_BITS | i : (u64)row << 2 * IN_SLOT_BITS | pair;
-            words[PIECE_WORDS - 1] = with_reference(words[PIECE_WORDS - 1], reference);
-            if (LIST_BITS) list[i] = pair;
-        }
+        const u32 pair = work->pairs[i], slots = slots_of(work, pair);
+        const u64 reference = LIST_PAIRS ? (row * PARTS + part) * PAIRS + i
+                                         : (u64)row << 2 * IN_SLOT_BITS | slots;
+        u32 words[PIECE_WORDS];
+        xor_of_pieces(words, work, pair, piece);
+        put_reference(words, piece, reference);
+        if (LIST_PAIRS && piece == PIECES - 1) list[i] = slots;
         store_piece(banks, work->places[i], piece, words);
     }
 }
@@ -218,21 +253,23 @@ INLINE void write_pairs(LOCAL const Work *work, PRIVATE const Banks *banks, u32 
 KERNEL collide(TABLE_BUFFERS WORK_IDS) {
     LOCAL_VARIABLE(Work, work);
     const Banks banks = ALL_BANKS;
-    const u32 row = GROUP, item = ITEM, start = place_of(row, 0, IN_SLOTS);
-    GLOBAL u8 *bank = bank_of(&banks, start);
+    const u32 row = GROUP / PARTS, part = GROUP % PARTS, item = ITEM;
 
-    Entry entries[SHARE(IN_SLOTS)];
     const u32 claimed = counters[IN_COUNTERS + row * IN_COUNTER_STRIDE];
-    const u32 count = min(claimed, (u32)IN_SLOTS);
+    const u32 slot_count = min(claimed, (u32)IN_SLOTS);
     clear(&work, item);
-    GLOBAL const u64 *table = (GLOBAL const u64 *)(bank + IN_OFFSET);
-    load_row(&work, entries, table + position_of(start) * IN_WORDS, count, item);
-    if (IN_IS_SAVED) save_row(entries, bank + IN_SAVED_OFFSET, position_of(start), count, item);
-    count_kept(claimed, IN_SLOTS, report, item);
+    if (SHARED_ROWS) local_barrier();
+
+    Slot batch[BATCH];
+    GLOBAL u8 *bank = bank_of(&banks, place_of(row, 0, IN_SLOTS));
+    load_part(&work, batch, bank, row, part, slot_count, item);
+    if (part == 0) count_kept(claimed, IN_SLOTS, report, item);
     local_barrier();
 
-    u32 previous[SHARE(IN_SLOTS)];
-    chain(&work, entries, previous, count, item);
+    u32 previous[SHARE(ENTRIES)];
+    const u32 entry_count =
+        SHARED_ROWS ? count_kept(work.entry_count, ENTRIES, report, item) : slot_count;
+    chain(&work, batch, previous, entry_count, item);
     local_barrier();
 
     list_pairs(&work, previous, item);
@@ -252,5 +289,5 @@ KERNEL collide(TABLE_BUFFERS WORK_IDS) {
     }
     local_barrier();
 
-    write_pairs(&work, &banks, row, SORT_PAIRS ? work.sorted_count : pair_count, item);
+    write_pairs(&work, &banks, row, part, SORT_PAIRS ? work.sorted_count : pair_count, item);
 }

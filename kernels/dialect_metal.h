@@ -6,6 +6,8 @@ using metal::min;
 typedef uchar u8;
 typedef uint u32;
 typedef ulong u64;
+typedef uint2 u32x2;
+typedef uint4 u32x4;
 typedef ulong2 u64x2;
 
 #define GLOBAL device

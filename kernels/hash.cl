@@ -4,7 +4,7 @@
 // fixes where the counter lies; and SPARED_BITS, a string's last bits that the rounds do without.
 // They go below the index in its reference, for recovery to check.
 
-#define STRING_WORDS CEIL_DIV(N - SPARED_BITS, 64)
+#define STRING_WORDS CEIL_DIV(N - SPARED_BITS, 32)
 #define STAGED (GROUP_SIZE * STRINGS_PER_DIGEST)
 
 // BLAKE2b stopped before the counter: the C library's equihash_prefix.
@@ -20,8 +20,8 @@ typedef struct {
 } Task;
 
 // Strings pass through local memory so that neighbours can store one slot together.
-typedef struct {
-    u64 words[OUT_WORDS][STAGED + 4]; // the 4 puts a string's words in different memory banks
+typedef struct __attribute__((aligned(16))) {
+    u32 pieces[PIECES][STAGED + 4][PIECE_WORDS]; // the 4 spreads a slot over the memory's banks
     u32 places[STAGED];
 } Staged;
 
@@ -39,15 +39,14 @@ INLINE void finish_digest(PRIVATE u64 *digest, IN_VALUE const Prefix *prefix, u3
 
 // Reads the digest's string number `which` as a number whose highest bit is the string's first.
 // The bits above that are arbitrary. Returns the spared bits, which the number lacks.
-INLINE u32 cut_string(PRIVATE u64 *string, PRIVATE const u64 *digest, u32 which) {
+INLINE u32 cut_string(PRIVATE u32 *string, PRIVATE const u64 *digest, u32 which) {
     u64 number[9];
     UNROLL for (u32 i = 0; i < 8; i++)
         number[7 - i] = swap_bytes64(digest[i]);
     number[8] = 0;
     const u32 low = 512 - which * 8 * CEIL_DIV(N, 8) - N + SPARED_BITS;
-    UNROLL for (u32 i = 0; i < STRING_WORDS; i++)
-        string[i] = join_halves(bit_field(number, low + 64 * i + 32, 32),
-                                bit_field(number, low + 64 * i, 32));
+    UNROLL for (u32 i = 0; i < OUT_WORDS; i++)
+        string[i] = i < STRING_WORDS ? bit_field(number, low + 32 * i, 32) : 0;
     return bit_field(number, low - SPARED_BITS, SPARED_BITS);
 }
 
@@ -63,15 +62,16 @@ KERNEL hash(TABLE_BUFFERS, VALUE(6, Task, task) WORK_IDS) {
 
         u32 rows[STRINGS_PER_DIGEST], slots[STRINGS_PER_DIGEST];
         UNROLL for (u32 which = 0; which < STRINGS_PER_DIGEST; which++) {
-            u64 string[STRING_WORDS];
+            u32 string[OUT_WORDS];
             const u32 spared = cut_string(string, digest, which);
             const u32 index = (first_counter + ITEM) * STRINGS_PER_DIGEST + which;
-            rows[which] = bit_field(string, OUT_REST_BITS, OUT_ROW_BITS);
+            rows[which] = slot_field(string, OUT_REST_BITS, OUT_ROW_BITS);
             slots[which] = index < STRING_COUNT ? claim_slots(counters, rows[which], 1) : OUT_SLOTS;
-            UNROLL for (u32 i = 0; i < OUT_WORDS; i++) {
-                u64 word = i < STRING_WORDS ? string[i] : 0;
-                if (i == OUT_WORDS - 1) word = with_reference(word, index << SPARED_BITS | spared);
-                staged.words[i][which * GROUP_SIZE + ITEM] = word;
+            UNROLL for (u32 piece = 0; piece < PIECES; piece++) {
+                PRIVATE u32 *words = string + piece * PIECE_WORDS;
+                put_reference(words, piece, index << SPARED_BITS | spared);
+                UNROLL for (u32 w = 0; w < PIECE_WORDS; w++)
+                    staged.pieces[piece][which * GROUP_SIZE + ITEM][w] = words[w];
             }
         }
         UNROLL for (u32 which = 0; which < STRINGS_PER_DIGEST; which++)
@@ -80,9 +80,8 @@ KERNEL hash(TABLE_BUFFERS, VALUE(6, Task, task) WORK_IDS) {
 
         UNROLL for (u32 pass = 0; pass < STRINGS_PER_DIGEST * PIECES; pass++) {
             const u32 i = pass * GROUP_SIZE + ITEM, entry = i / PIECES, piece = i % PIECES;
-            u64 words[PIECE_WORDS];
-            UNROLL for (u32 w = 0; w < PIECE_WORDS; w++)
-                words[w] = staged.words[piece * PIECE_WORDS + w][entry];
+            u32 words[PIECE_WORDS];
+            UNROLL for (u32 w = 0; w < PIECE_WORDS; w++) words[w] = staged.pieces[piece][entry][w];
             store_piece(&banks, staged.places[entry], piece, words);
         }
         local_barrier();

@@ -1,9 +1,5 @@
 // Appending entries to the table that the OUT_ constants describe.
 //
-// A slot is OUT_WORDS 64-bit words that form one number, word 0 lowest. Its low OUT_REST_BITS are
-// what remains of the string once the row is known; its top OUT_REFERENCE_BITS say where it came
-// from. Bits never move from table to table: a round only XORs words and drops the highest.
-//
 // Constants: OUT_ROW_BITS, OUT_SLOTS (in a row), OUT_WORDS, OUT_REST_BITS, OUT_REFERENCE_BITS,
 // OUT_OFFSET (in each bank), OUT_COUNTERS (the first row's counter) and OUT_COUNTER_STRIDE.
 
@@ -11,7 +7,7 @@
 #define NO_PLACE 0xffffffff
 
 // Neighbouring items each store one piece of a slot, so that memory sees whole sectors.
-#define PIECE_WORDS (OUT_WORDS % 2 == 0 ? 2 : 1)
+#define PIECE_WORDS PIECE_WORDS_OF(OUT_WORDS)
 #define PIECES (OUT_WORDS / PIECE_WORDS)
 
 // Claims `count` slots of a row and returns the first, which may lie past the row's end.
@@ -23,19 +19,19 @@ INLINE u32 out_place(u32 row, u32 slot) {
     return slot < OUT_SLOTS ? place_of(row, slot, OUT_SLOTS) : NO_PLACE;
 }
 
-INLINE u64 with_reference(u64 top_word, u64 reference) {
-    return (top_word & LOW_BITS(64 - OUT_REFERENCE_BITS)) | reference << (64 - OUT_REFERENCE_BITS);
+// Puts a piece's share of the reference into it.
+INLINE void put_reference(PRIVATE u32 *words, u32 piece, u64 reference) {
+    const u64 kept = LOW_BITS(64 - OUT_REFERENCE_BITS);
+    const u64 top = reference << (64 - OUT_REFERENCE_BITS);
+    const u32 high = PIECE_WORDS - 1, low = (OUT_WORDS - 2) % PIECE_WORDS;
+    if (piece == PIECES - 1) words[high] = (words[high] & high_half(kept)) | high_half(top);
+    if (piece == (OUT_WORDS - 2) / PIECE_WORDS)
+        words[low] = (words[low] & low_half(kept)) | low_half(top);
 }
 
 INLINE void store_piece(PRIVATE const Banks *banks, u32 place, u32 piece,
-                        PRIVATE const u64 *words) {
+                        PRIVATE const u32 *words) {
     if (place == NO_PLACE) return;
-    GLOBAL u64 *table = (GLOBAL u64 *)(bank_of(banks, place) + OUT_OFFSET);
-    const u64 at = position_of(place) * PIECES + piece;
-    if (PIECE_WORDS == 2) {
-        const u64x2 two = {words[0], words[PIECE_WORDS - 1]};
-        ((GLOBAL u64x2 *)table)[at] = two;
-    } else {
-        table[at] = words[0];
-    }
+    GLOBAL u32 *table = (GLOBAL u32 *)(bank_of(banks, place) + OUT_OFFSET);
+    store_words(table + position_of(place) * OUT_WORDS + piece * PIECE_WORDS, words, PIECE_WORDS);
 }

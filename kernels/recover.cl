@@ -21,7 +21,8 @@ typedef struct {
 // Where a table's references are, and the shape of the table that they point into.
 typedef struct {
     u64 offset, bank_slots, list_offset;
-    u32 is_saved, words, reference_bits, parent_slots, parent_slot_bits, list_bits, pairs;
+    u32 is_saved, words, reference_bits, parent_rows, parent_slots, parent_slot_bits;
+    u32 is_listed, row_pairs;
 } Table;
 
 INLINE u64 reference_at(PRIVATE const Banks *banks, PRIVATE const Table *table, u32 place) {
@@ -29,17 +30,16 @@ INLINE u64 reference_at(PRIVATE const Banks *banks, PRIVATE const Table *table, 
     const u64 position = position_of(place);
     if (table->is_saved)
         return saved_reference(start, table->bank_slots, table->reference_bits, position);
-    const u64 top_word = ((GLOBAL const u64 *)start)[(position + 1) * table->words - 1];
-    return top_word >> (64 - table->reference_bits);
+    GLOBAL const u32 *top = (GLOBAL const u32 *)start + (position + 1) * table->words - 2;
+    return reference_in(top[1], top[0], table->reference_bits);
 }
 
 // The row above the two slots of a place's parents.
 INLINE u64 parents_of(PRIVATE const Banks *banks, PRIVATE const Table *table, u32 place) {
     const u64 reference = reference_at(banks, table, place);
-    if (!table->list_bits) return reference;
-    const u32 row = (u32)(reference >> table->list_bits);
-    const u32 position = min((u32)(reference & LOW_BITS(table->list_bits)), table->pairs - 1);
-    const u32 listed = place_of(row, position, table->pairs);
+    if (!table->is_listed) return reference;
+    const u32 row = min((u32)reference / table->row_pairs, table->parent_rows - 1);
+    const u32 listed = place_of(row, (u32)reference % table->row_pairs, table->row_pairs);
     const u32 pair_bits = 2 * table->parent_slot_bits;
     GLOBAL const u32 *list = (GLOBAL const u32 *)(bank_of(banks, listed) + table->list_offset);
     return (u64)row << pair_bits | (list[position_of(listed)] & LOW_BITS(pair_bits));

@@ -60,15 +60,18 @@ def open_backend(
     memory = layouts.budget(device, runtime.free_memory(), cap)
     geometries = layouts.candidates(params, device, layout, memory)
     remembered = None if layout else tuned.geometry_for(device, params, memory)
-    for geometry in [remembered, *geometries] if remembered else geometries:
+    untried = [remembered, *geometries] if remembered else list(geometries)
+    while untried:
+        geometry = untried.pop(0)
         try:
             return GpuBackend(runtime, geometry, memory)
         except DeviceMemoryError as error:
             refusal = str(error)  # the error itself would keep the tables alive
         except DeviceError as error:
-            is_undocumented = geometry.local_bytes > device.limits.local_bytes
-            if geometry is not remembered and (layout or not is_undocumented):
-                raise
+            if geometry is not remembered:
+                untried = [g for g in untried if layouts.is_within_reported_limits(g, device)]
+                if not untried or layouts.is_within_reported_limits(geometry, device):
+                    raise
             refusal = str(error)
             log.warning("The layout %s is passed over: %s", geometry.layout.name, refusal)
             runtime = open_runtime(device)  # a kernel that faults takes its context with it

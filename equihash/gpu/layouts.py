@@ -1,38 +1,44 @@
-"""The layouts, fastest first, and which of them a device can hold. docs/design.md compares them."""
+"""The layouts, best first, and which of them a device can hold. docs/design.md compares them."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ..backend import mebibytes
 from ..checks import instance
-from ..device import Device
+from ..device import Device, Limits
 from ..errors import DeviceMemoryError, InputError
 from ..params import Params
-from .geometry import MOST_BANKS, Geometry, Layout, plan
+from .geometry import MOST_BANKS, Geometry, Layout
 from .known_answers import KNOWN_ANSWERS
+from .planner import plan
 
-LAYOUTS = {
-    layout.name: layout
-    for layout in (
-        Layout("longest", 4096, group_size=1024, sort_pairs=True, doubled_rest_bits=88),
-        Layout("long", 4096, group_size=1024, sort_pairs=True, padded_words=(2, 3)),
-        Layout(
-            "wide",
-            2048,
-            group_size=1024,
-            sort_pairs=True,
-            doubled_rest_bits=64,
-            spared_bits=7,
-            digests_per_item=32,  # a few long-lived hash groups leave room for other nonces' rounds
-            in_flight=6,
-        ),
-        Layout("sorted", 1024, sort_pairs=True),
-        Layout("padded", 1024, padded_words=(2, 3)),
-        Layout("medium", 2048, group_size=512, padded_words=(2, 3)),
-        Layout("portable", 512),
-        Layout("compact", 512, group_size=128, padded_words=()),
-    )
-}
+_LONGEST = Layout(
+    "longest", 8192, 1024, 227 << 10, sort_pairs=True, spared_bits=7, list_pairs=True, in_flight=1
+)
+_SHARED = replace(
+    _LONGEST, name="shared", row_entries=16384, local_bytes=99 << 10, share_rows=True, padded=False
+)
+# For large parameters. A device gets the first that fits, and `tune` times the others.
+_LARGE = (
+    _LONGEST,
+    _SHARED,
+    replace(_SHARED, name="medium", group_size=512, local_bytes=48 << 10),
+    replace(_SHARED, name="padded", padded=True),
+)
+_WIDE = replace(
+    _LONGEST,
+    name="wide",
+    row_entries=4096,
+    local_bytes=99 << 10,
+    digests_per_item=32,  # a few long-lived hash groups leave room for other nonces' rounds
+    in_flight=6,
+)
+_SORTED = Layout("sorted", 1024, sort_pairs=True)
+_ANYWHERE = (Layout("portable", 512), Layout("compact", 512, group_size=128, padded=False))
+
+LAYOUTS = {layout.name: layout for layout in (*_LARGE, _WIDE, _SORTED, *_ANYWHERE)}
+# A released name stands for the nearest layout that is left.
+LAYOUTS["long"] = replace(_SHARED, name="long")
 
 # What is left to the driver and the screen: a share of the card, and on a small one more.
 _MARGIN_SHARE = 0.15
@@ -41,6 +47,9 @@ _LEAST_MARGIN = 384 << 20
 _FREE_MARGIN = 256 << 20
 # With more strings than this, one nonce fills a GPU, and its tables are far larger than a cache.
 _LARGE_INDEX_BITS = 22
+# With fewer strings than this, `wide` has too few groups to fill a GPU.
+_WIDE_INDEX_BITS = 21
+_LEAST_GROUP_SIZE = 128  # the hash's
 
 
 def named(name: str) -> Layout:
@@ -56,9 +65,9 @@ def named(name: str) -> Layout:
 
 def varied(layout: Layout, *, lean: bool = False, packed: bool = False) -> Layout:
     base = LAYOUTS[layout.name.partition("+")[0]]
-    lean, padded_words = lean or layout.lean, () if packed else layout.padded_words
-    name = base.name + "+lean" * lean + "+packed" * (padded_words != base.padded_words)
-    return replace(layout, name=name, lean=lean, padded_words=padded_words)
+    lean, padded = lean or layout.lean, layout.padded and not packed
+    name = base.name + "+lean" * lean + "+packed" * (padded != base.padded)
+    return replace(layout, name=name, lean=lean, padded=padded)
 
 
 def budget(device: Device, free: int | None = None, cap: int | None = None) -> int:
@@ -73,18 +82,18 @@ def budget(device: Device, free: int | None = None, cap: int | None = None) -> i
 def candidates(
     params: Params, device: Device, name: str | None = None, memory: int | None = None
 ) -> list[Geometry]:
-    """The geometries worth trying, best first: of the layout named, or of any that pays.
+    """The geometries worth trying, best first: of the layout named, or of any that is suitable.
 
     `memory` is the budget, by default that of an idle device.
     """
     memory = budget(device) if memory is None else memory
-    layouts = paying(params, device) if name is None else [named(name)]
+    layouts = suitable_layouts(params, device) if name is None else [named(name)]
     geometries = [
         geometry
         for layout in layouts
-        for geometry in _shrinking(params, device, with_usual_flights(layout, params, device))
-        # Lean tables cost only a few percent, so the others are for a card with room to spare.
-        if name or geometry.layout.lean or 2 * _all_flights_bytes(geometry) <= memory
+        for geometry in _forms(params, device, _with_usual_flights(layout, params, device))
+        # More nonces in flight gain more than lean tables cost.
+        if name or geometry.layout.lean or in_flight(geometry, memory) == geometry.layout.in_flight
     ]
     if fitting := [geometry for geometry in geometries if not shortfall(geometry, device, memory)]:
         return fitting
@@ -93,32 +102,49 @@ def candidates(
     raise DeviceMemoryError(f"{device} cannot hold {params}: {shortfall(nearest, device, memory)}")
 
 
-def paying(params: Params, device: Device) -> list[Layout]:
+def suitable_layouts(params: Params, device: Device) -> list[Layout]:
     """The layouts that may be the fastest for these parameters on this kind of device."""
-    is_large = params.index_bits > _LARGE_INDEX_BITS
-
-    def pays(layout: Layout) -> bool:
-        rows = params.string_count // layout.row_entries
-        if layout.sort_pairs and rows > 2 * layout.row_entries:
-            return False  # few pairs of a group would share a run
-        if layout.row_entries > 2048 or 2 in layout.padded_words:
-            return device.kind == "gpu" and is_large  # the cache merges small tables' part-sectors
-        # Large groups need enough rows to fill a GPU.
-        return layout.group_size <= 256 or (device.kind == "gpu" and rows >= 1024)
-
-    return [layout for layout in LAYOUTS.values() if pays(layout)]
+    if params.index_bits <= _LARGE_INDEX_BITS:
+        fills_gpu = device.kind == "gpu" and params.index_bits >= _WIDE_INDEX_BITS
+        has_runs = params.string_count <= 2 * _SORTED.row_entries**2
+        return [*[_WIDE] * fills_gpu, *[_SORTED] * has_runs, *_ANYWHERE]
+    limits = usable_limits(params, device)
+    # Where there are too many rows to sort, slots are written one at a time, and need padding.
+    large = (each for each in _LARGE if each.padded or _sorts(fitted(params, limits, each)))
+    return [*large, *_ANYWHERE]
 
 
-def with_usual_flights(layout: Layout, params: Params, device: Device) -> Layout:
-    if params.index_bits > _LARGE_INDEX_BITS:
-        return replace(layout, in_flight=1)
-    return layout if device.kind == "gpu" else replace(layout, in_flight=2)
+def usable_limits(params: Params, device: Device) -> Limits:
+    """With what the driver allows but does not report, if a known answer can show that it works."""
+    limits = device.limits
+    if (params.n, params.k) not in KNOWN_ANSWERS:
+        return limits
+    return replace(
+        limits,
+        group_size=max(limits.group_size, limits.unreported_group_size),
+        local_bytes=max(limits.local_bytes, limits.unreported_local_bytes),
+    )
 
 
-def fitted(params: Params, device: Device, layout: Layout) -> Geometry:
-    """With the fewest banks that the device's largest buffer allows."""
+def is_within_reported_limits(geometry: Geometry, device: Device) -> bool:
+    limits = device.limits
+    return (
+        geometry.local_bytes <= limits.local_bytes
+        and geometry.layout.group_size <= limits.group_size
+    )
+
+
+def fitted(params: Params, limits: Limits, layout: Layout) -> Geometry:
+    """With the fewest banks that the largest buffer allows. A layout that shares rows also takes
+    smaller groups, and more of them for a row, if the limits are below its own."""
+    if layout.share_rows and layout.local_bytes:
+        layout = replace(
+            layout,
+            group_size=min(layout.group_size, max(limits.group_size, _LEAST_GROUP_SIZE)),
+            local_bytes=min(layout.local_bytes, limits.local_bytes),
+        )
     geometry = plan(params, layout)
-    while geometry.placement.size > device.limits.buffer_bytes and geometry.banks < MOST_BANKS:
+    while geometry.placement.size > limits.buffer_bytes and geometry.banks < MOST_BANKS:
         geometry = replace(geometry, banks=2 * geometry.banks)
     return geometry
 
@@ -129,16 +155,13 @@ def in_flight(geometry: Geometry, memory: int) -> int:
 
 def shortfall(geometry: Geometry, device: Device, memory: int) -> str | None:
     """The first of the limits that `geometry` exceeds, in words."""
-    limits, params = device.limits, geometry.params
-    local_bytes = limits.local_bytes
-    if (params.n, params.k) in KNOWN_ANSWERS:  # only these can show that such kernels work
-        local_bytes = max(local_bytes, limits.unreported_local_bytes)
+    limits = usable_limits(geometry.params, device)
     if (size := geometry.device_bytes) > memory:
         needs = f"{size:,} bytes of memory ({mebibytes(size)} MiB)"
         return f"it needs {needs}, and may use {memory:,} of the device's {limits.device_bytes:,}"
     for needed, unit, limit in (
         (geometry.placement.size, "bytes in one buffer", limits.buffer_bytes),
-        (geometry.local_bytes, "bytes of local memory", local_bytes),
+        (geometry.local_bytes, "bytes of local memory", limits.local_bytes),
         (geometry.layout.group_size, "work-items in a group", limits.group_size),
         # A slot's place, and a row beside a slot, are each kept in 32 bits.
         (geometry.place_bits, "bits to address a slot", 32),
@@ -148,11 +171,20 @@ def shortfall(geometry: Geometry, device: Device, memory: int) -> str | None:
     return None
 
 
-def _shrinking(params: Params, device: Device, layout: Layout) -> Iterator[Geometry]:
-    """The layout, and then its forms that take less memory and more time."""
+def _sorts(geometry: Geometry) -> bool:
+    return geometry.tables[1].is_sorted
+
+
+def _with_usual_flights(layout: Layout, params: Params, device: Device) -> Layout:
+    if params.index_bits > _LARGE_INDEX_BITS:
+        return replace(layout, in_flight=1)
+    return layout if device.kind == "gpu" else replace(layout, in_flight=2)
+
+
+def _forms(params: Params, device: Device, layout: Layout) -> Iterator[Geometry]:
+    """The layout, and then its forms that take less memory and more time. All come once more
+    within the reported limits, in case the driver does not allow more after all."""
     forms = (layout, varied(layout, lean=True), varied(layout, lean=True, packed=True))
-    return (fitted(params, device, form) for form in dict.fromkeys(forms))
-
-
-def _all_flights_bytes(geometry: Geometry) -> int:
-    return geometry.layout.in_flight * geometry.device_bytes
+    each_limits = dict.fromkeys((usable_limits(params, device), device.limits))
+    geometries = (fitted(params, limits, f) for limits in each_limits for f in dict.fromkeys(forms))
+    return iter(dict.fromkeys(geometries))

@@ -4,7 +4,6 @@ import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .geometry import Geometry
 from .pipeline import GpuLane, Pipeline
 from .programs import specialise
 from .runtime import Runtime, wait
@@ -33,9 +32,10 @@ def profile(pipeline: Pipeline, lane: GpuLane, inputs: Iterable[bytes]) -> list[
         samples.append(lane.queue.seconds())
     lane.close()
     medians = map(statistics.median, zip(*samples, strict=True))
+    traffic = pipeline.geometry.traffic.items()
     return [
         Stage(kernel, seconds, moved, moved / seconds / bandwidth)
-        for (kernel, moved), seconds in zip(_traffic(pipeline.geometry), medians, strict=True)
+        for (kernel, moved), seconds in zip(traffic, medians, strict=True)
     ]
 
 
@@ -48,11 +48,3 @@ def copy_bandwidth(runtime: Runtime) -> float:
     queue.submit([launch] * _COPIES, {})
     wait(queue)
     return 2 * _COPY_BYTES / min(queue.seconds())
-
-
-def _traffic(geometry: Geometry) -> list[tuple[str, int]]:
-    """Every table but the last holds about as many entries as there are strings."""
-    filled = [geometry.params.string_count * table.slot_bytes for table in geometry.tables[:-1]]
-    filled.append(0)
-    rounds = [(f"round {n}", filled[n - 1] + filled[n]) for n in range(1, len(filled))]
-    return [("reset", 4 * geometry.counter_words), ("hash", filled[0]), *rounds, ("recover", 0)]

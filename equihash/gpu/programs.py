@@ -63,7 +63,7 @@ def hash_kernel(geometry: Geometry, tail_size: int) -> Kernel:
         **_table_constants("OUT", geometry, 0),
     }
     groups = geometry.hash_groups(geometry.layout.digests_per_item)
-    helpers, group_size = ["blake2b", "tables", "output"], geometry.hash_group_size
+    helpers, group_size = ["blake2b", "slots", "tables", "output"], geometry.hash_group_size
     return specialise("hash", helpers, groups, group_size, constants, geometry.hash_local_bytes)
 
 
@@ -71,24 +71,30 @@ def collide_kernel(geometry: Geometry, number: int) -> Kernel:
     """The round that fills table `number`."""
     params, step = geometry.params, geometry.rounds[number - 1]
     saved_offset = geometry.placement.saved.get(number - 1)
+    usual_slots = min(params.string_count // step.source.rows, step.source.slots)
     constants: dict[str, int | str] = {
         "BANKS": geometry.banks,
         "DIGIT_BITS": params.digit_bits,
         "LAST_ROUND": str(number == params.k).lower(),
+        "PARTS": step.parts,
+        "ENTRIES": step.entries,
+        "ENTRY_BITS": step.entry_bits,
+        "BATCH": step.batch(geometry.layout.group_size),
         "PAIRS": step.pairs,
-        "SORT_PAIRS": str(step.sort_pairs).lower(),
-        "LIST_BITS": step.target.list_bits,
+        "SORT_PAIRS": str(step.target.is_sorted).lower(),
+        "LIST_PAIRS": str(step.target.is_listed).lower(),
         "LIST_OFFSET": geometry.placement.lists.get(number, 0),
         "IN_SLOT_BITS": step.source.slot_bits,
-        "IN_USUAL_SLOTS": min(params.string_count // step.source.rows, step.source.slots),
+        "IN_USUAL_SLOTS": usual_slots if step.parts == 1 else 0,
         "IN_IS_SAVED": str(saved_offset is not None).lower(),
         "IN_SAVED_OFFSET": saved_offset or 0,
         "IN_BANK_SLOTS": geometry.bank_slots(step.source),
         **_table_constants("IN", geometry, number - 1),
         **_table_constants("OUT", geometry, number),
     }
-    shape = step.source.rows, geometry.layout.group_size
-    kernel = specialise("collide", ["tables", "output"], *shape, constants, step.local_bytes)
+    shape = step.groups, geometry.layout.group_size
+    helpers = ["slots", "tables", "input", "output"]
+    kernel = specialise("collide", helpers, *shape, constants, step.local_bytes)
     # Such rounds gain nothing from running together, but overlap well with any other kernel.
     return replace(kernel, gives_way=step.is_bandwidth_bound)
 
@@ -108,13 +114,15 @@ def recover_kernel(geometry: Geometry) -> Kernel:
         **{f"TABLE_{number}": _references(geometry, number) for number in range(params.k + 1)},
     }
     shape = _RECOVER_GROUPS, min(_RECOVER_GROUP_SIZE, geometry.layout.group_size)
-    return specialise("recover", ["tables"], *shape, constants, geometry.recover_local_bytes)
+    return specialise(
+        "recover", ["slots", "tables"], *shape, constants, geometry.recover_local_bytes
+    )
 
 
 def _references(geometry: Geometry, number: int) -> str:
     """The initialiser of a `Table` in recover.cl. Table 0 has no parent, and stands in for it."""
     table, parent = geometry.tables[number], geometry.tables[max(number - 1, 0)]
-    placement = geometry.placement
+    placement, step = geometry.placement, geometry.rounds[number - 1]
     fields = (
         placement.saved.get(number, placement.tables[number]),
         geometry.bank_slots(table),
@@ -122,10 +130,11 @@ def _references(geometry: Geometry, number: int) -> str:
         int(number in placement.saved),
         table.words,
         table.reference_bits,
+        parent.rows,
         parent.slots,
         parent.slot_bits,
-        table.list_bits,
-        geometry.rounds[number - 1].pairs,
+        int(table.is_listed),
+        step.parts * step.pairs,
     )
     return f"{{{', '.join(map(str, fields))}}}"
 

@@ -33,7 +33,7 @@ class Setting:
     def geometry(self, params: Params, device: Device) -> Geometry:
         layout = layouts.named(self.layout)
         layout = replace(layout, group_size=self.group_size, in_flight=self.in_flight)
-        return layouts.fitted(params, device, layout)
+        return layouts.fitted(params, layouts.usable_limits(params, device), layout)
 
 
 def remember(device: Device, params: Params, setting: Setting, fastest: Device) -> None:

@@ -6,7 +6,7 @@
 #define __shared__
 #define __constant__
 #define __forceinline__ inline
-#define __launch_bounds__(size)
+#define __launch_bounds__(size, groups)
 
 extern "C" void yield_at_barrier();
 extern "C" unsigned current_item(), current_group();
@@ -19,6 +19,12 @@ struct Index {
 #define gridDim (Index{0, 1})
 #define __syncthreads yield_at_barrier
 
+struct alignas(8) uint2 {
+    unsigned x, y;
+};
+struct alignas(16) uint4 {
+    unsigned x, y, z, w;
+};
 struct alignas(16) ulonglong2 {
     unsigned long long x, y;
 };
