@@ -47,13 +47,13 @@ def test_tuning_is_remembered_used_and_forgotten(stand_in_cuda, cli):
 
 def test_every_kind_of_choice_is_tried(stand_in_cuda, cli, times):
     def seconds(_, setting):
-        is_best = setting.layout in ("medium+packed", "medium+lean+packed")
+        is_best = setting.layout in ("medium", "medium+lean")
         return 9 - is_best - (setting.group_size == 384) - (setting.in_flight == 2)
 
     times(seconds)
     outcome = cli("tune", "--params=144,5", "--memory=4GiB")
     (fastest,) = (row.split() for row in outcome.out.splitlines() if "fastest" in row)
-    assert fastest[:4] == ["cuda:0", "medium+lean+packed", "384", "2"]
+    assert fastest[:4] == ["cuda:0", "medium+lean", "384", "2"]
     sizes = [int(row.split()[4].replace(",", "")) for row in outcome.out.splitlines()[1:]]
     assert max(sizes) <= 4096
 

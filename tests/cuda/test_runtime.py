@@ -9,6 +9,7 @@ import equihash
 from equihash import DeviceError, DeviceMemoryError, Params, Solver, runtimes
 from equihash.device import survey
 
+from ..gpu import miniature
 from ..support import SMALL, expected, random_inputs
 
 
@@ -20,6 +21,11 @@ def test_the_pipeline_gives_the_references_sets(stand_in_cuda, params, layout, c
     with Solver(params, device="cuda", layout=layout) as solver:
         for result in solver.solve_many(inputs):
             assert (result.solutions, result.dropped) == (expected(result.data, params), 0)
+
+
+def test_shared_rows_in_miniature_equal_the_reference(stand_in_cuda):
+    (device,) = equihash.device.choose("cuda")
+    miniature.check(device, miniature.miniature(miniature.DEFAULTS["shared"]), inputs=1)
 
 
 def test_a_stream_of_nonces_runs_as_graphs(stand_in_cuda):
@@ -42,11 +48,11 @@ def test_a_queue_keeps_the_graphs_of_launches_that_take_turns_but_only_a_few(sta
 
 
 def test_rounds_that_read_whole_sectors_give_way(stand_in_cuda):
-    with Solver(Params(104, 7), device="cuda", layout="padded") as solver:
+    with Solver(Params(160, 9), device="cuda", layout="sorted") as solver:
         for _ in range(2):
             solver.solve(b"")
-    # Tables 0 to 4 have padded slots.
-    assert stand_in_cuda.priorities == [-1, -1, 0, 0, 0, 0, 0, -1, -1, -1]
+    # Tables 0 to 3 have slots of 32 bytes.
+    assert stand_in_cuda.priorities == [-1, -1, 0, 0, 0, 0, -1, -1, -1, -1, -1, -1]
 
 
 def test_two_nonces_can_share_one_set_of_tables(stand_in_cuda):

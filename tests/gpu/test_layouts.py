@@ -5,10 +5,12 @@ import itertools
 import pytest
 
 from equihash import DeviceMemoryError, InputError, Params
-from equihash.gpu.geometry import growth, plan
+from equihash.gpu.capacity import growth
 from equihash.gpu.layouts import LAYOUTS, budget, candidates, fitted, in_flight, named
+from equihash.gpu.planner import plan
 
 from ..support import card
+from .miniature import DEFAULTS, miniature, steps
 
 MIB, GIB = 1 << 20, 1 << 30
 BITCOIN_GOLD, YCASH = Params(144, 5), Params(192, 7)
@@ -44,13 +46,15 @@ def first(params, device, **options):
         (H100, BITCOIN_GOLD, "longest"),
         (H100_OPENCL, YCASH, "longest"),
         # Without a known answer, nothing shows that undocumented memory works.
-        (H100_OPENCL, Params(168, 6), "padded"),
-        (card(group=1024, local=163 << 10, memory=40 * GIB), BITCOIN_GOLD, "long"),
+        (H100_OPENCL, Params(168, 6), "shared"),
+        (card(group=1024, local=163 << 10, memory=40 * GIB), BITCOIN_GOLD, "shared"),
         (card(group=1024, local=48 << 10), Params(), "sorted"),
         (card(), Params(), "portable"),
-        (card(memory=2 * GIB), Params(), "portable+lean"),
-        (card(local=64 << 10, memory=6 * GIB), BITCOIN_GOLD, "padded+lean"),
-        (card(local=64 << 10, memory=3 * GIB), BITCOIN_GOLD, "padded+lean+packed"),
+        (card(memory=2 * GIB - 64 * MIB), Params(), "portable+lean"),
+        (card(local=64 << 10, memory=4 * GIB), BITCOIN_GOLD, "shared"),
+        (card(local=64 << 10, memory=3 * GIB), BITCOIN_GOLD, "shared+lean"),
+        # Its tables have too many rows to sort.
+        (card(group=1024, local=99 << 10, memory=48 * GIB), Params(208, 7), "padded"),
         (card(group=128), Params(), "compact"),
     ],
 )
@@ -60,14 +64,14 @@ def test_the_choice_follows_the_limits(device, params, name):
 
 @pytest.mark.parametrize(("group", "kib", "mib"), REAL_CARDS.values(), ids=REAL_CARDS)
 @pytest.mark.parametrize(
-    ("params", "least_mib"), [(Params(), 0), (BITCOIN_GOLD, 3000), (YCASH, 3900)]
+    ("params", "least_mib"), [(Params(), 0), (BITCOIN_GOLD, 1997), (YCASH, 3000)]
 )
 def test_real_cards_get_what_fits_them_and_leaves_a_margin(params, least_mib, group, kib, mib):
     device = card(group=group, local=kib << 10, memory=mib * MIB)
-    if params != Params() and mib < 3000:
+    if mib < least_mib:
         with pytest.raises(DeviceMemoryError, match=r"it needs [\d,]+ bytes of memory"):
             candidates(params, device)
-    elif mib >= least_mib:
+    else:
         for geometry in candidates(params, device):
             used = in_flight(geometry, budget(device)) * geometry.device_bytes
             assert 0 < used <= min(0.851 * mib, mib - 384) * MIB
@@ -84,6 +88,44 @@ def test_a_cap_holds_all_nonces_in_flight(device, params, mib):
         assert 0 < in_flight(geometry, memory) * geometry.device_bytes <= mib * MIB
 
 
+@pytest.mark.parametrize(("group", "kib", "mib"), REAL_CARDS.values(), ids=REAL_CARDS)
+@pytest.mark.parametrize("params", [BITCOIN_GOLD, YCASH], ids=str)
+def test_real_cards_move_the_fewest_bytes_and_go_lean_only_when_they_must(params, group, kib, mib):
+    device = card(group=group, local=kib << 10, memory=max(mib, 3000) * MIB)
+    chosen, *others = candidates(params, device)
+    assert chosen.bytes_moved <= min(other.bytes_moved for other in others)
+    assert chosen.layout.lean == all(other.layout.lean for other in others)
+    assert chosen.layout.group_size == group
+
+
+def test_the_bytes_of_a_nonce_are_its_slots_its_lists_and_its_saved_references():
+    device = card(group=1024, local=99 << 10)
+    for name, saved in (("shared", 0), ("shared+lean", 4 + 4 + 6)):
+        geometry = first(BITCOIN_GOLD, device, name=name)
+        assert [table.slot_bytes for table in geometry.tables[:-1]] == [20, 16, 16, 12, 8]
+        moved = geometry.bytes_moved - geometry.traffic["reset"]
+        assert moved == 2**25 * (2 * 72 + 2 * 4 + saved)
+
+
+@pytest.mark.parametrize(
+    ("name", "group", "kib"),
+    [("longest", 1024, 227), ("long", 1024, 163), ("medium", 512, 74), ("padded", 256, 40)],
+)
+@pytest.mark.parametrize("suffix", ["", "+lean", "+packed", "+lean+packed"])
+def test_a_released_name_fits_the_cards_that_it_fitted(name, group, kib, suffix):
+    device = card(group=group, local=kib << 10, memory=80 * GIB)
+    for params in (*SETS, Params(208, 7)):
+        assert first(params, device, name=name + suffix).layout.name.partition("+")[0] == name
+
+
+def test_the_miniatures_take_every_step_of_every_default():
+    tested = set().union(*(steps(miniature(geometry)) for geometry in DEFAULTS.values()))
+    for group, kib, mib in [*REAL_CARDS.values(), (1024, 227, 80_000)]:
+        device = card(group=group, local=kib << 10, memory=max(mib, 3000) * MIB)
+        for params in (Params(), Params(210, 9), BITCOIN_GOLD, YCASH):
+            assert steps(first(params, device)) <= tested, (params, group, kib, mib)
+
+
 def test_the_budget_is_the_least_of_the_margin_what_is_free_and_the_cap():
     device = card(memory=8000 * MIB)
     assert budget(device) == budget(device, free=7900 * MIB, cap=GIB << 9) == 6800 * MIB
@@ -96,7 +138,9 @@ def test_large_parameters_keep_one_nonce_in_flight():
 
 
 def test_a_named_layout_is_made_lean_only_if_it_must_be():
-    names = [first(YCASH, H100, name="padded", memory=m * GIB).layout.name for m in (9, 4, 3)]
+    names = [
+        first(YCASH, H100, name="padded", memory=int(m * GIB)).layout.name for m in (9, 3, 2.2)
+    ]
     assert names == ["padded", "padded+lean", "padded+lean+packed"]
 
 
@@ -110,8 +154,8 @@ def test_the_portable_layout_fits_any_gpu(params):
 @pytest.mark.parametrize(
     ("device", "params", "cause"),
     [
-        (card(memory=2 * GIB), BITCOIN_GOLD, r"[\d,]+ bytes of memory.* 2,147,483,648"),
-        (card(buffer=400 * MIB), BITCOIN_GOLD, r"[\d,]+ bytes in one buffer.* 419,430,400"),
+        (card(memory=2 * GIB), YCASH, r"[\d,]+ bytes of memory.* 2,147,483,648"),
+        (card(buffer=300 * MIB), BITCOIN_GOLD, r"[\d,]+ bytes in one buffer.* 314,572,800"),
         (card(local=16 << 10), Params(), r"[\d,]+ bytes of local memory.* 16,384"),
         (card(group=64), Params(), "128 work-items.* 64"),
     ],
@@ -148,17 +192,15 @@ def test_capacities_cover_the_largest_tables_seen():
 def test_a_slot_holds_its_bits_and_a_reference_to_any_two_parents(params, layout):
     for step in plan(params, layout).rounds:
         source, target = step.source, step.target
-        pairs = step.pairs if target.list_bits else source.slots**2
+        pairs = step.parts * step.pairs if target.is_listed else source.slots**2
         assert 1 << target.reference_bits >= source.rows * pairs
-        assert target.rest_bits + target.reference_bits <= 64 * target.words
+        assert target.rest_bits + target.reference_bits <= 32 * target.words
 
 
-@pytest.mark.parametrize(
-    "name", ["longest", "longest+lean", "padded+lean+packed", "compact+lean", "wide+lean"]
-)
+@pytest.mark.parametrize("name", ["longest", "shared", "shared+lean", "compact+lean", "wide+lean"])
 @pytest.mark.parametrize("params", [*SETS, Params(32, 3), Params(144, 11)], ids=str)
 def test_nothing_overlaps_what_is_still_needed(params, name):
-    geometry = fitted(params, card(buffer=600 * MIB), named(name))
+    geometry = fitted(params, card(buffer=600 * MIB).limits, named(name))
     placement, last = geometry.placement, params.k + 1  # recovery comes after round k
     parts = []  # the bytes that each takes, and the stages from its writing to its last reading
     for number, table in enumerate(geometry.tables):
@@ -170,7 +212,7 @@ def test_nothing_overlaps_what_is_still_needed(params, name):
             parts.append((span, range(number + 1, last + 1)))
     for number, start in placement.lists.items():
         step = geometry.rounds[number - 1]
-        size = step.source.rows // geometry.banks * step.pairs * 4
+        size = step.source.rows // geometry.banks * step.parts * step.pairs * 4
         parts.append((range(start, start + size), range(number, last + 1)))
     assert all(
         span.start % 128 == 0 <= span.start < span.stop <= placement.size for span, _ in parts

@@ -11,6 +11,7 @@ from equihash.gpu import programs
 from equihash.gpu.layouts import candidates
 
 from ..support import ROOT, run
+from .miniature import DEFAULTS
 
 pytestmark = pytest.mark.slow
 
@@ -40,11 +41,20 @@ def test_kernels_compile_for_amd_within_local_memory(tool, params, target):
         assert max(sizes) == geometry.local_bytes <= AMD.limits.local_bytes
 
 
+def oclgrind(tool, source, *limits):
+    source = f"""
+from equihash.gpu import capacity, programs, self_test
+programs._RECOVER_GROUPS = 2  # each group then takes several candidates
+{source}"""
+    # Optimised code has rotations that oclgrind cannot interpret.
+    env = {"PYOPENCL_NO_CACHE": "1", "PYOPENCL_BUILD_OPTIONS": "-cl-opt-disable"}
+    command = [tool("oclgrind"), "--data-races", *limits, sys.executable, "-c", source]
+    return run(*command, env=env, check=False, cwd=ROOT)
+
+
 def under_oclgrind(tool, layout, setup=""):
     source = f"""
 from equihash import Params, Solver, reference
-from equihash.gpu import geometry, programs, self_test
-programs._RECOVER_GROUPS = 2  # each group then takes several candidates
 {setup}
 params = Params(48, 5)
 with Solver(params, device="opencl", layout={layout!r}) as solver:
@@ -52,11 +62,23 @@ with Solver(params, device="opencl", layout={layout!r}) as solver:
     (result,) = solver.solve_many([bytes(125)])
 print(result.solutions == reference.solve(result.data, params), result.dropped > 0)
 """
-    limits = ["--local-mem-size", 32768, "--max-wgsize", 256]
-    # Optimised code has rotations that oclgrind cannot interpret.
-    env = {"PYOPENCL_NO_CACHE": "1", "PYOPENCL_BUILD_OPTIONS": "-cl-opt-disable"}
-    command = [tool("oclgrind"), "--data-races", *limits, sys.executable, "-c", source]
-    return run(*command, env=env, check=False, cwd=ROOT)
+    return oclgrind(tool, source, "--local-mem-size", 32768, "--max-wgsize", 256)
+
+
+def miniature_under_oclgrind(tool, name, setup=""):
+    source = f"""
+from equihash.device import choose
+from tests.gpu.miniature import DEFAULTS, check, miniature
+{setup}
+check(choose("opencl")[0], miniature(DEFAULTS[{name!r}]), inputs=1)
+"""
+    return oclgrind(tool, source, "--local-mem-size", 1 << 17)
+
+
+@pytest.mark.parametrize("name", DEFAULTS)
+def test_each_default_in_miniature_is_clean_under_oclgrind(tool, name):
+    done = miniature_under_oclgrind(tool, name)
+    assert (done.stderr, done.returncode) == ("", 0)
 
 
 @pytest.mark.parametrize("layout", ["sorted", "portable+lean", "compact"])
@@ -69,16 +91,20 @@ def test_clean_under_oclgrind_with_apples_limits(tool, layout):
 @pytest.mark.parametrize("layout", ["sorted", "portable"])
 def test_overflowing_rows_are_clean_under_oclgrind(tool, layout):
     shrink = """
-geometry.row_capacity = geometry.pair_capacity = lambda *_: 12
+capacity.entries = capacity.pairs = lambda *_: 16
 self_test.check = lambda *_: None
 """
     done = under_oclgrind(tool, layout, shrink)
     assert (done.stderr, done.stdout.split()[-1]) == ("", "True")
 
 
-def test_oclgrind_sees_a_missing_barrier(tool):
-    plant = """
+@pytest.mark.parametrize(
+    "barrier", ["if (SHARED_ROWS) local_barrier();", "local_barrier();\n\n    w"]
+)
+def test_oclgrind_sees_a_missing_barrier(tool, barrier):
+    plant = f"""
 real = programs.kernel_file
-programs.kernel_file = lambda name: real(name).replace("local_barrier();\\n\\n    write", "write")
+without = {barrier.replace("local_barrier()", "")!r}
+programs.kernel_file = lambda name: real(name).replace({barrier!r}, without)
 """
-    assert "data race" in under_oclgrind(tool, "sorted", plant).stderr
+    assert "data race" in miniature_under_oclgrind(tool, "shared+lean", plant).stderr

@@ -1,15 +1,17 @@
 import dataclasses
+from collections import Counter
 
 import pytest
 
-from equihash import DeviceMemoryError, Params, Solver, verify
-from equihash.gpu import backend, geometry, programs
+from equihash import DeviceMemoryError, Params, Solver, reference, verify
+from equihash.gpu import backend, capacity, geometry, planner, programs
 from equihash.gpu.layouts import LAYOUTS, named
 from equihash.gpu.opencl import OpenCLQueue, OpenCLRuntime
 from equihash.gpu.pipeline import GpuLane, Pipeline
 from equihash.gpu.runtime import open_runtime
 
 from ..support import SMALL, expected, packaged, random_inputs, solutions_of
+from . import miniature
 
 
 def solves_like_the_reference(device, params, inputs, **options):
@@ -19,16 +21,31 @@ def solves_like_the_reference(device, params, inputs, **options):
         return solver.plans[0]
 
 
-@pytest.mark.parametrize("layout", ["longest+lean", "wide", "sorted", "padded+lean", "compact"])
+@pytest.mark.parametrize("layout", ["longest+lean", "sorted", "compact"])
 def test_layouts_equal_the_reference(accelerator, layout):
     solves_like_the_reference(accelerator, SMALL, random_inputs(60, seed=1), layout=layout)
-    # Its slots have two words, and with padding four.
+    # Its slots have up to four words.
     solves_like_the_reference(accelerator, Params(104, 7), random_inputs(3), layout=layout)
+
+
+@pytest.mark.parametrize("name", miniature.DEFAULTS)
+def test_each_default_in_miniature_equals_the_reference(accelerator, name):
+    miniature.check(accelerator, miniature.miniature(miniature.DEFAULTS[name]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("params", "limits"), [("144,5", "1024,99"), ("192,7", "256,48")])
+def test_large_parameters_pass_the_self_test_within_a_consumer_cards_limits(
+    accelerator, monkeypatch, params, limits
+):
+    monkeypatch.setenv("EQUIHASH_GPU_LIMITS", limits)
+    with Solver(Params(*map(int, params.split(","))), device=accelerator.id, memory=3 << 30) as s:
+        assert s.plans[0].layout.startswith("shared")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "layout", ["wide+lean", "sorted", "padded", "medium+lean+packed", "portable", "compact"]
+    "layout", ["wide+lean", "sorted", "padded", "medium+lean", "portable", "compact"]
 )
 def test_layouts_equal_the_reference_at_full_size(accelerator, layout):
     (record,) = packaged("zcash")
@@ -53,7 +70,7 @@ def test_a_lone_nonce_is_hashed_in_more_groups_than_those_of_a_stream(opencl, mo
 
 @pytest.mark.parametrize("banks", [2, 4])
 def test_tables_are_spread_over_as_many_buffers_as_it_takes(accelerator, banks):
-    whole = geometry.plan(SMALL, named("sorted+lean"))
+    whole = planner.plan(SMALL, named("sorted+lean"))
     limits = dataclasses.replace(
         accelerator.limits, buffer_bytes=whole.placement.size * 3 // (2 * banks)
     )
@@ -66,14 +83,44 @@ def test_tables_are_spread_over_as_many_buffers_as_it_takes(accelerator, banks):
         assert sorted(lane.solve(data, SMALL).encodings) == list(map(bytes, expected(data, SMALL)))
 
 
+def test_shared_rows_and_their_lists_take_turns_among_the_banks(accelerator):
+    shared = miniature.miniature(miniature.DEFAULTS["shared+lean"])
+    miniature.check(accelerator, dataclasses.replace(shared, banks=4))
+
+
+def test_a_full_part_drops_entries_and_counts_them(opencl):
+    whole = miniature.miniature(miniature.DEFAULTS["shared+lean"])
+    params, (first, *later) = whole.params, whole.rounds
+    tight = dataclasses.replace(whole, rounds=(dataclasses.replace(first, entries=176), *later))
+    lane, kept = GpuLane(Pipeline(open_runtime(opencl), tight)), 0
+    for data in random_inputs(10):
+        strings = (reference.string(data, i, params) for i in range(params.string_count))
+        digits = (divmod(reference.digit(s, 0, params), 1 << first.key_bits) for s in strings)
+        fills = Counter((row, key // first.keys) for row, key in digits)
+        found = lane.solve(data, params)
+        assert found.dropped == sum(max(0, fill - 176) for fill in fills.values()) > 0
+        assert set(found.encodings) <= set(map(bytes, expected(data, params)))
+        kept += len(found.encodings)
+    assert kept
+
+
+def test_a_full_shared_row_is_counted_once(opencl):
+    whole = miniature.miniature(miniature.DEFAULTS["shared+lean"])
+    first, *later = whole.rounds
+    first = dataclasses.replace(first, source=dataclasses.replace(first.source, slots=256))
+    tight = dataclasses.replace(whole, rounds=(first, *later))
+    found = GpuLane(Pipeline(open_runtime(opencl), tight)).solve(b"", whole.params)
+    assert found.dropped == whole.params.string_count - 256 * first.source.rows
+
+
 @pytest.mark.parametrize("layout", ["sorted", "portable"])
 @pytest.mark.parametrize(("slots", "pairs"), [(16, 1024), (512, 8)])
 def test_full_rows_and_lists_drop_entries_and_spoil_nothing(
     opencl, monkeypatch, layout, slots, pairs
 ):
-    monkeypatch.setattr(geometry, "row_capacity", lambda *_: slots)
-    monkeypatch.setattr(geometry, "pair_capacity", lambda *_: 2 * pairs)
-    plan = geometry.plan(SMALL, LAYOUTS[layout])
+    monkeypatch.setattr(capacity, "entries", lambda *_: slots)
+    monkeypatch.setattr(capacity, "pairs", lambda *_: 2 * pairs)
+    plan = planner.plan(SMALL, LAYOUTS[layout])
     lane = GpuLane(Pipeline(open_runtime(opencl), plan))
     outcomes = {data: lane.solve(data, SMALL) for data in random_inputs(60, seed=1)}
     for data, found in outcomes.items():
@@ -83,9 +130,9 @@ def test_full_rows_and_lists_drop_entries_and_spoil_nothing(
 
 
 def test_a_counter_far_past_its_row_leaves_its_neighbours_alone(opencl, monkeypatch):
-    monkeypatch.setattr(geometry, "row_capacity", lambda *_: 16)
+    monkeypatch.setattr(capacity, "entries", lambda *_: 16)
     params = Params(96, 5)
-    plan = geometry.plan(params, LAYOUTS["sorted"])
+    plan = planner.plan(params, LAYOUTS["sorted"])
     runtime = open_runtime(opencl)
     lane = GpuLane(Pipeline(runtime, plan))
     dropped = lane.solve(b"", params).dropped
@@ -97,7 +144,7 @@ def test_a_counter_far_past_its_row_leaves_its_neighbours_alone(opencl, monkeypa
 def test_a_full_report_counts_the_solutions_that_it_turns_away(opencl, monkeypatch):
     monkeypatch.setattr(geometry.Geometry, "solutions", 2)
     record = next(r for r in packaged("complete_sets") if "many" in r["id"])
-    plan = geometry.plan(SMALL, LAYOUTS["portable"])
+    plan = planner.plan(SMALL, LAYOUTS["portable"])
     lane = GpuLane(Pipeline(open_runtime(opencl), plan))
     found = lane.solve(bytes.fromhex(record["input"]), SMALL)
     assert len(set(found.encodings) & set(solutions_of(record))) == 2
@@ -115,7 +162,7 @@ def test_a_layout_on_undocumented_memory_falls_back(opencl, monkeypatch, caplog,
 
     real = programs.reset_kernel
     monkeypatch.setattr(programs, "reset_kernel", spoil_sorted)
-    reported = geometry.plan(SMALL, LAYOUTS["portable"]).local_bytes
+    reported = planner.plan(SMALL, LAYOUTS["portable"]).local_bytes
     limits = dataclasses.replace(
         opencl.limits, local_bytes=reported, unreported_local_bytes=1 << 16
     )
@@ -130,6 +177,6 @@ def test_a_driver_that_refuses_memory_gets_a_smaller_layout_and_fewer_nonces(ope
         sizes.append(size)
         return real(self, size)
 
-    lean, sizes, real = geometry.plan(SMALL, named("sorted+lean")), [], OpenCLRuntime.allocate
+    lean, sizes, real = planner.plan(SMALL, named("sorted+lean")), [], OpenCLRuntime.allocate
     monkeypatch.setattr(OpenCLRuntime, "allocate", allocate)
     assert solves_like_the_reference(opencl, SMALL, random_inputs(20)).layout == "sorted+lean"

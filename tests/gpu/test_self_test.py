@@ -7,13 +7,13 @@ import pytest
 from equihash import DeviceError, Params, Solver
 from equihash.backend import Found
 from equihash.chains import CHAINS
-from equihash.gpu import geometry, layouts, programs, self_test
+from equihash.gpu import layouts, planner, programs, self_test
 from equihash.gpu.known_answers import KNOWN_ANSWERS
 from equihash.header import ZCASH_GENESIS
 from equihash.params import valid_sets
 
 from ..support import SMALL
-from . import oracle
+from . import miniature, oracle
 
 RESET, HASH, RECOVER = 0, 1, -1  # places among the kernels; round r is at r + 1
 
@@ -22,18 +22,24 @@ FAULTS = [
     ("reset: counters", RESET, "counters[i] = 0", "counters[i] &= i % 4096 == 0", "BLAKE2b"),
     ("reset: report", RESET, "i < REPORT_ENCODINGS", "i < REPORT_DROPPED", "recovery"),
     ("hash: compress", HASH, "v[c], 24)", "v[c], 25)", "BLAKE2b"),
-    ("hash: cut", HASH, "low + 64 * i, 32));", "low + 64 * i, 32) >> (i == 0));", "round"),
+    ("hash: cut", HASH, "low + 32 * i, 32) :", "low + 32 * i, 32) >> (i == 0) :", "round"),
     ("hash: claim", HASH, "index < STRING_COUNT", "index + 1 < STRING_COUNT", "BLAKE2b"),
-    ("hash: stage", HASH, "+ w][entry]", "+ w][entry ^ (piece == 0)]", "round"),
-    ("hash: index", HASH, "word, index <<", "word, (index ^ 1) <<", "recovery"),
-    ("collide: load", 2, "% IN_WORDS] = two.y", "% IN_WORDS] = two.x", "round"),
-    ("collide: rests", 3, "= entries[turn].words[w];", "= entries[turn].words[w] >> !w;", "round"),
-    ("collide: save", 3, "first + slot, reference)", "first + slot, reference ^ 1)", "recovery"),
+    ("hash: stage", HASH, "[piece][entry][w]", "[piece][entry ^ (piece == 0)][w]", "round"),
+    ("hash: index", HASH, "piece, index <<", "piece, (index ^ 1) <<", "recovery"),
+    ("collide: load", 2, "words[1] = four.y", "words[1] = four.x", "round"),
+    (
+        "collide: rests",
+        3,
+        "[slot][w] = batch[turn].words[w]",
+        "[slot][w] = batch[turn].words[w] >> !w",
+        "round",
+    ),
+    ("collide: save", 3, "start + slot, reference)", "start + slot, reference ^ 1)", "recovery"),
     ("collide: save high", 3, "(u8)(reference >> 8 * byte)", "0", "recovery"),
     ("collide: clear", 8, "= work->sorted_count = 0", "= 1, work->sorted_count = 0", "round 7"),
-    ("collide: chain", 4, "heads + key, slot", "heads + (key | 1), slot", "round 3"),
-    ("collide: tag", 5, "= tag << IN_SLOT_BITS", "= tag >> 1 << IN_SLOT_BITS", "round 4"),
-    ("collide: walk", 5, "other = work->links[other] & NO_SLOT", "other = NO_SLOT", "round 4"),
+    ("collide: chain", 4, "& NO_ENTRY), entry)", "& NO_ENTRY | 1), entry)", "round 3"),
+    ("collide: tag", 5, "return tag << ENTRY_BITS", "return tag >> 1 << ENTRY_BITS", "round 4"),
+    ("collide: walk", 5, "other = work->links[other] & NO_ENTRY", "other = NO_ENTRY", "round 4"),
     ("collide: cancel", 9, "return difference == 0", "return false", "round 8"),
     ("collide: rank", 6, "i < pair_count && is_kept", "i + 1 < pair_count && is_kept", "round 5"),
     ("collide: reserve", 6, "row, lengths[turn]);", "row, lengths[turn] - (row == 7));", "round 5"),
@@ -48,8 +54,8 @@ FAULTS = [
     (
         "collide: reference",
         8,
-        "2 * IN_SLOT_BITS | pair;",
-        "2 * IN_SLOT_BITS | pair | 1;",
+        "2 * IN_SLOT_BITS | slots;",
+        "2 * IN_SLOT_BITS | slots | 1;",
         "recovery",
     ),
     (
@@ -109,30 +115,70 @@ def test_a_fault_at_full_size_is_caught(accelerator, plant_in, place, right, wro
         Solver(device=accelerator.id, layout="sorted+lean")
 
 
-# The steps that only the layout `wide` takes: it keeps a list of pairs, and spares some bits.
-WIDE_FAULTS = [
-    ("collide: list", 5, "list[i] = pair;", "list[i] = pair ^ 1;"),
-    ("hash: spare", HASH, "SPARED_BITS | spared)", "SPARED_BITS | spared >> 1)"),
-    ("recover: list", RECOVER, "list[position_of(listed)]", "list[position_of(listed) & ~1]"),
-    ("recover: spared", RECOVER, "^ (SPARED_MASK & (left", "| (SPARED_MASK & (left"),
+# The steps that `sorted` does not take: shared rows, short pieces and lists of pairs.
+SHARED_FAULTS = [
+    ("part: keys", 3, "KEY_BITS) - part * KEYS", "KEY_BITS) - part * (KEYS - 1)", "round 2"),
+    ("part: batches", 3, "number < BATCHES", "number < BATCHES - 2", "round 2"),
+    ("part: end of row", 3, "slot < count ? key_of", "slot + 1 < count ? key_of", "round 2"),
+    ("part: count", 3, "kept += keys[turn] < KEYS", "kept += keys[turn] < KEYS - 1", "round 2"),
+    ("part: rests", 3, "[entry][w] = batch[turn]", "[entry][w] = batch[0]", "round"),
+    ("part: slot", 3, "| slot << shift", "| entry << shift", "recovery"),
+    ("part: save", 3, "number % PARTS == part", "number == part + 1", "recovery"),
+    ("pieces: load one word", 3, "words[0] = *piece;", "words[0] = *piece | 1;", "round"),
+    ("pieces: store one word", 2, "*piece = words[0];", "*piece = words[0] | 1;", "round"),
+    ("pieces: load two words", 6, "words[0] = two.x", "words[0] = two.y", "round 5"),
+    ("pieces: reference", 3, "| low_half(top)", "| high_half(top)", "r"),
+    ("list: write", 2, "list[i] = slots;", "list[i] = slots ^ 1;", "recovery"),
+    ("list: position", 2, "(row * PARTS + part) * PAIRS", "row * PARTS * PAIRS", "recovery"),
+    ("list: read", RECOVER, "[position_of(listed)]", "[position_of(listed) & ~1]", "recovery"),
 ]
 
 
-@pytest.mark.slow
+@pytest.fixture
+def shared_solver(accelerator, monkeypatch):
+    """Opens a solver whose local memory is so small that even (96,5)'s rows are shared."""
+    monkeypatch.setenv("EQUIHASH_GPU_LIMITS", "128,16")
+    return lambda: Solver(Params(96, 5), device=accelerator.id, layout="shared+lean")
+
+
+def test_shared_rows_pass_the_self_test_without_a_fault(shared_solver):
+    with shared_solver() as solver:
+        assert len(solver.solve(ZCASH_GENESIS.replace(nonce=17).data)) == 6
+
+
 @pytest.mark.parametrize(
-    ("place", "right", "wrong"), [f[1:] for f in WIDE_FAULTS], ids=[f[0] for f in WIDE_FAULTS]
+    ("place", "right", "wrong", "stage"),
+    [f[1:] for f in SHARED_FAULTS],
+    ids=[f[0] for f in SHARED_FAULTS],
 )
-def test_a_fault_at_full_size_is_caught_in_the_wide_layout(
-    accelerator, plant_in, place, right, wrong
-):
+def test_a_fault_in_shared_rows_is_caught(shared_solver, plant_in, place, right, wrong, stage):
     plant_in(place, right, wrong)
-    with pytest.raises(DeviceError, match="self-test at recovery"):
-        Solver(device=accelerator.id, layout="wide")
+    with pytest.raises(DeviceError, match=f"self-test at {stage}"):
+        shared_solver()
+
+
+@pytest.mark.parametrize(
+    ("place", "right", "wrong"),
+    [
+        (HASH, "SPARED_BITS | spared)", "SPARED_BITS | spared >> 1)"),
+        (RECOVER, "^ (SPARED_MASK & (left", "| (SPARED_MASK & (left"),
+    ],
+    ids=["hash", "recover"],
+)
+@pytest.mark.parametrize("size", ["miniature", pytest.param("full", marks=pytest.mark.slow)])
+def test_a_fault_in_spared_bits_is_caught(accelerator, plant_in, size, place, right, wrong):
+    plant_in(place, right, wrong)
+    if size == "full":
+        with pytest.raises(DeviceError, match="self-test at recovery"):
+            Solver(device=accelerator.id, layout="wide")
+    else:
+        with pytest.raises(AssertionError, match="wrong solutions"):
+            miniature.check(accelerator, miniature.miniature(miniature.DEFAULTS["shared+lean"]))
 
 
 @pytest.mark.slow
 def test_the_check_command_runs_the_full_size_kernels(accelerator, plant_in, cli):
-    plant_in(2, "piece * PIECE_WORDS + w);", "piece + w);")  # harmless where a slot has one word
+    plant_in(2, "piece * PIECE_WORDS + w);", "piece + w);")  # harmless where a slot has one piece
     outcome = cli("devices", "--check")
     assert (outcome.status, f"{accelerator.id}: FAILED" in outcome.out) == (3, True)
 
@@ -145,7 +191,7 @@ def test_the_check_command_runs_the_full_size_kernels(accelerator, plant_in, cli
         (SMALL, RECOVER, "> least[2", "< least[2", "recovery"),
         # These parameters have no known answer.
         (Params(104, 7), RESET, "counters[i] = 0", "counters[i] &= i == 0", "BLAKE2b"),
-        (Params(104, 7), 3, "other = work->links[other] & NO_SLOT", "other = NO_SLOT", "round 2"),
+        (Params(104, 7), 3, "other = work->links[other] & NO_ENTRY", "other = NO_ENTRY", "round 2"),
     ],
 )
 def test_a_fault_names_the_device_and_the_stage(
@@ -180,5 +226,5 @@ def test_chance_explains_the_true_tables_of_every_small_set():
     for params in (Params(n, k) for n, k in valid_sets() if n // (k + 1) <= 16):
         sizes = list(oracle.table_sizes(data, params, most=4 * params.string_count))
         sizes += [(0, 0)] * (params.k + 1 - len(sizes))
-        plan = geometry.plan(params, layouts.LAYOUTS["portable"])
+        plan = planner.plan(params, layouts.LAYOUTS["portable"])
         assert self_test.against_chance(plan, sizes, Found([], 0)) is None, params

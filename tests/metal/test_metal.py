@@ -12,11 +12,12 @@ import pytest
 import equihash
 from equihash import DeviceError, DeviceMemoryError, Params, Solver, reference
 from equihash.gpu import programs
-from equihash.gpu.geometry import plan
 from equihash.gpu.layouts import LAYOUTS
 from equihash.gpu.pipeline import Tables, hash_task
+from equihash.gpu.planner import plan
 from equihash.gpu.runtime import open_runtime, wait
 
+from ..gpu import miniature
 from ..support import ROOT, SMALL, expected, packaged, random_inputs, run, run_python, solutions_of
 
 
@@ -48,7 +49,7 @@ def test_blake2b_equals_hashlibs(metal, params, length, digests_per_item):
         for slot in range(fills[row * table.counter_stride]):
             start = (row * table.slots + slot) * table.slot_bytes
             value = int.from_bytes(content[start : start + table.slot_bytes], "little")
-            index = value >> 64 * table.words - table.reference_bits
+            index = value >> 32 * table.words - table.reference_bits
             strings.append((index, row << table.rest_bits | value % (1 << table.rest_bits)))
     right = [(i, reference.string(data, i, params)) for i in range(params.string_count)]
     assert sorted(strings) == right
@@ -65,6 +66,11 @@ def test_the_pipeline_gives_the_references_sets(metal, stand_in_metal, params, l
     assert stand_in_metal.most_in_flight >= 3
     assert (stand_in_metal.in_flight, stand_in_metal.pools) == (0, [])
     assert stand_in_metal.views < 10  # pyobjc may leak on each
+
+
+@pytest.mark.parametrize("name", ["shared", "shared+lean"])
+def test_the_large_layouts_in_miniature_equal_the_reference(metal, name):
+    miniature.check(metal, miniature.miniature(miniature.DEFAULTS[name]), inputs=1)
 
 
 @pytest.mark.slow
