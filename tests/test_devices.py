@@ -7,9 +7,10 @@ import pyopencl as cl
 import pytest
 
 import equihash
-from equihash import DeviceError, DeviceMemoryError, Solver, runtimes
+from equihash import DeviceError, DeviceMemoryError, Params, Solver, runtimes
 from equihash.device import NVIDIA, choose, survey
 from equihash.gpu import opencl as opencl_module
+from equihash.gpu.layouts import candidates
 from equihash.gpu.runtime import open_runtime
 
 from .support import COMMAND, SMALL, card, run
@@ -219,3 +220,17 @@ def test_unclear_limits_are_refused(monkeypatch, cli, text):
     monkeypatch.setenv("EQUIHASH_GPU_LIMITS", text)
     outcome = cli("solve", "--params=48,5")
     assert (outcome.status, "such as 1024,99" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize(("limits", "group"), [("", 1024), ("512,64", 512)])
+def test_amds_cards_take_larger_groups_than_they_report(platforms, monkeypatch, limits, group):
+    place = SimpleNamespace(bus=3, device=0, function=0)
+    query = "cl_amd_device_attribute_query"
+    platforms(
+        ROCm=[handle("RX", extensions=query, topology_amd=place, max_work_group_size_amd=1024)]
+    )
+    monkeypatch.setenv("EQUIHASH_GPU_LIMITS", limits)
+    (device,) = choose("auto")
+    # Without a known answer, nothing would show that such groups work.
+    firsts = [candidates(params, device)[0] for params in (Params(144, 5), Params(168, 6))]
+    assert [geometry.layout.group_size for geometry in firsts] == [group, 256]

@@ -126,6 +126,7 @@ def _describe(handle: cl.Device, identifier: str) -> Device:
             buffer_bytes=handle.max_mem_alloc_size,
             device_bytes=handle.global_mem_size,
             unreported_local_bytes=_unreported_local_bytes(handle),
+            unreported_group_size=_unreported_group_size(handle),
         ),
         vendor_id=handle.vendor_id,
         bus_id=_bus_id(handle),
@@ -135,6 +136,19 @@ def _describe(handle: cl.Device, identifier: str) -> Device:
 
 def _is_nvidias_driver(handle: cl.Device) -> bool:
     return handle.vendor_id == NVIDIA and "cl_nv_device_attribute_query" in handle.extensions
+
+
+def _is_amds_driver(handle: cl.Device) -> bool:
+    return "cl_amd_device_attribute_query" in handle.extensions
+
+
+def _unreported_group_size(handle: cl.Device) -> int:
+    """AMD's driver reports its preferred size as the largest. A kernel that states its own size
+    may have more."""
+    with suppress(cl.Error):
+        if _is_amds_driver(handle):
+            return int(handle.max_work_group_size_amd)
+    return 0
 
 
 def _unreported_local_bytes(handle: cl.Device) -> int:
@@ -150,7 +164,7 @@ def _bus_id(handle: cl.Device) -> str | None:
         if _is_nvidias_driver(handle):
             domain, bus = handle.pci_domain_id_nv, handle.pci_bus_id_nv
             return f"{domain:04x}:{bus:02x}:{handle.pci_slot_id_nv:02x}.0"
-        if "cl_amd_device_attribute_query" in handle.extensions:
+        if _is_amds_driver(handle):
             place = handle.topology_amd
             return f"0000:{place.bus & 0xFF:02x}:{place.device:02x}.{place.function}"
     return None
@@ -223,7 +237,7 @@ class OpenCLRuntime:
 
     def free_memory(self) -> int | None:
         with suppress(cl.Error):
-            if "cl_amd_device_attribute_query" in self._handle.extensions:
+            if _is_amds_driver(self._handle):
                 return int(self._handle.global_free_memory_amd[0]) << 10
         return None
 

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from equihash import DeviceMemoryError, Params, Solver, reference, verify
+from equihash import DeviceError, DeviceMemoryError, Params, Solver, reference, verify
 from equihash.gpu import backend, capacity, geometry, planner, programs
 from equihash.gpu.layouts import LAYOUTS, named
 from equihash.gpu.opencl import OpenCLQueue, OpenCLRuntime
@@ -168,6 +168,21 @@ def test_a_layout_on_undocumented_memory_falls_back(opencl, monkeypatch, caplog,
     )
     opened = backend.open_backend(dataclasses.replace(opencl, limits=limits), SMALL)
     assert (opened.plan.layout, "sorted is passed over" in caplog.text) == ("portable", True)
+
+
+def test_groups_that_a_driver_refuses_after_all_give_way_to_reported_ones(opencl, monkeypatch):
+    def build(self, kernel):
+        sizes.append(kernel.group_size)
+        if kernel.group_size > 128:
+            raise DeviceError("INVALID_WORK_GROUP_SIZE")
+        return real(self, kernel)
+
+    sizes, real = [], OpenCLRuntime.build
+    monkeypatch.setattr(OpenCLRuntime, "build", build)
+    limits = dataclasses.replace(opencl.limits.lowered(128, 16 << 10), unreported_group_size=1024)
+    device = dataclasses.replace(opencl, limits=limits)
+    layout = backend.open_backend(device, Params(96, 5), "shared+lean").pipeline.geometry.layout
+    assert (max(sizes), layout.group_size) == (1024, 128)
 
 
 def test_a_driver_that_refuses_memory_gets_a_smaller_layout_and_fewer_nonces(opencl, monkeypatch):
