@@ -29,6 +29,7 @@ class Plan:
     layout: str
     in_flight: int  # the most inputs that it works on at once
     nonce_bytes: int  # the memory that each of them takes
+    bytes_moved: int | None = None  # to and from a GPU's memory for each, by the tables' sizes
 
 
 class Lane(Protocol):

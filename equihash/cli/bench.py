@@ -38,6 +38,7 @@ class Figures:
     in_flight: int
     nonce_bytes: int
     seed: int
+    bytes_moved: int | None  # for a nonce, by the first GPU
 
 
 def bench(
@@ -151,6 +152,7 @@ def _measure(solver: Solver, nonces: int | None, seed: int) -> Figures:
         in_flight=in_flight,
         nonce_bytes=max(plan.nonce_bytes for plan in solver.plans),
         seed=seed,
+        bytes_moved=next((plan.bytes_moved for plan in solver.plans if plan.bytes_moved), None),
     )
 
 
@@ -180,3 +182,5 @@ def _show(figures: Figures) -> None:
     say(f"memory     {figures.nonce_bytes / 2**20:,.0f} MiB a nonce, {figures.in_flight} in flight")
     say(f"host       {figures.host_cores:.0%} of a core")
     say(f"seed       {figures.seed}")
+    if figures.bytes_moved:
+        say(f"moved      {figures.bytes_moved / 1e6:,.0f} MB a nonce, by the tables' sizes")

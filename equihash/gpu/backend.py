@@ -22,7 +22,8 @@ class GpuBackend:
         self._given = 0
         self_test.check(self.pipeline, self._lanes[0])
         in_flight = layouts.in_flight(geometry, memory)
-        self.plan = Plan(runtime.device, geometry.layout.name, in_flight, geometry.device_bytes)
+        sizes = geometry.device_bytes, geometry.bytes_moved
+        self.plan = Plan(runtime.device, geometry.layout.name, in_flight, *sizes)
         # An input waits behind each set of tables, so that none idles until the next poll.
         self.most_lanes = 2 * in_flight
         self._table_sets = in_flight  # the first lanes each have one

@@ -74,3 +74,11 @@ def test_the_profile_lists_every_kernel(cli, opencl):
     out = cli("bench", "--params=48,5", "--nonces=3", "--device", opencl.id, "--profile").out
     kernels = [row.split("  ")[0] for row in out.partition("bandwidth")[2].strip().splitlines()]
     assert kernels == ["reset", "hash", *(f"round {n}" for n in range(1, 6)), "recover"]
+
+
+def test_bench_shows_the_bytes_that_a_gpu_moves(cli, opencl):
+    command = ["bench", "--params=48,5", "--nonces=3", "--device"]
+    (line,) = cli(*command, opencl.id, "--profile", "--json").lines
+    assert line["bytes_moved"] == sum(stage["bytes_moved"] for stage in line["profile"]) > 0
+    assert "MB a nonce" in cli(*command, opencl.id).out
+    assert cli(*command, "cpu", "--json").lines[0]["bytes_moved"] is None
