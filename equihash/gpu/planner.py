@@ -108,7 +108,7 @@ def _fits(layout: Layout, step: Round) -> bool:
 
 
 def _can_sort(layout: Layout, row_bits: int) -> bool:
-    return 2**row_bits * _LOCAL_BYTES_FOR_A_ROW <= (layout.local_bytes or math.inf)
+    return _LOCAL_BYTES_FOR_A_ROW << row_bits <= (layout.local_bytes or math.inf)
 
 
 def _with_reference(layout: Layout, table: Table, bits: int) -> Table:
