@@ -5,11 +5,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cache
 
+from .child_process import ChildProcess, HangError
 from .device import Device
 from .errors import DeviceError, DeviceMemoryError
 from .gpu import layouts, tuned
 from .gpu.backend import GpuBackend
+from .gpu.geometry import Geometry
 from .gpu.runtime import open_runtime
 from .gpu.tuned import FLIGHTS, GROUP_SIZES, Setting
 from .header import ZCASH_GENESIS
@@ -22,13 +25,17 @@ _TIMED_SECONDS = 0.8
 _LEAST_GAIN = 0.005
 # The shares of the time by which each step must end: layouts, group sizes and nonces in flight.
 _STEP_ENDS = (0.55, 0.7, 0.85)
+# Longer than compiling a setting's kernels and testing them takes. `seconds` may raise it.
+_HANG_SECONDS = 60.0
+# A runtime that hangs this often before any setting has worked is given up.
+_MOST_HANGS = 2
 
 
 @dataclass(frozen=True)
 class Trial:
     device: Device
     setting: Setting
-    nonce_bytes: int
+    geometry: Geometry
     seconds: float | None  # a nonce; None if it failed
     fault: str | None = None
 
@@ -46,33 +53,28 @@ class Tuner:
     ) -> None:
         self.trials: list[Trial] = []
         self.untried = 0  # settings that fit, and for which there was no time
+        self.runtime_faults: list[str] = []  # of runtimes that could time no setting at all
         self._devices = devices
         self._params = params
+        self._cap = cap
         self._seconds = seconds
         self._on_trial = on_trial
         self._began = time.perf_counter()
-        self._runtimes = {device: open_runtime(device) for device in devices}
-        self._memory = {
-            device: layouts.budget(device, runtime.free_memory(), cap)
-            for device, runtime in self._runtimes.items()
-        }
+        self._child = ChildProcess(max(_HANG_SECONDS, seconds))
+        self._memory = self._hangs = 0  # of the runtime that is being timed
 
     def run(self) -> Trial:
         """Gives the fastest trial. Raises `DeviceError` if none works."""
-        first, *others = self._devices
-        layouts_end, groups_end, flights_end = _STEP_ENDS
-        self._try(first, self._each_layout(first), layouts_end)
-        if best := self.fastest([first]):
-            usual = best.setting.group_size
-            sizes = sorted(GROUP_SIZES, key=lambda size: abs(size - usual))
-            self._try(first, (replace(best.setting, group_size=s) for s in sizes), groups_end)
-        if best := self.fastest([first]):
-            self._try(first, self._each_flight(best), flights_end)
-        for device in others:
-            winners = [best.setting] if (best := self.fastest([first])) else []
-            self._try(device, [*winners, *list(self._each_layout(device))[:1]], 1.0)
+        for device in self._devices:
+            try:
+                self._tune(device)
+            except DeviceError as error:
+                self.runtime_faults.append(f"{device}: {error}")
+            finally:
+                self._child.stop()
         if not (best := self.fastest(self._devices)):
-            raise DeviceError(f"no setting works. {self.trials[0].fault}")
+            faults = [f"{trial.device}: {trial.fault}" for trial in self.trials]
+            raise DeviceError(f"no setting works. {[*faults, *self.runtime_faults][0]}")
         return best
 
     def fastest(self, devices: Iterable[Device]) -> Trial | None:
@@ -87,9 +89,25 @@ class Tuner:
             if best := winner if device == winner.device else self.fastest([device]):
                 tuned.remember(device, self._params, best.setting, winner.device)
 
+    def _tune(self, device: Device) -> None:
+        """The first runtime that works tries every kind of choice, and the others its winner."""
+        self._memory = layouts.budget(device, self._child.call(_free_memory, device), self._cap)
+        self._hangs = 0
+        if best := self.fastest(self._devices):
+            self._try(device, [best.setting, next(self._each_layout(device))], 1.0)
+            return
+        layouts_end, groups_end, flights_end = _STEP_ENDS
+        self._try(device, self._each_layout(device), layouts_end)
+        if best := self.fastest([device]):
+            usual = best.setting.group_size
+            sizes = sorted(GROUP_SIZES, key=lambda size: abs(size - usual))
+            self._try(device, (replace(best.setting, group_size=s) for s in sizes), groups_end)
+        if best := self.fastest([device]):
+            self._try(device, self._each_flight(best), flights_end)
+
     def _each_layout(self, device: Device) -> Iterator[Setting]:
         """The default first. Each layout comes padded and packed, and lean only if it must be."""
-        params, memory = self._params, self._memory[device]
+        params, memory = self._params, self._memory
         yield Setting.of(layouts.candidates(params, device, None, memory)[0].layout)
         for base in layouts.suitable_layouts(params, device):
             for form in (base, layouts.varied(base, packed=True)):
@@ -104,49 +122,78 @@ class Tuner:
         """Up to twice as many. Where memory is short, lean tables let more be in flight."""
         lean = layouts.varied(layouts.named(best.setting.layout), lean=True).name
         for count in (count for count in FLIGHTS if count <= 2 * best.setting.in_flight + 1):
-            fits = count * best.nonce_bytes <= self._memory[best.device]
+            fits = count * best.geometry.device_bytes <= self._memory
             yield replace(
                 best.setting, layout=best.setting.layout if fits else lean, in_flight=count
             )
 
     def _try(self, device: Device, settings: Iterable[Setting], end: float) -> None:
-        memory = self._memory[device]
         for setting in settings:
             geometry = setting.geometry(self._params, device)
-            if layouts.shortfall(geometry, device, memory):
+            if layouts.shortfall(geometry, device, self._memory):
                 continue
-            setting = replace(setting, in_flight=_listed(layouts.in_flight(geometry, memory)))
-            if any((trial.device, trial.setting) == (device, setting) for trial in self.trials):
+            in_flight = _listed(layouts.in_flight(geometry, self._memory))
+            setting = replace(Setting.of(geometry.layout), in_flight=in_flight)
+            geometry = setting.geometry(self._params, device)
+            if any(t.device == device and _is_same(t.geometry, geometry) for t in self.trials):
                 continue
-            if self.fastest([device]) and time.perf_counter() > self._began + end * self._seconds:
-                self.untried += 1
-                continue
-            try:
-                seconds, fault = self._time(device, setting), None
-            except DeviceError as error:
-                seconds, fault = None, str(error)
-                self._runtimes[device] = open_runtime(device)
-            self.trials.append(Trial(device, setting, geometry.device_bytes, seconds, fault))
+            if self.fastest([device]):
+                if time.perf_counter() > self._began + end * self._seconds:
+                    self.untried += 1
+                    continue
+            elif self._hangs >= _MOST_HANGS:
+                return
+            self.trials.append(Trial(device, setting, geometry, *self._time(device, geometry)))
             self._on_trial(self.trials[-1])
 
-    def _time(self, device: Device, setting: Setting) -> float:
-        """The seconds of a nonce in a steady stream, after the self-test, with verifying."""
-        params = self._params
-        geometry = setting.geometry(params, device)
-        backend = GpuBackend(self._runtimes[device], geometry, self._memory[device])
-        inputs = ZCASH_GENESIS.replace(nonce=secrets.randbits(128)).inputs()
-        # Lanes tend to finish together, so the clock starts and stops on whole turns of them.
-        turn, duration = backend.most_lanes, min(_TIMED_SECONDS, self._seconds / 30)
-        with closing(Scheduler([backend], params)) as scheduler:
-            began = 0.0
-            for count, outcome in enumerate(scheduler.run(inputs, None), start=-2 * turn):
-                verified(params, *outcome)
-                now = time.perf_counter()
-                if count == 0:
-                    began = now
-                elif count > 0 and count % turn == 0 and now - began >= duration:
-                    return (now - began) / count
-        raise AssertionError("the inputs have no end")
+    def _time(self, device: Device, geometry: Geometry) -> tuple[float | None, str | None]:
+        """The seconds of a nonce, or what went wrong."""
+        began, duration = time.perf_counter(), min(_TIMED_SECONDS, self._seconds / 30)
+        try:
+            return self._child.call(time_nonce, device, geometry, self._memory, duration), None
+        except DeviceError as error:
+            if isinstance(error, HangError):
+                self._hangs += 1
+                self._began += time.perf_counter() - began  # the other settings keep their time
+            return None, str(error)
+
+
+def time_nonce(
+    heartbeat: Callable[[], None], device: Device, geometry: Geometry, memory: int, duration: float
+) -> float:
+    """The seconds of a nonce in a steady stream, after the self-test, with verifying."""
+    params, backend = geometry.params, GpuBackend(_runtime(device), geometry, memory)
+    heartbeat()
+    inputs = ZCASH_GENESIS.replace(nonce=secrets.randbits(128)).inputs()
+    # Lanes tend to finish together, so the clock starts and stops on whole turns of them.
+    turn = backend.most_lanes
+    with closing(Scheduler([backend], params)) as scheduler:
+        began = 0.0
+        for count, outcome in enumerate(scheduler.run(inputs, None), start=-2 * turn):
+            verified(params, *outcome)
+            heartbeat()
+            now = time.perf_counter()
+            if count == 0:
+                began = now
+            elif count > 0 and count % turn == 0 and now - began >= duration:
+                return (now - began) / count
+    raise AssertionError("the inputs have no end")
+
+
+# A child process keeps its device open from one setting to the next.
+_runtime = cache(open_runtime)
+
+
+def _free_memory(_heartbeat: object, device: Device) -> int | None:
+    return _runtime(device).free_memory()
+
+
+def _is_same(first: Geometry, second: Geometry) -> bool:
+    """Two layouts may come to the same kernels, such as where neither has a slot to pad."""
+    return first.rounds == second.rounds and all(
+        getattr(first.layout, name) == getattr(second.layout, name)
+        for name in ("group_size", "lean", "digests_per_item", "in_flight")
+    )
 
 
 def _listed(in_flight: int) -> int:

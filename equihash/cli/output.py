@@ -201,8 +201,11 @@ def _run(command: Callable[[], Status]) -> Status:
     except KeyboardInterrupt:
         return Status.INTERRUPTED
     except EquihashError as error:
-        sys.stdout.flush()
-        first, *details = str(error).splitlines()  # a compiler's log has many
-        for line in (f"error: {first}", *details):
-            note(line)
-        return Status.BAD_INPUT if isinstance(error, InputError) else Status.FAULT
+        return report_error(error)
+
+
+def report_error(error: EquihashError) -> Status:
+    first, *details = str(error).splitlines()  # a compiler's log has many
+    for line in (f"error: {first}", *details):
+        note(line)
+    return Status.BAD_INPUT if isinstance(error, InputError) else Status.FAULT

@@ -2,12 +2,13 @@
 
 import time
 from dataclasses import asdict
+from itertools import chain
 from typing import Annotated
 
 from typer import Option
 
 from ..backend import mebibytes
-from ..device import Device, choices_for
+from ..device import Choice, Device, choices_for
 from ..errors import DeviceError, InputError
 from ..gpu import tuned
 from ..params import Params
@@ -15,7 +16,7 @@ from ..runtimes import RUNTIMES
 from ..tuning import Trial, Tuner
 from . import options
 from .devices import versions
-from .output import Status, counted, note, progress, say, say_json, say_table
+from .output import Status, counted, note, progress, report_error, say, say_json, say_table
 
 
 def tune(
@@ -45,27 +46,54 @@ def tune(
     """
     chosen = puzzle.chosen()
     cap = options.parse_memory(memory)
-    for choice in choices_for(device):
-        card = choice.device
-        if card.id == "cpu":
-            if choice.any_device:
-                raise DeviceError(f"found no GPU to tune. {RUNTIMES['opencl'].advice}")
-            raise InputError("the native solver, cpu, has no settings to tune")
-        runtimes = [card, *tuned.twins(card)] if choice.any_runtime else [card]
-        if forget:
-            _forget(runtimes, chosen, as_json)
-        else:
+    cards = [_runtimes_of(choice) for choice in choices_for(device)]
+    if forget:
+        for runtime in chain.from_iterable(cards):
+            _forget(runtime, chosen, device, as_json)
+        return Status.OK
+
+    status, done = Status.OK, dict[tuple[str, str], Device]()
+    for runtimes in cards:
+        card = runtimes[0]
+        if same := done.get(key := (tuned.model(card), card.driver)):
+            note(f"{card} is the same model as {same.id}, and shares its setting.")
+            continue
+        try:
             _tune(runtimes, chosen, cap, seconds, as_json)
-    return Status.OK
+            done[key] = card
+        except DeviceError as error:
+            status = report_error(error)
+    if done:
+        undo = _undo_command(chosen.n, chosen.k, device)
+        note(f"Solvers and the miner will use the fastest. `{undo}` undoes that.")
+    return status
 
 
-def _forget(runtimes: list[Device], params: Params, as_json: bool) -> None:
-    for device in runtimes:
-        forgotten = tuned.forget(device, params)
-        if as_json:
-            say_json({"device": device.id, "n": params.n, "k": params.k, "forgotten": forgotten})
-        else:
-            say(f"{device}: {'forgot the' if forgotten else 'there is no'} setting for {params}")
+def _runtimes_of(choice: Choice) -> list[Device]:
+    """The card under each runtime that the request allows."""
+    card = choice.device
+    if card.id == "cpu":
+        if choice.any_device:
+            raise DeviceError(f"found no GPU to tune. {RUNTIMES['opencl'].advice}")
+        raise InputError("the native solver, cpu, has no settings to tune")
+    return [card, *tuned.twins(card)] if choice.any_runtime else [card]
+
+
+def _undo_command(n: int, k: int, request: str) -> str:
+    device = "" if request == "auto" else f" --device {''.join(request.split())}"
+    return f"equihash tune --forget --params {n},{k}{device}"
+
+
+def _forget(device: Device, params: Params, request: str, as_json: bool) -> None:
+    forgotten = tuned.forget(device, params)
+    if as_json:
+        say_json({"device": device.id, "n": params.n, "k": params.k, "forgotten": forgotten})
+    else:
+        say(f"{device}: {'forgot the' if forgotten else 'there is no'} setting for {params}")
+    for n, k in tuned.remembered_parameters(device):
+        note(
+            f"{device.id} still has one for ({n},{k}). `{_undo_command(n, k, request)}` forgets it."
+        )
 
 
 def _tune(
@@ -98,18 +126,20 @@ def _tune(
         )
     else:
         _show(tuner, winner)
+    for fault in tuner.runtime_faults:
+        note(fault.splitlines()[0])
     if tuner.untried:
         note(f"There was no time for {counted(tuner.untried, 'setting')}; --seconds gives more.")
     try:
         tuner.remember(winner)
     except OSError as error:
         raise InputError(f"cannot remember the fastest setting: {error}") from None
-    note("Solvers and the miner will use the fastest. `equihash tune --forget` undoes that.")
 
 
 def _fields(trial: Trial) -> dict[str, object]:
-    outcome = {"nonce_bytes": trial.nonce_bytes, "seconds": trial.seconds, "fault": trial.fault}
-    return {"device": trial.device.id, **asdict(trial.setting), **outcome}
+    sizes = {"nonce_bytes": trial.geometry.device_bytes, "bytes_moved": trial.geometry.bytes_moved}
+    outcome = {"seconds": trial.seconds, "fault": trial.fault}
+    return {"device": trial.device.id, **asdict(trial.setting), **sizes, **outcome}
 
 
 def _show(tuner: Tuner, winner: Trial) -> None:
@@ -120,13 +150,15 @@ def _show(tuner: Tuner, winner: Trial) -> None:
             setting.layout,
             str(setting.group_size),
             str(setting.in_flight),
-            mebibytes(setting.in_flight * trial.nonce_bytes),
+            mebibytes(setting.in_flight * trial.geometry.device_bytes),
             f"{1000 * trial.seconds:,.3f}" if trial.seconds else "failed",
+            f"{trial.geometry.bytes_moved / 1e6:,.0f}",
             "fastest" if trial is winner else "default" if trial is tuner.trials[0] else "",
         ]
 
-    columns = ("device", "layout", "group", "in flight", "MiB", "ms a nonce", "")
+    columns = ("device", "layout", "group", "in flight", "MiB", "ms a nonce", "MB moved", "")
     say_table(columns, map(row, tuner.trials))
     for trial in tuner.trials:
         if trial.fault:
-            note(trial.fault.splitlines()[0])
+            name = f"{trial.setting.layout} in groups of {trial.setting.group_size}"
+            note(f"{name} failed on {trial.device.id}: {trial.fault.splitlines()[0]}")

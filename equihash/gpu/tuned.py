@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import re
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from .._version import __version__
-from ..device import Device, survey
+from ..device import Device, imposed_limits, survey
 from ..errors import InputError
 from ..params import Params
 from ..storage import state_folder, write_whole
@@ -43,11 +45,16 @@ def remember(device: Device, params: Params, setting: Setting, fastest: Device) 
 
 
 def forget(device: Device, params: Params) -> bool:
-    """Whether there was a record."""
-    path = _path(device, params)
-    existed = path.exists()
-    path.unlink(missing_ok=True)
-    return existed
+    """Whether there was a record. Those made within lower limits go too."""
+    paths = [path for path, n_k in _records(device) if n_k == (params.n, params.k)]
+    for path in paths:
+        path.unlink(missing_ok=True)
+    return bool(paths)
+
+
+def remembered_parameters(device: Device) -> list[tuple[int, int]]:
+    """The n and k for which this card has records."""
+    return sorted({n_k for _, n_k in _records(device)})
 
 
 def geometry_for(device: Device, params: Params, memory: int) -> Geometry | None:
@@ -77,6 +84,12 @@ def twins(device: Device) -> list[Device]:
     ]
 
 
+def _records(device: Device) -> Iterator[tuple[Path, tuple[int, int]]]:
+    for path in (state_folder() / "tuned").glob("*.json"):
+        if match := re.match(rf"{model(device)}-(\d+)-(\d+)[-.]", path.name):
+            yield path, (int(match[1]), int(match[2]))
+
+
 def _recall(device: Device, params: Params) -> tuple[Setting, object] | None:
     """The setting and the fastest runtime, unless the record is missing, damaged or stale."""
     try:
@@ -101,7 +114,14 @@ def _stamp(device: Device) -> dict[str, object]:
     return {"format": _FORMAT, "version": __version__, "card": device.name, "driver": device.driver}
 
 
-def _path(device: Device, params: Params) -> Path:
+def model(device: Device) -> str:
     """Cards of one model share a record, so a rig is tuned once."""
     card = hashlib.sha256(f"{device.name} {device.compute_units}".encode()).hexdigest()[:16]
-    return state_folder() / "tuned" / f"{device.runtime}-{card}-{params.n}-{params.k}.json"
+    return f"{device.runtime}-{card}"
+
+
+def _path(device: Device, params: Params) -> Path:
+    """A card that is held to lower limits stands for another card, and has its own record."""
+    limits = imposed_limits()
+    within = f"-within-{limits[0]}-{limits[1]}" if limits else ""
+    return state_folder() / "tuned" / f"{model(device)}-{params.n}-{params.k}{within}.json"

@@ -1,12 +1,15 @@
 import json
+import os
+import re
 
 import pytest
 
-from equihash import DeviceError, Params, Solver
+from equihash import DeviceError, Params, Solver, tuning
+from equihash.child_process import ChildProcess, HangError
 from equihash.device import choose
 from equihash.gpu import layouts, programs, tuned
 from equihash.gpu.tuned import Setting
-from equihash.tuning import Tuner
+from equihash.tuning import time_nonce
 
 from ..support import SMALL, card, expected, random_inputs
 
@@ -21,9 +24,32 @@ def opened(device="cuda", params=SMALL, **options):
 
 
 @pytest.fixture
+def stand_in_cuda(stand_in_cuda, monkeypatch):
+    """The stand-in exists only in this process, so the settings are timed here."""
+    monkeypatch.setattr(ChildProcess, "call", lambda _, call, *given: call(lambda: None, *given))
+    yield stand_in_cuda
+    tuning._runtime.cache_clear()
+
+
+@pytest.fixture
 def times(monkeypatch):
     """Takes a function that gives a setting's time in place of the clock."""
-    return lambda seconds: monkeypatch.setattr(Tuner, "_time", lambda _, *trial: seconds(*trial))
+
+    def install(seconds):
+        def timed(_heartbeat, device, geometry, *_):
+            return seconds(device, Setting.of(geometry.layout))
+
+        monkeypatch.setattr(tuning, "time_nonce", timed)
+
+    return install
+
+
+@pytest.fixture
+def rig(stand_in_cuda):
+    """Two identical cards, and one of another model."""
+    first = stand_in_cuda.cards[0]
+    stand_in_cuda.cards += [first | {"PCI_BUS_ID": 1}]
+    stand_in_cuda.cards += [first | {"PCI_BUS_ID": 2, "MULTIPROCESSOR_COUNT": 46}]
 
 
 @pytest.fixture
@@ -56,6 +82,11 @@ def test_every_kind_of_choice_is_tried(stand_in_cuda, cli, times):
     assert fastest[:4] == ["cuda:0", "medium+lean", "384", "2"]
     sizes = [int(row.split()[4].replace(",", "")) for row in outcome.out.splitlines()[1:]]
     assert max(sizes) <= 4096
+    assert {"shared", "medium", "padded"} <= set(outcome.out.split())
+    assert (outcome.out.splitlines()[1].split()[-2:], fastest[-2]) == (
+        ["5,101", "default"],
+        "5,571",
+    )
 
 
 def test_a_setting_that_fails_its_self_test_never_wins(stand_in_cuda, cli, plant):
@@ -135,3 +166,79 @@ def test_every_layouts_own_setting_can_be_remembered():
 def test_the_native_solver_has_nothing_to_tune(cli):
     outcome = cli("tune", "--device=cpu")
     assert (outcome.status, "no settings to tune" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "limits"),
+    [([], ""), (["--device=cuda:2"], ""), (["--device=cuda:0, cuda:2"], "256,48")],
+)
+@pytest.mark.usefixtures("rig")
+def test_the_printed_command_undoes_the_tuning(cli, times, home, monkeypatch, options, limits):
+    times(lambda *_: 1)
+    monkeypatch.setenv("EQUIHASH_GPU_LIMITS", limits)
+    (command,) = re.findall("`equihash (.*?)`", cli("tune", "--chain=ycash", *options).err)
+    monkeypatch.delenv("EQUIHASH_GPU_LIMITS")
+    assert command in cli("tune", "--forget", *options).err
+    assert list(home.rglob("*.json"))
+    assert cli(*command.split()).status == 0
+    assert not list(home.rglob("*.json"))
+
+
+@pytest.mark.usefixtures("record")
+def test_a_record_serves_only_the_limits_that_it_was_made_within(monkeypatch):
+    monkeypatch.setenv("EQUIHASH_GPU_LIMITS", "512,64")
+    assert opened()[1] == "sorted"
+
+
+@pytest.mark.parametrize(
+    ("dead", "timed", "status"),
+    [(None, ["cuda:0", "cuda:2"], 0), ("cuda:0", ["cuda:1", "cuda:2"], 3)],
+)
+@pytest.mark.usefixtures("rig")
+def test_identical_cards_are_timed_once_and_a_dead_one_is_passed(cli, times, dead, timed, status):
+    def seconds(device, _):
+        tried.append(device.id)
+        if device.id == dead:
+            raise HangError("it hung")
+        return 1
+
+    tried = []
+    times(seconds)
+    outcome = cli("tune", "--params=144,5", "--device=all", "--json")
+    assert ([line["winner"]["device"] for line in outcome.lines], outcome.status) == (timed, status)
+    assert tried.count(dead) == (2 if dead else 0)
+
+
+def test_a_card_that_cannot_be_opened_is_passed(rig, cli, times, monkeypatch):
+    def free_memory(_, device):
+        if device.id == "cuda:0":
+            raise DeviceError("it fell off the bus")
+
+    times(lambda *_: 1)
+    monkeypatch.setattr(tuning, "_free_memory", free_memory)
+    outcome = cli("tune", "--params=48,5", "--device=cuda:0,cuda:2")
+    assert (outcome.status, "fell off" in outcome.err, "cuda:2" in outcome.out) == (3, True, True)
+
+
+def misbehaving(heartbeat, device, geometry, *more):
+    """Runs in the child process: `sorted` never ends on the device, and `portable` crashes."""
+    if geometry.layout.name == "portable":
+        os.abort()
+    if geometry.layout.name == "sorted":
+        real, endless = programs.kernel_file, "while (global_add(report, 0) + 1) {} const u32 i ="
+        programs.kernel_file = lambda name: real(name).replace(
+            "const u32 i =", endless, name == "reset.cl"
+        )
+    return time_nonce(heartbeat, device, geometry, *more)
+
+
+@pytest.mark.slow
+def test_tuning_goes_on_past_a_kernel_that_hangs_and_a_driver_that_crashes(
+    opencl, cli, monkeypatch
+):
+    monkeypatch.setattr(tuning, "time_nonce", misbehaving)
+    monkeypatch.setattr(tuning, "_HANG_SECONDS", 45)
+    outcome = cli("tune", "--params=48,5", "--device", opencl.id, "--seconds=1", "--json")
+    faults = {trial["layout"]: trial["fault"] for trial in outcome.lines[0]["trials"]}
+    assert ("hung" in faults["sorted"], "status -6" in faults["portable"]) == (True, True)
+    assert (outcome.status, outcome.lines[0]["winner"]["layout"]) == (0, "compact")
