@@ -3,7 +3,9 @@
 Needs the public vectors in EQUIHASH_VECTORS. Everything goes through the public API.
 """
 
+import csv
 import hashlib
+import itertools
 import json
 import os
 import statistics
@@ -14,7 +16,8 @@ import time
 import timeit
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
+from unittest import mock
 
 import psutil
 
@@ -58,25 +61,73 @@ def portable() -> None:
     run_bench("--nonces", "2000", "--layout", "portable", "--device", "opencl")
 
 
-# For each large parameter set, the options of a solver: the default, the default on OpenCL, with
-# little memory, and with that and the 256 work-items and 48 KiB of many cards.
-LARGE: dict[Params, list[dict[str, Any]]] = {
+class Held(NamedTuple):
+    """What the card is held to: `EQUIHASH_GPU_LIMITS`, and `memory` in MiB."""
+
+    limits: str = ""
+    mib: int | None = None
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {"EQUIHASH_GPU_LIMITS": self.limits}
+
+    def solver(self, params: Params, device: str) -> equihash.Solver:
+        with mock.patch.dict(os.environ, self.environment):
+            return equihash.Solver(params, device=device, memory=self.mib and self.mib << 20)
+
+
+LARGE = {
     params: [
-        {},
-        {"device": "opencl"},
-        {"memory": mib << 20},
-        {"memory": mib << 20, "device": "opencl", "layout": "padded"},
+        Held(),
+        Held("1024,99", 6500),
+        Held("1024,64", 6500),
+        Held("256,48", little),
+        Held("256,32", little),
     ]
-    for params, mib in ((Params(144, 5), 2000), (Params(192, 7), 2600))
+    for params, little in ((Params(144, 5), 2000), (Params(192, 7), 2600))
 }
 
 
-def large() -> None:
-    run_bench("--nonces", "1000", "--params", "210,9")
+def large(nonces: int = 200) -> None:
+    """Needs Nsight Compute, as `ncu`, with the right to read the card's counters."""
     for params, settings in LARGE.items():
-        for options in settings:
-            words = [f"--{name}={value}" for name, value in options.items()]
-            run_bench("--nonces=200", "--seed=1", f"--params={params}", *words or ["--profile"])
+        for held in settings:
+            times = []
+            for device in ("cuda", "opencl"):
+                with held.solver(params, device) as solver:
+                    list(solver.solve_many(ZCASH_GENESIS.inputs(8)))
+                    began = time.perf_counter()
+                    list(solver.solve_many(ZCASH_GENESIS.inputs(nonces)))
+                    times.append(f"{device} {(time.perf_counter() - began) / nonces * 1e3:.2f} ms")
+                    (plan,) = solver.plans
+            print(
+                f"{params} {held}: {plan.layout}, {plan.nonce_bytes / 2**20:,.0f} MiB, "
+                f"{', '.join(times)}, {counted_bytes(params, held) / 1e9:.2f} GB counted, "
+                f"{(plan.bytes_moved or 0) / 1e9:.2f} GB by the tables' sizes",
+                flush=True,
+            )
+
+
+def counted_bytes(params: Params, held: Held) -> int:
+    """What one nonce's kernels move to and from the card's memory, through CUDA."""
+    counter = ["ncu", "--metrics=dram__bytes.sum", "--cache-control=none", "--clock-control=none"]
+    solve = ["-m", "equihash", "solve", f"--params={params.n},{params.k}", "--device=cuda"]
+    command = [*counter, "--csv", "--print-units=base", sys.executable, *solve]
+    command += [f"--memory={held.mib}MiB"] if held.mib else []
+    output = subprocess.run(
+        command, env=os.environ | held.environment, capture_output=True, text=True, check=True
+    ).stdout
+    rows = list(csv.DictReader(line for line in output.splitlines() if line.startswith('"')))
+    nonce = rows[-(params.k + 3) :]  # the self-test comes first
+    assert (nonce[0]["Kernel Name"], nonce[-1]["Kernel Name"]) == ("reset", "recover")
+    return sum(int(row["Metric Value"].replace(",", "")) for row in nonce)
+
+
+def large_profile() -> None:
+    run_bench("--nonces=1000", "--params=210,9")
+    for params in LARGE:
+        with mock.patch.dict(os.environ, Held("1024,99").environment):
+            run_bench("--nonces=50", f"--params={params.n},{params.k}", "--profile")
 
 
 def large_yield(wanted: int = 500) -> None:
@@ -88,10 +139,10 @@ def large_yield(wanted: int = 500) -> None:
                 right[result.data] = set(result.solutions)
                 if (total := sum(map(len, right.values()))) >= wanted:
                     break
-        for options in settings:
-            with equihash.Solver(params, **options) as solver:
+        for held, device in itertools.product(settings, ("cuda", "opencl")):
+            with held.solver(params, device) as solver:
                 found = sum(len(right[r.data] & set(r.solutions)) for r in solver.solve_many(right))
-            print(f"{params} {options}: {found} of {total}")
+            print(f"{params} {held}, {device}: {found} of {total}", flush=True)
 
 
 def solutions_found() -> None:
@@ -144,6 +195,7 @@ SECTIONS: list[Callable[[], None]] = [
     submitted,
     portable,
     large,
+    large_profile,
     large_yield,
     solutions_found,
     start_up,
