@@ -82,7 +82,7 @@ def _ever_smaller(
 ) -> Iterator[Round]:
     """The ways to read table `number`, from the layout's own on, in ever less local memory."""
     entries = capacity.growth(params, number) * params.string_count
-    row_bits = math.ceil(math.log2(entries / (1.5 * layout.row_entries)))
+    row_bits = max(0, math.ceil(math.log2(entries / (1.5 * layout.row_entries))))
     has_runs = layout.sort_pairs and _can_sort(layout, row_bits)
     if layout.share_rows and number == 0:
         row_bits += _FIRST_TABLE_MORE_ROW_BITS

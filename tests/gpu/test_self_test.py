@@ -68,7 +68,7 @@ FAULTS = [
     (
         "recover: reference",
         RECOVER,
-        "(position + 1) * table->words - 1",
+        "(position + 1) * table->words - 2",
         "position * table->words",
         "recovery",
     ),
