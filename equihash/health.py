@@ -10,7 +10,7 @@ from .params import Params
 
 # More than the few entries that a row or two turn away by chance.
 USUAL_DROPS = 64
-# Of nonces that drop more, because a whole table is far larger than its mean. About one in 2,000.
+# Of nonces that drop more by chance: one in 2,000 at (200,9), and up to one in 240 in shared rows.
 _OVERFLOW_SHARE = 0.005
 # Short windows see a dead device soon, and long ones a small loss.
 _WINDOWS = (64, 256, 1024, 4096, 16384)

@@ -99,13 +99,17 @@ self_test.check = lambda *_: None
     assert (done.stderr, done.stdout.split()[-1]) == ("", "True")
 
 
-@pytest.mark.parametrize(
-    "barrier", ["if (SHARED_ROWS) local_barrier();", "local_barrier();\n\n    w"]
-)
-def test_oclgrind_sees_a_missing_barrier(tool, barrier):
-    plant = f"""
+def test_oclgrind_sees_a_missing_barrier(tool):
+    plant = """
 real = programs.kernel_file
-without = {barrier.replace("local_barrier()", "")!r}
-programs.kernel_file = lambda name: real(name).replace({barrier!r}, without)
+programs.kernel_file = lambda name: real(name).replace("local_barrier();\\n\\n    write", "write")
+"""
+    assert "data race" in under_oclgrind(tool, "sorted", plant).stderr
+
+
+def test_oclgrind_sees_a_missing_barrier_before_a_shared_row_is_read(tool):
+    plant = """
+real = programs.kernel_file
+programs.kernel_file = lambda name: real(name).replace("if (SHARED_ROWS) local_barrier();", "")
 """
     assert "data race" in miniature_under_oclgrind(tool, "shared+lean", plant).stderr
