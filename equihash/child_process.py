@@ -51,7 +51,7 @@ class ChildProcess:
             raise HangError(f"it hung, and was stopped after {self._timeout:.0f} s")
         except (EOFError, OSError):
             self.stop()
-            raise DeviceError(f"its process ended with status {process.exitcode}") from None
+            raise DeviceError(f"its process died, with exit code {process.exitcode}") from None
         except BaseException:
             self.stop()
             raise

@@ -106,6 +106,9 @@ def devices() -> list[Device]:
 def survey(enough: Callable[[str, Survey], bool] = lambda *_: False) -> Survey:
     """Asks each runtime in turn. Drivers are slow to load, so it stops once it has `enough`."""
     found, imposed = Survey(), imposed_limits()
+    if imposed:
+        items, kib = imposed[0], imposed[1] >> 10
+        log.info("%s holds each GPU to %d work-items and %d KiB.", LIMITS_VARIABLE, items, kib)
     for runtime in RUNTIMES:
         for entry in _listed_by(runtime):
             if isinstance(entry, Skipped):

@@ -69,12 +69,12 @@ class Tuner:
             try:
                 self._tune(device)
             except DeviceError as error:
-                self.runtime_faults.append(f"{device}: {error}")
+                self.runtime_faults.append(str(error))
             finally:
                 self._child.stop()
         if not (best := self.fastest(self._devices)):
-            faults = [f"{trial.device}: {trial.fault}" for trial in self.trials]
-            raise DeviceError(f"no setting works. {[*faults, *self.runtime_faults][0]}")
+            faults = [*(trial.fault for trial in self.trials), *self.runtime_faults]
+            raise DeviceError(f"no setting works on {self._devices[0].id}: {faults[0]}")
         return best
 
     def fastest(self, devices: Iterable[Device]) -> Trial | None:

@@ -42,7 +42,7 @@ def child():
     ("call", "error", "message"),
     [
         ((refuse,), DeviceMemoryError, "full"),
-        ((crash,), DeviceError, "status 7"),
+        ((crash,), DeviceError, "exit code 7"),
         ((sleep, 600), HangError, "hung"),
     ],
 )

@@ -215,6 +215,11 @@ def test_the_environment_lowers_a_gpus_limits_and_never_raises_them(
     assert (found.group_size, found.local_bytes >> 10, found.unreported_local_bytes >> 10) == limits
 
 
+def test_a_command_says_that_limits_are_imposed(monkeypatch, cli):
+    monkeypatch.setenv("EQUIHASH_GPU_LIMITS", "256,48")
+    assert "holds each GPU to 256 work-items and 48 KiB" in cli("devices").err
+
+
 @pytest.mark.parametrize("text", ["1024", "1024,99KiB", "0,99", "1024,-1", "1024,99,3"])
 def test_unclear_limits_are_refused(monkeypatch, cli, text):
     monkeypatch.setenv("EQUIHASH_GPU_LIMITS", text)

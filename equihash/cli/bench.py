@@ -12,6 +12,7 @@ from typing import Annotated
 from typer import Option
 
 from ..errors import InputError
+from ..gpu.layouts import LAYOUTS
 from ..header import Header
 from ..solver import Solver
 from . import grind, options
@@ -53,7 +54,7 @@ def bench(
         bool, Option("--profile", help="Add each kernel's time and memory traffic.")
     ] = False,
     layout: Annotated[
-        str | None, Option(metavar="NAME", help="Force a GPU layout, such as portable.")
+        str | None, Option(metavar="NAME", help=f"Force a GPU layout: {', '.join(LAYOUTS)}.")
     ] = None,
     algorithm: Annotated[
         grind.Name | None, Option(help="Time one of `equihash grind`'s searches instead.")
@@ -183,4 +184,4 @@ def _show(figures: Figures) -> None:
     say(f"host       {figures.host_cores:.0%} of a core")
     say(f"seed       {figures.seed}")
     if figures.bytes_moved:
-        say(f"moved      {figures.bytes_moved / 1e6:,.0f} MB a nonce, by the tables' sizes")
+        say(f"moved      {figures.bytes_moved / 1e6:,.0f} MB a nonce to and from memory (computed)")

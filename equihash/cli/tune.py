@@ -74,7 +74,8 @@ def _runtimes_of(choice: Choice) -> list[Device]:
     card = choice.device
     if card.id == "cpu":
         if choice.any_device:
-            raise DeviceError(f"found no GPU to tune. {RUNTIMES['opencl'].advice}")
+            advice = "For a device that is no GPU, give its id with --device."
+            raise DeviceError(f"found no GPU. {advice} {RUNTIMES['opencl'].advice}")
         raise InputError("the native solver, cpu, has no settings to tune")
     return [card, *tuned.twins(card)] if choice.any_runtime else [card]
 
@@ -127,9 +128,9 @@ def _tune(
     else:
         _show(tuner, winner)
     for fault in tuner.runtime_faults:
-        note(fault.splitlines()[0])
+        note(f"A runtime was passed over: {fault.splitlines()[0]}")
     if tuner.untried:
-        note(f"There was no time for {counted(tuner.untried, 'setting')}; --seconds gives more.")
+        note(f"Time ran out with {counted(tuner.untried, 'setting')} untried; raise --seconds.")
     try:
         tuner.remember(winner)
     except OSError as error:
@@ -156,7 +157,16 @@ def _show(tuner: Tuner, winner: Trial) -> None:
             "fastest" if trial is winner else "default" if trial is tuner.trials[0] else "",
         ]
 
-    columns = ("device", "layout", "group", "in flight", "MiB", "ms a nonce", "MB moved", "")
+    columns = (
+        "device",
+        "layout",
+        "group",
+        "in flight",
+        "MiB",
+        "ms a nonce",
+        "MB moved a nonce",
+        "",
+    )
     say_table(columns, map(row, tuner.trials))
     for trial in tuner.trials:
         if trial.fault:

@@ -99,7 +99,8 @@ def candidates(
         return fitting
     runnable = [g for g in geometries if not shortfall(g, device, g.device_bytes)]
     nearest = min(runnable, key=lambda g: g.device_bytes) if runnable else geometries[-1]
-    raise DeviceMemoryError(f"{device} cannot hold {params}: {shortfall(nearest, device, memory)}")
+    what = f"{params} in the layout {name}" if name else str(params)
+    raise DeviceMemoryError(f"{device} cannot hold {what}: {shortfall(nearest, device, memory)}")
 
 
 def suitable_layouts(params: Params, device: Device) -> list[Layout]:
@@ -154,11 +155,13 @@ def in_flight(geometry: Geometry, memory: int) -> int:
 
 
 def shortfall(geometry: Geometry, device: Device, memory: int) -> str | None:
-    """The first of the limits that `geometry` exceeds, in words."""
-    limits = usable_limits(geometry.params, device)
+    """The limits that `geometry` exceeds, in words."""
+    limits, exceeded = usable_limits(geometry.params, device), []
     if (size := geometry.device_bytes) > memory:
-        needs = f"{size:,} bytes of memory ({mebibytes(size)} MiB)"
-        return f"it needs {needs}, and may use {memory:,} of the device's {limits.device_bytes:,}"
+        exceeded.append(
+            f"it needs {size:,} bytes of memory ({mebibytes(size)} MiB), and may use {memory:,} of "
+            f"the device's {limits.device_bytes:,} bytes"
+        )
     for needed, unit, limit in (
         (geometry.placement.size, "bytes in one buffer", limits.buffer_bytes),
         (geometry.local_bytes, "bytes of local memory", limits.local_bytes),
@@ -167,8 +170,8 @@ def shortfall(geometry: Geometry, device: Device, memory: int) -> str | None:
         (geometry.place_bits, "bits to address a slot", 32),
     ):
         if needed > limit:
-            return f"it needs {needed:,} {unit}, and the limit is {limit:,}"
-    return None
+            exceeded.append(f"it needs {needed:,} {unit}, and the limit is {limit:,}")
+    return "; ".join(exceeded) or None
 
 
 def _sorts(geometry: Geometry) -> bool:

@@ -240,5 +240,5 @@ def test_tuning_goes_on_past_a_kernel_that_hangs_and_a_driver_that_crashes(
     monkeypatch.setattr(tuning, "_HANG_SECONDS", 45)
     outcome = cli("tune", "--params=48,5", "--device", opencl.id, "--seconds=1", "--json")
     faults = {trial["layout"]: trial["fault"] for trial in outcome.lines[0]["trials"]}
-    assert ("hung" in faults["sorted"], "status -6" in faults["portable"]) == (True, True)
+    assert ("hung" in faults["sorted"], "exit code -6" in faults["portable"]) == (True, True)
     assert (outcome.status, outcome.lines[0]["winner"]["layout"]) == (0, "compact")

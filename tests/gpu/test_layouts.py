@@ -165,6 +165,11 @@ def test_a_refusal_quotes_the_numbers(device, params, cause):
         candidates(params, device)
 
 
+def test_a_refusal_names_the_layout_and_every_limit():
+    with pytest.raises(DeviceMemoryError, match=r"layout longest: .* of memory .* local memory"):
+        candidates(YCASH, card(group=1024, local=64 << 10), "longest", memory=MIB)
+
+
 @pytest.mark.parametrize("device", [H100, card()])
 @pytest.mark.parametrize("params", SETS, ids=str)
 def test_a_refusal_says_the_least_that_would_do(device, params):
