@@ -8,6 +8,8 @@ from typing import Protocol
 from .device import Device
 from .params import Params
 
+# More than the few entries that a row or two turn away by chance.
+USUAL_DROPS = 64
 # Even the shortest sleep is a tenth of a fast GPU's time for one nonce, so a lone input is polled
 # without one for this long.
 _SPINNING_SECONDS = 0.001

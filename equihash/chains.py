@@ -1,18 +1,10 @@
-"""Private. The known chains: their parameters by height, and what is known of their targets."""
+"""Private. What is known of each chain's targets and headers."""
 
-from functools import cache
 from typing import NamedTuple
 
 from . import difficulty
-from .eras import SPANS, Puzzle, known_name, puzzles_at
+from .eras import known_name
 from .errors import InputError
-from .params import Params
-
-
-class Era(NamedTuple):
-    params: Params
-    first_height: int = 0
-    last_height: int | None = None
 
 
 class Rules(NamedTuple):
@@ -22,11 +14,6 @@ class Rules(NamedTuple):
     adjustment: difficulty.Adjustment | None = None
     has_notaries: bool = False  # who may mine at an easier target than their bits state
 
-
-CHAINS: dict[str, list[Era]] = {
-    name: [Era(Params(*puzzle), first, last) for puzzle, first, last in spans]
-    for name, spans in SPANS.items()
-}
 
 _MAINNET_LIMIT, _TESTNET_LIMIT, _REGTEST_LIMIT = 2**243 - 1, 2**251 - 1, int("0f" * 32, 16)
 
@@ -58,17 +45,6 @@ _OTHER_HEADERS = {
     "aion": "Aion's header is not Zcash's",
     "kerrigan": "Kerrigan's blocks are named by X11, not by Zcash's hash",
 }
-
-
-def params_for(name: str, height: int | None, solution_size: int | None = None) -> Params:
-    """Where two eras overlap, the one with solutions of that size counts, or else the later."""
-    current = [_params(puzzle) for puzzle in puzzles_at(name, height)]
-    return next((each for each in current if each.solution_size == solution_size), current[-1])
-
-
-@cache
-def _params(puzzle: Puzzle) -> Params:
-    return Params(*puzzle)
 
 
 def refuse_other_headers(name: str | None, action: str) -> None:

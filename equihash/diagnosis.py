@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from . import reference
-from .chains import CHAINS
 from .header import DATA_SIZE, NONCE_OFFSET, Header
-from .params import Params, valid_sets
+from .params import CHAINS, Params, valid_sets
 from .solution import BytesLike, Solution, as_bytes, params_of, unpack, without_prefix
 from .verdict import Reason, Verdict
 from .verifier import verify

@@ -8,7 +8,7 @@ from .difficulty import LATEST_AFTER_MEDIAN, MEDIAN_SPAN, Adjustment, Past, medi
 from .eras import known_name
 from .errors import InputError
 from .header import ZERO_HASH, Header
-from .params import ZCASH, Params
+from .params import ZCASH, Params, params_for
 from .target import bits_from_target
 
 RULES = ("previous hash", "target", "limit", "difficulty", "time")
@@ -44,7 +44,7 @@ class HeaderChain:
             raise InputError("a header without a solution has no hash, and cannot be in a chain")
         params = self._chain
         if isinstance(params, str):
-            params = chains.params_for(params, self.next_height(header), len(header.solution))
+            params = params_for(params, self.next_height(header), len(header.solution))
         verdict = header.verify(params)
         solution = [] if verdict else [f"solution: it is {verdict} under {params}"]
         return solution + self.link(header)

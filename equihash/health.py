@@ -6,10 +6,9 @@ Each solution is verified, so what a faulty device can still do unseen is lose t
 import math
 from dataclasses import dataclass
 
+from .backend import USUAL_DROPS
 from .params import Params
 
-# More than the few entries that a row or two turn away by chance.
-USUAL_DROPS = 64
 # Of nonces that drop more by chance: one in 2,000 at (200,9), and up to one in 240 in shared rows.
 _OVERFLOW_SHARE = 0.005
 # Short windows see a dead device soon, and long ones a small loss.

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from .checks import integer
-from .eras import puzzles_at
+from .eras import SPANS, Puzzle, puzzles_at
 from .errors import InputError, WrongTypeError
 
 # No valid set has more than 2**16 indices of 32 bits.
@@ -74,6 +75,23 @@ class Params:
         return self.index_count * self.index_bits // 8
 
 
+class Era(NamedTuple):
+    params: Params
+    first_height: int = 0
+    last_height: int | None = None
+
+
+def params_for(name: str, height: int | None, solution_size: int | None = None) -> Params:
+    """Where two eras overlap, the one with solutions of that size counts, or else the later."""
+    current = [_params(puzzle) for puzzle in puzzles_at(name, height)]
+    return next((each for each in current if each.solution_size == solution_size), current[-1])
+
+
+@cache
+def _params(puzzle: Puzzle) -> Params:
+    return Params(*puzzle)
+
+
 @cache
 def valid_sets() -> list[tuple[int, int]]:
     sets = ((digit * (k + 1), k) for k in range(3, 17) for digit in range(8, 32))
@@ -110,3 +128,7 @@ def _fault(n: int, k: int) -> str | None:
 
 
 ZCASH = Params()
+CHAINS: dict[str, list[Era]] = {
+    name: [Era(Params(*puzzle), first, last) for puzzle, first, last in spans]
+    for name, spans in SPANS.items()
+}

@@ -1,7 +1,7 @@
 import pytest
 
 from equihash import InputError, Params
-from equihash.chains import CHAINS
+from equihash.params import CHAINS
 
 from .support import params_of
 

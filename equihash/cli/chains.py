@@ -1,6 +1,6 @@
 """`equihash chains`."""
 
-from ..chains import CHAINS, Era
+from ..params import CHAINS, Era
 from . import options
 from .output import Status, say_json, say_table
 

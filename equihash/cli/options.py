@@ -9,10 +9,9 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
-from ..chains import params_for
 from ..errors import InputError
 from ..hex_text import hex_digits
-from ..params import ZCASH, Params, personalization_bytes
+from ..params import ZCASH, Params, params_for, personalization_bytes
 from ..runtimes import RUNTIMES
 from ..target import target_from_bits
 from .output import warn

@@ -9,7 +9,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..chains import params_for
 from ..eras import known_name
 from ..errors import InputError
 from ..formats import source
@@ -18,7 +17,7 @@ from ..header import DATA_SIZE
 from ..header_chain import HeaderChain
 from ..hex_text import from_hex
 from ..host import thread_count
-from ..params import ZCASH, Params, solution_sizes
+from ..params import ZCASH, Params, params_for, solution_sizes
 from ..solution import Solution, without_prefix
 from . import options, sources
 from .batches import Batches

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from ..backend import Found
+from ..backend import USUAL_DROPS, Found
 from ..errors import DeviceError
 from ..header import ZCASH_GENESIS
-from ..health import USUAL_DROPS
 from ..params import Params
 from ..verifier import verify
 from .geometry import Geometry

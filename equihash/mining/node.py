@@ -10,11 +10,10 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from ..chains import params_for
 from ..checks import instance
 from ..eras import known_name
 from ..errors import InputError, SourceError
-from ..params import Params
+from ..params import Params, params_for
 from .desk import Desk
 from .events import Outcome
 from .job import Job, Share

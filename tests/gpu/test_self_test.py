@@ -6,11 +6,10 @@ import pytest
 
 from equihash import DeviceError, Params, Solver
 from equihash.backend import Found
-from equihash.chains import CHAINS
 from equihash.gpu import layouts, planner, programs, self_test
 from equihash.gpu.known_answers import KNOWN_ANSWERS
 from equihash.header import ZCASH_GENESIS
-from equihash.params import valid_sets
+from equihash.params import CHAINS, valid_sets
 
 from ..support import SMALL
 from . import miniature, oracle
