@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
+from ._chains.eras import SPANS, Puzzle, puzzles_at
 from .checks import integer
-from .eras import SPANS, Puzzle, puzzles_at
 from .errors import InputError, WrongTypeError
 
 # No valid set has more than 2**16 indices of 32 bits.

@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from equihash import Header, HeaderChain, InputError, Params
-from equihash.difficulty import MAINNET, TESTNET, Past
+from equihash._chains.difficulty import MAINNET, TESTNET, Past
 from equihash.target import bits_from_target, target_from_bits
 
 from .formats.blocks import chain

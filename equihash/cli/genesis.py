@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from .. import genesis as builder
-from ..chains import refuse_other_headers
+from .._chains.rules import refuse_other_headers
 from ..errors import InputError
 from ..header import Header
 from ..hex_text import from_hex

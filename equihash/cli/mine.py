@@ -10,7 +10,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..chains import refuse_other_headers
+from .._chains.rules import refuse_other_headers
 from ..errors import InputError
 from . import config as config_file
 from . import options

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..eras import known_name
+from .._chains.eras import known_name
 from ..errors import InputError
 from ..mining import Node, Pool, node, pool
 from ..mining.remote import parse_url

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..eras import known_name
+from .._chains.eras import known_name
 from ..errors import InputError
 from ..formats import source
 from ..formats.record import Record

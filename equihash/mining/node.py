@@ -10,8 +10,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from .._chains.eras import known_name
 from ..checks import instance
-from ..eras import known_name
 from ..errors import InputError, SourceError
 from ..params import Params, params_for
 from .desk import Desk

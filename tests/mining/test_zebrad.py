@@ -8,7 +8,8 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from equihash import Header, HeaderChain, Params, difficulty
+from equihash import Header, HeaderChain, Params
+from equihash._chains import difficulty
 from equihash.mining import Node
 from equihash.mining import node as node_module
 

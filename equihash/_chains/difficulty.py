@@ -1,10 +1,10 @@
-"""Private. Zcash's rules for a header's `bits` and time, given the headers before it."""
+"""Zcash's rules for a header's `bits` and time, given the headers before it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .target import bits_from_target
+from ..target import bits_from_target
 
 MEDIAN_SPAN = 11
 LATEST_AFTER_MEDIAN = 90 * 60

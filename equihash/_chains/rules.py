@@ -1,10 +1,10 @@
-"""Private. What is known of each chain's targets and headers."""
+"""What is known of each chain's targets and headers."""
 
 from typing import NamedTuple
 
+from ..errors import InputError
 from . import difficulty
 from .eras import known_name
-from .errors import InputError
 
 
 class Rules(NamedTuple):

@@ -1,10 +1,10 @@
-"""Private. The known chains' names and eras as plain values, from each one's `chainparams`."""
+"""The known chains' names and eras as plain values, from each one's `chainparams`."""
 
 import re
 from functools import lru_cache
 
-from .checks import instance, optional_integer
-from .errors import InputError
+from ..checks import instance, optional_integer
+from ..errors import InputError
 
 Puzzle = tuple[int, int, bytes]  # n, k and the personalisation
 Span = tuple[Puzzle, int, int | None]  # with its first height, and its last if it has ended

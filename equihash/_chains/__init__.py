@@ -1,0 +1,1 @@
+"""What is known of each chain: its eras, its limits and its difficulty rule."""
