@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from . import replies
+from ._encoding import replies
+from ._encoding.hex_text import from_hex
+from ._encoding.wire import HEADER_LAYOUT, block_hash, hash_meets, read_compact_size, with_size
 from .checks import instance, integer, optional_integer
 from .errors import InputError
-from .hex_text import from_hex
 from .params import ZCASH, Params
 from .solution import BytesLike, as_bytes
 from .target import checked_target, target_from_bits
 from .verdict import Verdict
 from .verifier import verify
-from .wire import HEADER_LAYOUT, block_hash, hash_meets, read_compact_size, with_size
 
 DATA_SIZE = HEADER_LAYOUT.size
 NONCE_SIZE = 32

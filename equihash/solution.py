@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from ._encoding.hex_text import from_hex
+from ._encoding.wire import compact_size
 from .checks import instance, integer
 from .errors import InputError
-from .hex_text import from_hex
 from .params import ZCASH, Params
-from .wire import compact_size
 
 BytesLike = bytes | bytearray | memoryview
 

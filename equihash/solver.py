@@ -10,6 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
+from ._encoding.wire import hash_meets, with_size
 from .backend import Backend, Found, Plan
 from .checks import instance, optional_integer
 from .cpu import CpuBackend
@@ -27,7 +28,6 @@ from .service import Request, Service
 from .solution import BytesLike, Solution, as_bytes
 from .target import checked_target
 from .verifier import verify
-from .wire import hash_meets, with_size
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ from typer import Option
 
 from .. import genesis as builder
 from .._chains.rules import refuse_other_headers
+from .._encoding.hex_text import from_hex
 from ..errors import InputError
 from ..header import Header
-from ..hex_text import from_hex
 from . import options
 from .output import Status, say_fields, say_json
 from .solvers import opened, search

@@ -9,8 +9,8 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
+from .._encoding.hex_text import hex_digits
 from ..errors import InputError
-from ..hex_text import hex_digits
 from ..params import ZCASH, Params, params_for, personalization_bytes
 from ..runtimes import RUNTIMES
 from ..target import target_from_bits

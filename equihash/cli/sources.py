@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .._encoding.hex_text import BLANK, QUOTES
 from ..errors import InputError
 from ..formats import source
 from ..formats.entry import Remark
-from ..hex_text import BLANK, QUOTES
 from .output import note
 
 _LITERAL = re.compile(rf"[{BLANK}]*[\[{{].*|[0-9a-fA-FxX,{QUOTES}{BLANK}]+|.{{255,}}", re.DOTALL)

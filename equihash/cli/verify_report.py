@@ -4,12 +4,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from .. import diagnosis
+from .._encoding.replies import hash_mismatch
 from ..errors import InputError
 from ..formats.record import Record
 from ..header import Header
 from ..header_chain import RULES, HeaderChain
 from ..params import Params
-from ..replies import hash_mismatch
 from ..verdict import Reason, Verdict
 from .output import Status, complain, counted, note, say, say_json
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .. import replies
+from .._encoding import replies
+from .._encoding.hex_text import from_hex, hex_digits
 from ..errors import InputError
 from ..header import DATA_SIZE
-from ..hex_text import from_hex, hex_digits
 from . import signs
 from .entry import Content, Remark
 from .splitter import Splitter

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from .. import replies
+from .._encoding import replies
+from .._encoding.hex_text import from_hex
 from ..errors import InputError, WrongTypeError
 from ..header import DATA_SIZE, Header, read_solution
-from ..hex_text import from_hex
 from ..params import ZCASH, Params, personalization_bytes
 from . import source
 from .entry import Remark

@@ -1,9 +1,9 @@
 """What tells a header from other bytes. No single damaged byte removes more than one sign."""
 
+from .._encoding.wire import read_compact_size
 from ..errors import InputError
 from ..header import DATA_SIZE, NONCE_OFFSET
 from ..params import solution_sizes
-from ..wire import read_compact_size
 
 Bytes = bytes | bytearray
 

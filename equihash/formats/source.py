@@ -9,8 +9,8 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from .._encoding.hex_text import BLANK, QUOTES
 from ..errors import InputError
-from ..hex_text import BLANK, QUOTES
 from . import binary, text
 from .entry import Content, Entry, Remark
 from .splitter import whole

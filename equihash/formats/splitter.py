@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from .._encoding.wire import sha256d
 from ..errors import InputError
 from ..header import DATA_SIZE, Header
 from ..params import MAX_SOLUTION_SIZE
-from ..wire import sha256d
 from . import signs, transactions
 from .entry import MAX_BLOCK_SIZE, Entry, Remark, UnknownBytesError
 from .window import Window

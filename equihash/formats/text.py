@@ -5,9 +5,9 @@ import io
 import re
 from collections.abc import Iterator
 
+from .._encoding.hex_text import BLANK, QUOTES
 from ..errors import InputError
 from ..header import DATA_SIZE
-from ..hex_text import BLANK, QUOTES
 from . import embedded
 from .entry import MAX_CHARACTERS, MAX_NESTING, Entry
 from .hex_lines import Digits, HexLines

@@ -5,8 +5,8 @@ The layouts are Bitcoin's, with BIP 144's witnesses, and Zcash's versions 1 to 6
 
 import re
 
+from .._encoding.wire import read_compact_size
 from ..errors import InputError
-from ..wire import read_compact_size
 from .entry import MAX_BLOCK_SIZE
 from .window import Window
 

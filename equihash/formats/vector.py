@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
+from .._encoding.hex_text import from_hex
+from .._encoding.replies import hash_mismatch
 from ..errors import InputError
-from ..hex_text import from_hex
 from ..params import Params
-from ..replies import hash_mismatch
 from ..solution import Solution, pack, unpack
 from ..verifier import verify
 from .record import Record

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from .._encoding.hex_text import BLANK, QUOTES, hex_digits
 from ..errors import InputError
 from ..header import DATA_SIZE
-from ..hex_text import BLANK, QUOTES, hex_digits
 from . import signs
 from .entry import Entry
 from .hex_lines import Digits

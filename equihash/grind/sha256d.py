@@ -1,6 +1,6 @@
 """Bitcoin's proof of work."""
 
-from ..wire import sha256d
+from .._encoding.wire import sha256d
 from .algorithm import Algorithm, Hit
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx
 
-from ..replies import describe_error
+from .._encoding.replies import describe_error
 from .remote import Address
 from .secrecy import redacted
 

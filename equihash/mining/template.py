@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from .._encoding.hex_text import from_hex
+from .._encoding.replies import sized_hex
+from .._encoding.wire import compact_size, sha256d
 from ..errors import InputError
 from ..header import Header
-from ..hex_text import from_hex
 from ..params import Params
-from ..replies import sized_hex
-from ..wire import compact_size, sha256d
 from .job import Job
 
 NOT_BITCOIN_GOLD = "Bitcoin Gold's node gives no coinbase transaction, so mine it through a pool"

@@ -1,9 +1,9 @@
-"""Private. Bitcoin's serialisation, as far as headers and blocks need it."""
+"""Bitcoin's serialisation, as far as headers and blocks need it."""
 
 import hashlib
 import struct
 
-from .errors import InputError
+from ..errors import InputError
 
 # A first byte that announces a wider number: that number's bytes, and the least it may be.
 _WIDE_SIZES = {0xFD: (2, 0xFD), 0xFE: (4, 1 << 16), 0xFF: (8, 1 << 32)}

@@ -1,12 +1,12 @@
-"""Private. Replies to `getblock` and `getblockheader`, from zebrad, zcashd and its forks."""
+"""Replies to `getblock` and `getblockheader`, from zebrad, zcashd and its forks."""
 
 import json
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .checks import integer
-from .errors import InputError
+from ..checks import integer
+from ..errors import InputError
 from .hex_text import from_hex
 from .wire import HEADER_LAYOUT, block_hash, with_size
 

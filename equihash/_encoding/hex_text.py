@@ -1,8 +1,8 @@
-"""Private. Hex as it is pasted: any case, with 0x, quotes, commas, spaces and line breaks."""
+"""Hex as it is pasted: any case, with 0x, quotes, commas, spaces and line breaks."""
 
 import re
 
-from .errors import InputError, WrongTypeError
+from ..errors import InputError, WrongTypeError
 
 # What editors and web pages leave besides white space: a byte-order mark, a zero-width space, and
 # DOS's end of file.

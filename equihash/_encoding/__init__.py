@@ -1,0 +1,1 @@
+"""Hex, Bitcoin's serialisation and nodes' replies: the forms that headers come in."""
