@@ -6,13 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from . import host, reference
+from . import reference
+from ._machine import host
+from ._machine.native import c_params, ffi, lib
+from ._machine.threads import started
 from .backend import Found, Plan, mebibytes
 from .device import Device, native_device
 from .errors import DeviceError, DeviceMemoryError
-from .native import c_params, ffi, lib
 from .params import Params
-from .threads import started
 
 # Leaves some memory to the rest of the machine, where several threads would take it all.
 _USABLE_SHARE = 0.9

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
-from . import host
+from ._machine import host
+from ._machine.native import chosen_lanes
+from ._machine.runtimes import RUNTIMES, has_nvidia_driver, install_command
 from .errors import DeviceError, DeviceMemoryError, InputError
-from .native import chosen_lanes
-from .runtimes import RUNTIMES, has_nvidia_driver, install_command
 
 T = TypeVar("T")
 

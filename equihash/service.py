@@ -10,10 +10,10 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+from ._machine.threads import started
 from .backend import Found
 from .device import Device
 from .scheduler import Scheduler
-from .threads import started
 
 # The thread ends after this long without a request, so that it never keeps a program alive.
 _IDLE_SECONDS = 0.1

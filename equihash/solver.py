@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 from ._encoding.wire import hash_meets, with_size
+from ._machine.host import memory_cap, thread_count
 from .backend import Backend, Found, Plan
 from .checks import instance, optional_integer
 from .cpu import CpuBackend
@@ -21,7 +22,6 @@ from .gpu.backend import GpuBackend, open_backend
 from .gpu.profile import Stage, profile
 from .header import Header
 from .health import Monitor
-from .host import memory_cap, thread_count
 from .params import ZCASH, Params
 from .scheduler import Scheduler
 from .service import Request, Service

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
 
-from .child_process import ChildProcess, HangError
+from ._machine.child_process import ChildProcess, HangError
 from .device import Device
 from .errors import DeviceError, DeviceMemoryError
 from .gpu import layouts, tuned

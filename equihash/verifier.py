@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 from operator import itemgetter
 
-from .host import thread_count
-from .native import c_params, ffi, lib
+from ._machine.host import thread_count
+from ._machine.native import c_params, ffi, lib
+from ._machine.threads import spread
 from .params import Params
 from .solution import BytesLike, Solution, as_bytes, params_of
-from .threads import spread
 from .verdict import Reason, Verdict
 
 # Indexed by equihash_verdict.

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 import equihash
-from equihash import native, runtimes
+from equihash._machine import native, runtimes
 from equihash.cli import app
 from equihash.gpu import programs
 

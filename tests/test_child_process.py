@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from equihash import DeviceError, DeviceMemoryError
-from equihash.child_process import ChildProcess, HangError
+from equihash._machine.child_process import ChildProcess, HangError
 
 from .support import ROOT
 
@@ -66,7 +66,7 @@ def test_slow_work_that_shows_progress_is_no_hang(child):
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGKILL")
 def test_a_busy_child_ends_with_its_parent():
     source = """
-from equihash.child_process import ChildProcess
+from equihash._machine.child_process import ChildProcess
 from tests.test_child_process import process_id, sleep
 child = ChildProcess(600)
 print(child.call(process_id), flush=True)

@@ -1,6 +1,6 @@
 import pytest
 
-from equihash import control_groups, host
+from equihash._machine import control_groups, host
 
 VERSION_2 = "30 1 0:26 {root} {top}/unified rw - cgroup2 cgroup2 rw,nsdelegate"
 VERSION_1 = """31 1 0:27 {root} {top}/memory rw shared:9 - cgroup cgroup rw,memory

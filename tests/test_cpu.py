@@ -9,7 +9,8 @@ from collections import Counter
 import pytest
 
 import equihash
-from equihash import DeviceMemoryError, Params, Solver, cpu, host, reference
+from equihash import DeviceMemoryError, Params, Solver, cpu, reference
+from equihash._machine import host
 from equihash.device import native_device
 from equihash.scheduler import Scheduler
 

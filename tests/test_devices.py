@@ -7,7 +7,8 @@ import pyopencl as cl
 import pytest
 
 import equihash
-from equihash import DeviceError, DeviceMemoryError, Params, Solver, runtimes
+from equihash import DeviceError, DeviceMemoryError, Params, Solver
+from equihash._machine import runtimes
 from equihash.device import NVIDIA, choose, survey
 from equihash.gpu import opencl as opencl_module
 from equihash.gpu.layouts import candidates

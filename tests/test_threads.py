@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from equihash.threads import spread
+from equihash._machine.threads import spread
 
 
 def test_the_earliest_items_error_is_raised_though_a_later_one_failed_first():

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from equihash import InputError, Params, Reason, native, reference, verify, verify_many
+from equihash import InputError, Params, Reason, reference, verify, verify_many
+from equihash._machine import native
 from equihash.solution import pack
 
 from .support import SMALL, mined, packaged, params_of, run_python, solutions_of

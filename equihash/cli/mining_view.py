@@ -12,8 +12,8 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from .._machine.storage import state_folder, write_whole
 from ..mining import Event, Miner, Progress, Tally
-from ..storage import state_folder, write_whole
 from .output import printable, say, say_json
 
 _TABLE_SECONDS = 2.0

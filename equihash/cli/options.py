@@ -10,9 +10,9 @@ from typing import Annotated, Any, TypeVar
 from typer import Option
 
 from .._encoding.hex_text import hex_digits
+from .._machine.runtimes import RUNTIMES
 from ..errors import InputError
 from ..params import ZCASH, Params, params_for, personalization_bytes
-from ..runtimes import RUNTIMES
 from ..target import target_from_bits
 from .output import warn
 

@@ -7,12 +7,12 @@ from typing import Annotated
 
 from typer import Option
 
+from .._machine.runtimes import RUNTIMES
 from ..backend import mebibytes
 from ..device import Choice, Device, choices_for
 from ..errors import DeviceError, InputError
 from ..gpu import tuned
 from ..params import Params
-from ..runtimes import RUNTIMES
 from ..tuning import Trial, Tuner
 from . import options
 from .devices import versions

@@ -11,12 +11,12 @@ from typer import Argument, Option
 
 from .._chains.eras import known_name
 from .._encoding.hex_text import from_hex
+from .._machine.host import thread_count
 from ..errors import InputError
 from ..formats import source
 from ..formats.record import Record
 from ..header import DATA_SIZE
 from ..header_chain import HeaderChain
-from ..host import thread_count
 from ..params import ZCASH, Params, params_for, solution_sizes
 from ..solution import Solution, without_prefix
 from . import options, sources

@@ -3,7 +3,7 @@
 import math
 from functools import cache
 
-from ..native import c_params, lib
+from .._machine.native import c_params, lib
 from ..params import Params
 from .geometry import round_up
 

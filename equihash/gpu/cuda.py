@@ -10,9 +10,9 @@ from typing import Any
 
 from cuda.bindings import driver
 
+from .._machine.runtimes import install_command
 from ..device import NVIDIA, Device, Limits, Skipped
 from ..errors import DeviceError, DeviceMemoryError
-from ..runtimes import install_command
 from . import nvrtc
 from .runtime import Kernel, refuse_after_fork
 

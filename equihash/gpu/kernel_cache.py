@@ -7,7 +7,7 @@ import hashlib
 import logging
 from contextlib import suppress
 
-from ..storage import cache_folder, write_whole
+from .._machine.storage import cache_folder, write_whole
 
 _FOLDER = "kernels-1"
 _DIGEST_SIZE = hashlib.sha256().digest_size

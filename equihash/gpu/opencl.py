@@ -12,9 +12,9 @@ from functools import cache
 
 import numpy as np
 
+from .._machine.storage import cache_folder, is_writable
 from ..device import NVIDIA, Device, Limits, Skipped
 from ..errors import DeviceError, DeviceMemoryError
-from ..storage import cache_folder, is_writable
 from . import kernel_cache, programs
 from .runtime import Kernel, refuse_after_fork
 

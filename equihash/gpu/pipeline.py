@@ -3,9 +3,9 @@
 import struct
 from functools import cache
 
+from .._machine.native import hash_prefix
 from ..backend import Found
 from ..header import DATA_SIZE
-from ..native import hash_prefix
 from ..params import Params
 from . import programs
 from .geometry import LONE_DIGESTS_PER_ITEM, MOST_BANKS, Geometry

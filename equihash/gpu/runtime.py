@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from .._machine.host import core_count
+from .._machine.runtimes import RUNTIMES
+from .._machine.threads import spread
 from ..backend import pause
 from ..device import Device
 from ..errors import DeviceError
-from ..host import core_count
-from ..runtimes import RUNTIMES
-from ..threads import spread
 
 # Each runtime's own objects, which the pipeline only hands back to it.
 Buffer = Any

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from .._machine.storage import state_folder, write_whole
 from .._version import __version__
 from ..device import Device, imposed_limits, survey
 from ..errors import InputError
 from ..params import Params
-from ..storage import state_folder, write_whole
 from . import layouts
 from .geometry import Geometry, Layout
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from cffi import FFI
 
+from .._machine.runtimes import install_command
 from ..checks import integer
 from ..errors import DeviceError, InputError
-from ..runtimes import install_command
 from .algorithm import Algorithm, DataSet, Hit
 
 EPOCH_BLOCKS = 30_000

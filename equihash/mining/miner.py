@@ -10,10 +10,10 @@ from contextlib import ExitStack, suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from .._machine.host import memory_cap, thread_count
 from ..checks import optional_integer
 from ..device import choices_for
 from ..errors import DeviceError, DeviceMemoryError, InputError
-from ..host import memory_cap, thread_count
 from .desk import Source
 from .events import Event, Kind, Progress, Tally
 from .fallbacks import Fallbacks

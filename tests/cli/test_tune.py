@@ -5,7 +5,7 @@ import re
 import pytest
 
 from equihash import DeviceError, Params, Solver, tuning
-from equihash.child_process import ChildProcess, HangError
+from equihash._machine.child_process import ChildProcess, HangError
 from equihash.device import choose
 from equihash.gpu import layouts, programs, tuned
 from equihash.gpu.tuned import Setting

@@ -7,9 +7,9 @@ from functools import cache
 import pytest
 
 from equihash import Params, Reason, reference
+from equihash._machine.native import c_params, ffi
 from equihash.conformance.generator import generate, planned
 from equihash.conformance.trees import Tree
-from equihash.native import c_params, ffi
 from equihash.solution import unpack
 
 from ..support import ROOT, packaged, params_of, run

@@ -6,7 +6,8 @@ import sys
 import pytest
 
 import equihash
-from equihash import DeviceError, DeviceMemoryError, Params, Solver, runtimes
+from equihash import DeviceError, DeviceMemoryError, Params, Solver
+from equihash._machine import runtimes
 from equihash.device import survey
 
 from ..gpu import miniature

@@ -12,8 +12,8 @@ import sys
 import pytest
 
 from equihash import DeviceError, DeviceMemoryError, InputError, grind
+from equihash._machine.runtimes import has_nvidia_driver
 from equihash.grind import Blake2b, Blake2bTable, Ethash, Grinder, Hit, Sha256d
-from equihash.runtimes import has_nvidia_driver
 
 from ..support import COMMAND, run_python
 

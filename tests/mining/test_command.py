@@ -8,7 +8,7 @@ import sys
 import httpx
 import pytest
 
-from equihash.storage import state_folder
+from equihash._machine.storage import state_folder
 
 from ..support import COMMAND
 from .node import Calls, NodeServer

@@ -1,4 +1,4 @@
-"""Private. The limits of this process's Linux control group, as in a container or a service."""
+"""The limits of this process's Linux control group, as in a container or a service."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Private. Calls functions in a child process, for work on a GPU that may hang or crash.
+"""Calls functions in a child process, for work on a GPU that may hang or crash.
 
 A thread would not do: one that hangs in a driver cannot be stopped, and after a kernel's fault CUDA
 works again only in a new process.
@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
-from .errors import DeviceError
+from ..errors import DeviceError
 
 T = TypeVar("T")
 

@@ -1,4 +1,4 @@
-"""Private. Threads that help where they can be had.
+"""Threads that help where they can be had.
 
 `concurrent.futures` is avoided here: it refuses work once the main thread has ended, and a Ctrl-C
 at the wrong instant leaves one of its locks held.

@@ -1,15 +1,15 @@
-"""Private. The door to the C library. Every call through `lib` releases the GIL."""
+"""The door to the C library. Every call through `lib` releases the GIL."""
 
 import os
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError
-from .params import Params
+from ..errors import InputError
+from ..params import Params
 
 try:
-    from ._native import ffi, lib
+    from .._native import ffi, lib
 except ModuleNotFoundError as error:
     raise ImportError(
         f"equihash was imported from {Path(__file__).parent}, where its C module is not built. "

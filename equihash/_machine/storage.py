@@ -1,4 +1,4 @@
-"""Private. Where the package keeps its own files. It must work without them."""
+"""Where the package keeps its own files. It must work without them."""
 
 import os
 import tempfile

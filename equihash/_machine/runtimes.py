@@ -1,4 +1,4 @@
-"""Private. The registry of GPU runtimes. To add one, write its module and give it an entry here.
+"""The registry of GPU runtimes. To add one, write its module and give it an entry here.
 
 A runtime's module has `devices()`, which lists a `Device` or a `Skipped` for each that it finds,
 and `open_device(device)`, which gives a `gpu.runtime.Runtime`. Importing it loads its driver.

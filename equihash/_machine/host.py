@@ -1,11 +1,11 @@
-"""Private. What the machine grants this process."""
+"""What the machine grants this process."""
 
 import math
 import os
 
+from ..checks import integer
+from ..errors import InputError
 from . import control_groups
-from .checks import integer
-from .errors import InputError
 
 
 def thread_count(threads: int | None) -> int:
