@@ -11,20 +11,20 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 from ._encoding.wire import hash_meets, with_size
+from ._engine.cpu import CpuBackend
+from ._engine.health import Monitor
+from ._engine.scheduler import Scheduler
+from ._engine.service import Request, Service
 from ._machine.host import memory_cap, thread_count
 from .backend import Backend, Found, Plan
 from .checks import instance, optional_integer
-from .cpu import CpuBackend
 from .device import Choice, Device, choices_for, open_first
 from .errors import DeviceError, DeviceWarning, InputError, SolverStateError
 from .gpu import tuned
 from .gpu.backend import GpuBackend, open_backend
 from .gpu.profile import Stage, profile
 from .header import Header
-from .health import Monitor
 from .params import ZCASH, Params
-from .scheduler import Scheduler
-from .service import Request, Service
 from .solution import BytesLike, Solution, as_bytes
 from .target import checked_target
 from .verifier import verify

@@ -9,10 +9,11 @@ from collections import Counter
 import pytest
 
 import equihash
-from equihash import DeviceMemoryError, Params, Solver, cpu, reference
+from equihash import DeviceMemoryError, Params, Solver, reference
+from equihash._engine import cpu
+from equihash._engine.scheduler import Scheduler
 from equihash._machine import host
 from equihash.device import native_device
-from equihash.scheduler import Scheduler
 
 from .support import SMALL, expected, random_inputs
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from equihash import DeviceWarning, Params, Solver
+from equihash._engine.cpu import CpuLane
+from equihash._engine.health import Monitor, expected_solutions
 from equihash.backend import Found
-from equihash.cpu import CpuLane
-from equihash.health import Monitor, expected_solutions
 
 from .support import SMALL, random_inputs
 

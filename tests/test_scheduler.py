@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from equihash import scheduler
+from equihash._engine import scheduler
 from equihash.backend import Found, Plan
 
 from .support import SMALL, card

@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 from equihash import DeviceError, Solver, SolverStateError
+from equihash._engine.cpu import CpuLane
 from equihash.backend import Found
-from equihash.cpu import CpuLane
 
 from .support import SMALL, expected, mined, random_inputs, run_python
 

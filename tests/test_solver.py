@@ -9,8 +9,8 @@ import pytest
 
 import equihash
 from equihash import DeviceError, Header, InputError, Params, Solver, SolverStateError
+from equihash._engine.cpu import CpuLane
 from equihash.backend import Found
-from equihash.cpu import CpuLane
 from equihash.header import ZCASH_GENESIS, ZCASH_GENESIS_HASH
 
 from .support import (

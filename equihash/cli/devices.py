@@ -7,7 +7,8 @@ from typing import Annotated
 
 from typer import Option
 
-from .. import cpu, device
+from .. import device
+from .._engine import cpu
 from .._version import __version__
 from ..errors import DeviceError
 from ..params import Params

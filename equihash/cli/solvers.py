@@ -3,8 +3,8 @@
 from contextlib import closing
 from functools import partial
 
+from .._engine.health import expected_solutions
 from ..header import NONCE_SIZE, Header
-from ..health import expected_solutions
 from ..solver import Result, Solver, Solvers
 from .options import Hardware
 from .output import note, progress, warn

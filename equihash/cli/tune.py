@@ -7,13 +7,13 @@ from typing import Annotated
 
 from typer import Option
 
+from .._engine.tuning import Trial, Tuner
 from .._machine.runtimes import RUNTIMES
 from ..backend import mebibytes
 from ..device import Choice, Device, choices_for
 from ..errors import DeviceError, InputError
 from ..gpu import tuned
 from ..params import Params
-from ..tuning import Trial, Tuner
 from . import options
 from .devices import versions
 from .output import Status, counted, note, progress, report_error, say, say_json, say_table

@@ -5,9 +5,9 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
+from .._engine.health import expected_solutions
 from ..conformance import generator
 from ..errors import InputError
-from ..health import expected_solutions
 from ..params import ZCASH, Params
 from .output import Status, counted, note, progress, say
 

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 
 from .. import reference
+from .._engine.cpu import fitting_threads, new_tables, steps
+from .._engine.health import expected_solutions
 from .._machine.native import ffi, lib
-from ..cpu import fitting_threads, new_tables, steps
-from ..health import expected_solutions
 from ..params import Params
 from ..solution import unpack
 from .goals import Goal, Search, goals

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
-from .. import cpu
+from .._engine import cpu
 from ..device import Choice
 from ..errors import DeviceError, DeviceMemoryError
 from ..solver import Solver, Solvers, meeting

@@ -4,12 +4,13 @@ import re
 
 import pytest
 
-from equihash import DeviceError, Params, Solver, tuning
+from equihash import DeviceError, Params, Solver
+from equihash._engine import tuning
+from equihash._engine.tuning import time_nonce
 from equihash._machine.child_process import ChildProcess, HangError
 from equihash.device import choose
 from equihash.gpu import layouts, programs, tuned
 from equihash.gpu.tuned import Setting
-from equihash.tuning import time_nonce
 
 from ..support import SMALL, card, expected, random_inputs
 

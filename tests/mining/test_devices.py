@@ -7,9 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from equihash import DeviceError, cpu
+from equihash import DeviceError
+from equihash._engine import cpu
+from equihash._engine.cpu import CpuLane
 from equihash.backend import Found
-from equihash.cpu import CpuLane
 from equihash.device import NVIDIA
 from equihash.mining import Progress, Tally, metrics, sensors, worker
 from equihash.mining.sensors import Reading
@@ -70,7 +71,8 @@ def test_new_jobs_do_not_hide_a_hang(serve, mine, monkeypatch):
 def test_the_process_ends_though_a_thread_never_returns(serve):
     source = """
 import threading
-from equihash import cli, cpu
+from equihash import cli
+from equihash._engine import cpu
 from equihash.mining import worker
 worker.HANG_SECONDS = 0.5
 cpu.steps = lambda *_: threading.Event().wait()

@@ -3,8 +3,8 @@ import threading
 import pytest
 
 from equihash import DeviceError, Header
+from equihash._engine.cpu import CpuLane
 from equihash.backend import Found
-from equihash.cpu import CpuLane
 from equihash.mining import Job, Pool
 from equihash.mining.job import Board
 from equihash.solver import Solver

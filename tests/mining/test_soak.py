@@ -10,8 +10,8 @@ from contextlib import suppress
 import pytest
 
 from equihash import Header
+from equihash._engine.cpu import CpuLane
 from equihash.backend import Found
-from equihash.cpu import CpuLane
 from equihash.mining import Miner, Node, fallbacks, node, node_rpc, remote, worker
 from equihash.mining.fallbacks import Fallbacks
 

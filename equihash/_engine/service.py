@@ -1,4 +1,4 @@
-"""Private. `Solver.submit`: one thread feeds the devices with whatever any thread has asked for."""
+"""`Solver.submit`: one thread feeds the devices with whatever any thread has asked for."""
 
 import itertools
 import queue
@@ -10,9 +10,9 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from ._machine.threads import started
-from .backend import Found
-from .device import Device
+from .._machine.threads import started
+from ..backend import Found
+from ..device import Device
 from .scheduler import Scheduler
 
 # The thread ends after this long without a request, so that it never keeps a program alive.

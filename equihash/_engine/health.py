@@ -1,4 +1,4 @@
-"""Private. Notices a device that finds too few solutions or drops too many entries.
+"""Notices a device that finds too few solutions or drops too many entries.
 
 Each solution is verified, so what a faulty device can still do unseen is lose them.
 """
@@ -6,8 +6,8 @@ Each solution is verified, so what a faulty device can still do unseen is lose t
 import math
 from dataclasses import dataclass
 
-from .backend import USUAL_DROPS
-from .params import Params
+from ..backend import USUAL_DROPS
+from ..params import Params
 
 # Of nonces that drop more by chance: one in 2,000 at (200,9), and up to one in 240 in shared rows.
 _OVERFLOW_SHARE = 0.005

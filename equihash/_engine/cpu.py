@@ -1,4 +1,4 @@
-"""Private. The native solver: each thread works on a nonce of its own, in C, without the GIL."""
+"""The native solver: each thread works on a nonce of its own, in C, without the GIL."""
 
 import queue
 import weakref
@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from . import reference
-from ._machine import host
-from ._machine.native import c_params, ffi, lib
-from ._machine.threads import started
-from .backend import Found, Plan, mebibytes
-from .device import Device, native_device
-from .errors import DeviceError, DeviceMemoryError
-from .params import Params
+from .. import reference
+from .._machine import host
+from .._machine.native import c_params, ffi, lib
+from .._machine.threads import started
+from ..backend import Found, Plan, mebibytes
+from ..device import Device, native_device
+from ..errors import DeviceError, DeviceMemoryError
+from ..params import Params
 
 # Leaves some memory to the rest of the machine, where several threads would take it all.
 _USABLE_SHARE = 0.9

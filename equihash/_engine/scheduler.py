@@ -1,4 +1,4 @@
-"""Private. Keeps every lane of every device busy, and hands the outcomes back in the inputs' order.
+"""Keeps every lane of every device busy, and hands the outcomes back in the inputs' order.
 
 A slow device must not hold up a fast one. So a device that has run out of inputs of its own races
 the others for theirs, and one that loses such a race badly is given none for a while.
@@ -11,10 +11,10 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from .backend import Backend, Found, Lane, pause
-from .device import Device
-from .errors import DeviceError, DeviceMemoryError, SolverStateError
-from .params import Params
+from ..backend import Backend, Found, Lane, pause
+from ..device import Device
+from ..errors import DeviceError, DeviceMemoryError, SolverStateError
+from ..params import Params
 
 # How many outcomes, for each lane, may wait behind a slower device's.
 _BACKLOG = 8

@@ -1,4 +1,4 @@
-"""Private. Finds a card's fastest setting by timing them, one kind of choice after another."""
+"""Finds a card's fastest setting by timing them, one kind of choice after another."""
 
 import secrets
 import time
@@ -7,18 +7,18 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
 
-from ._machine.child_process import ChildProcess, HangError
-from .device import Device
-from .errors import DeviceError, DeviceMemoryError
-from .gpu import layouts, tuned
-from .gpu.backend import GpuBackend
-from .gpu.geometry import Geometry
-from .gpu.runtime import open_runtime
-from .gpu.tuned import FLIGHTS, GROUP_SIZES, Setting
-from .header import ZCASH_GENESIS
-from .params import Params
+from .._machine.child_process import ChildProcess, HangError
+from ..device import Device
+from ..errors import DeviceError, DeviceMemoryError
+from ..gpu import layouts, tuned
+from ..gpu.backend import GpuBackend
+from ..gpu.geometry import Geometry
+from ..gpu.runtime import open_runtime
+from ..gpu.tuned import FLIGHTS, GROUP_SIZES, Setting
+from ..header import ZCASH_GENESIS
+from ..params import Params
+from ..solver import verified
 from .scheduler import Scheduler
-from .solver import verified
 
 _TIMED_SECONDS = 0.8
 # A later trial must win by more than the clock's noise.

@@ -1,0 +1,1 @@
+"""What runs a solver: scheduling inputs, the CPU back end, watching the yield, and tuning."""
