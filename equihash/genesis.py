@@ -2,8 +2,8 @@
 
 import struct
 
+from ._checks import instance, integer
 from ._encoding.wire import compact_size, sha256d, with_size
-from .checks import instance, integer
 from .errors import InputError
 from .header import Header
 from .solution import as_bytes

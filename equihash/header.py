@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from ._checks import instance, integer, optional_integer
 from ._encoding import replies
 from ._encoding.hex_text import from_hex
 from ._encoding.wire import HEADER_LAYOUT, block_hash, hash_meets, read_compact_size, with_size
-from .checks import instance, integer, optional_integer
 from .errors import InputError
 from .params import ZCASH, Params
 from .solution import BytesLike, as_bytes

@@ -5,7 +5,7 @@ from collections import Counter
 from ._chains import rules as chains
 from ._chains.difficulty import LATEST_AFTER_MEDIAN, MEDIAN_SPAN, Adjustment, Past, median_time
 from ._chains.eras import known_name
-from .checks import instance, optional_integer
+from ._checks import instance, optional_integer
 from .errors import InputError
 from .header import ZERO_HASH, Header
 from .params import ZCASH, Params, params_for

@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ._chains.eras import SPANS, Puzzle, puzzles_at
-from .checks import integer
+from ._checks import integer
 from .errors import InputError, WrongTypeError
 
 # No valid set has more than 2**16 indices of 32 bits.

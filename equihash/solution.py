@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from ._checks import instance, integer
 from ._encoding.hex_text import from_hex
 from ._encoding.wire import compact_size
-from .checks import instance, integer
 from .errors import InputError
 from .params import ZCASH, Params
 

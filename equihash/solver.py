@@ -10,6 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
+from ._checks import instance, optional_integer
 from ._encoding.wire import hash_meets, with_size
 from ._engine.cpu import CpuBackend
 from ._engine.health import Monitor
@@ -17,7 +18,6 @@ from ._engine.scheduler import Scheduler
 from ._engine.service import Request, Service
 from ._machine.host import memory_cap, thread_count
 from .backend import Backend, Found, Plan
-from .checks import instance, optional_integer
 from .device import Choice, Device, choices_for, open_first
 from .errors import DeviceError, DeviceWarning, InputError, SolverStateError
 from .gpu import tuned

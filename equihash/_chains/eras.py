@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ..checks import instance, optional_integer
+from .._checks import instance, optional_integer
 from ..errors import InputError
 
 Puzzle = tuple[int, int, bytes]  # n, k and the personalisation

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..checks import integer
+from .._checks import integer
 from ..errors import InputError
 from .hex_text import from_hex
 from .wire import HEADER_LAYOUT, block_hash, with_size

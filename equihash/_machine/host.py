@@ -3,7 +3,7 @@
 import math
 import os
 
-from ..checks import integer
+from .._checks import integer
 from ..errors import InputError
 from . import control_groups
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from .._checks import instance
 from ..backend import mebibytes
-from ..checks import instance
 from ..device import Device, Limits
 from ..errors import DeviceMemoryError, InputError
 from ..params import Params

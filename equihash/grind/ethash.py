@@ -5,8 +5,8 @@ from typing import Any
 
 from cffi import FFI
 
+from .._checks import integer
 from .._machine.runtimes import install_command
-from ..checks import integer
 from ..errors import DeviceError, InputError
 from .algorithm import Algorithm, DataSet, Hit
 

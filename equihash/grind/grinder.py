@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from itertools import cycle
 
-from ..checks import instance, integer, optional_integer
+from .._checks import instance, integer, optional_integer
 from ..device import Device, choices_for, open_first
 from ..errors import DeviceError, DeviceMemoryError, InputError
 from ..gpu.programs import specialise

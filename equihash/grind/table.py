@@ -1,6 +1,6 @@
 """A search through a table of any size, which shows what random reads cost."""
 
-from ..checks import integer
+from .._checks import integer
 from ..errors import InputError
 from ..solution import BytesLike, as_bytes
 from .algorithm import Algorithm, DataSet, Hit

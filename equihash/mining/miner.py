@@ -10,8 +10,8 @@ from contextlib import ExitStack, suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from .._checks import optional_integer
 from .._machine.host import memory_cap, thread_count
-from ..checks import optional_integer
 from ..device import choices_for
 from ..errors import DeviceError, DeviceMemoryError, InputError
 from .desk import Source

@@ -11,7 +11,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from .._chains.eras import known_name
-from ..checks import instance
+from .._checks import instance
 from ..errors import InputError, SourceError
 from ..params import Params, params_for
 from .desk import Desk

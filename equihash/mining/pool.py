@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ..checks import instance
+from .._checks import instance
 from ..errors import InputError
 from ..params import ZCASH, Params
 from . import stratum

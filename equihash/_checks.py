@@ -1,4 +1,4 @@
-"""Private. Checks of an argument's type, so that a wrong one gets a clear error at once."""
+"""Checks of an argument's type, so that a wrong one gets a clear error at once."""
 
 import operator
 from typing import Any, TypeVar
