@@ -8,7 +8,7 @@ from equihash._engine.cpu import CpuLane
 from equihash._engine.health import Monitor, expected_solutions
 from equihash.backend import Found
 
-from .support import SMALL, random_inputs
+from ..support import SMALL, random_inputs
 
 
 def complaints(params, counts, drops=lambda: 0):

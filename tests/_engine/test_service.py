@@ -12,7 +12,7 @@ from equihash import DeviceError, Solver, SolverStateError
 from equihash._engine.cpu import CpuLane
 from equihash.backend import Found
 
-from .support import SMALL, expected, mined, random_inputs, run_python
+from ..support import SMALL, expected, mined, random_inputs, run_python
 
 INPUTS = random_inputs(40, seed=5)
 RIGHT = [expected(data, SMALL) for data in INPUTS]

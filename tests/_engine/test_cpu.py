@@ -15,7 +15,7 @@ from equihash._engine.scheduler import Scheduler
 from equihash._machine import host
 from equihash.device import native_device
 
-from .support import SMALL, expected, random_inputs
+from ..support import SMALL, expected, random_inputs
 
 
 @pytest.mark.usefixtures("lanes")

@@ -7,7 +7,7 @@ import pytest
 from equihash._engine import scheduler
 from equihash.backend import Found, Plan
 
-from .support import SMALL, card
+from ..support import SMALL, card
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from equihash import DeviceError, DeviceMemoryError
 from equihash._machine.child_process import ChildProcess, HangError
 
-from .support import ROOT
+from ..support import ROOT
 
 
 def process_id(_heartbeat):
@@ -67,7 +67,7 @@ def test_slow_work_that_shows_progress_is_no_hang(child):
 def test_a_busy_child_ends_with_its_parent():
     source = """
 from equihash._machine.child_process import ChildProcess
-from tests.test_child_process import process_id, sleep
+from tests._machine.test_child_process import process_id, sleep
 child = ChildProcess(600)
 print(child.call(process_id), flush=True)
 child.call(sleep, 60)

@@ -3,7 +3,7 @@ import pytest
 from equihash import InputError, Params
 from equihash.params import CHAINS
 
-from .support import params_of
+from ..support import params_of
 
 EARLY = ("hush-mainnet", "snowgem-mainnet", "zelcash-mainnet", "zclassic-testnet")
 
