@@ -34,7 +34,7 @@ class Plan:
     bytes_moved: int | None = None  # to and from a GPU's memory for each, by the tables' sizes
 
 
-class Lane(Protocol):
+class Runner(Protocol):
     """Room for one input at a time. Only `close` waits for the device."""
 
     def start(self, data: bytes, params: Params, is_alone: bool) -> None:
@@ -44,16 +44,16 @@ class Lane(Protocol):
         """The outcome of the latest `start`, or None while it runs."""
 
     def cancel(self) -> None:
-        """Says that the outcome is no longer wanted. The lane may be started again at once."""
+        """Says that the outcome is no longer wanted. The runner may be started again at once."""
 
     def close(self) -> None: ...
 
 
 class Backend(Protocol):
     plan: Plan
-    most_lanes: int
+    most_runners: int
 
-    def new_lane(self) -> Lane:
+    def new_runner(self) -> Runner:
         """May raise `DeviceMemoryError`, except the first time."""
 
     def close(self) -> None: ...

@@ -2,9 +2,10 @@
 
 from collections import Counter
 
-from ._chains import rules as chains
 from ._chains.difficulty import LATEST_AFTER_MEDIAN, MEDIAN_SPAN, Adjustment, Past, median_time
 from ._chains.eras import known_name
+from ._chains.rules import RULES as CHAIN_RULES
+from ._chains.rules import Rules, refuse_other_headers
 from ._checks import instance, optional_integer
 from .errors import InputError
 from .header import ZERO_HASH, Header
@@ -25,10 +26,10 @@ class HeaderChain:
         if (height := optional_integer(height, "height")) is not None and height < 0:
             raise InputError(f"the height must not be negative, and is {height}")
         self._chain = chain if isinstance(chain, Params) else known_name(chain)
-        self.rules = chains.Rules()
+        self.rules = Rules()
         if isinstance(self._chain, str):
-            chains.refuse_other_headers(self._chain, "follow its chain")
-            self.rules = chains.RULES.get(self._chain, self.rules)
+            refuse_other_headers(self._chain, "follow its chain")
+            self.rules = CHAIN_RULES.get(self._chain, self.rules)
         self.height: int | None = None  # of the last header
         self.work = 0
         self.count = 0

@@ -140,7 +140,7 @@ class Solver:
         with closing(self.solve_many(header.inputs(nonces), stop=stop)) as results:
             for result in results:
                 on_result(result)
-                if mined := next(meeting(result, target), None):
+                if mined := next(headers_meeting(result, target), None):
                     self._searcher = threading.get_ident()
                     return mined
         return None
@@ -174,7 +174,7 @@ class Solver:
     def _stages(self, inputs: list[bytes]) -> Generator[Stage, None, None]:
         for backend in self._backends:
             if isinstance(backend, GpuBackend):
-                yield from profile(backend.pipeline, backend.timed_lane(), inputs)
+                yield from profile(backend.pipeline, backend.timed_runner(), inputs)
                 return
 
     def _verified(self, data: bytes, device: Device, found: Found) -> Result:
@@ -254,7 +254,7 @@ class Solvers:
             solver.close()
 
 
-def meeting(result: Result, target: int) -> Iterator[Header]:
+def headers_meeting(result: Result, target: int) -> Iterator[Header]:
     """The headers, one for each of a result's solutions, whose hash meets `target`."""
     for solution in result.solutions:
         raw = result.data + with_size(solution.encoding)

@@ -9,7 +9,7 @@ import pytest
 
 import equihash
 from equihash import DeviceError, Header, InputError, Params, Solver, SolverStateError
-from equihash._engine.cpu import CpuLane
+from equihash._engine.cpu import CpuRunner
 from equihash.backend import Found
 from equihash.header import ZCASH_GENESIS, ZCASH_GENESIS_HASH
 
@@ -185,7 +185,7 @@ def test_several_devices_keep_the_order(opencl):
 
 
 def test_a_wrong_solution_is_a_fault(monkeypatch):
-    monkeypatch.setattr(CpuLane, "poll", lambda _: Found([mined().solution], 0))
+    monkeypatch.setattr(CpuRunner, "poll", lambda _: Found([mined().solution], 0))
     with pytest.raises(DeviceError, match=r"cpu .* wrong \(48,5\) solution \(no_collision\)"):
         equihash.solve(b"another input", SMALL, device="cpu")
 

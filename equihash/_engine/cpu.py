@@ -75,7 +75,7 @@ class _Job:
     outcome: Found | None = None
 
 
-class _Workshop:
+class _SharedState:
     """What the threads share. It has no way back to the backend, which can thus be collected."""
 
     def __init__(self, params: Params, most_slots: int) -> None:
@@ -122,26 +122,26 @@ class CpuBackend:
         cap: int | None = None,
     ) -> None:
         wanted = fitting_threads(params, threads, cap)
-        self._workshop = workshop = _Workshop(params, most_slots)
-        weakref.finalize(self, workshop.close).atexit = False
-        self._threads = list(filter(None, (started(workshop.serve, "cpu") for _ in range(wanted))))
+        self._shared = shared = _SharedState(params, most_slots)
+        weakref.finalize(self, shared.close).atexit = False
+        self._threads = list(filter(None, (started(shared.serve, "cpu") for _ in range(wanted))))
         size = lib.equihash_solver_size(c_params(params))
         self.plan = Plan(device, "native", len(self._threads) or 1, size)
         # An input waits behind each thread, so that none idles until the next poll.
-        self.most_lanes = 2 * len(self._threads) or 1
+        self.most_runners = 2 * len(self._threads) or 1
 
-    def new_lane(self) -> "CpuLane":
+    def new_runner(self) -> "CpuRunner":
         # Where no thread can be started, the caller's own does the work.
-        return CpuLane(self._workshop.jobs.put if self._threads else self._workshop.solve)
+        return CpuRunner(self._shared.jobs.put if self._threads else self._shared.solve)
 
     def close(self) -> None:
-        self._workshop.close()
+        self._shared.close()
         for thread in self._threads:
             thread.join()
-        self._workshop.idle_tables.clear()
+        self._shared.idle_tables.clear()
 
 
-class CpuLane:
+class CpuRunner:
     def __init__(self, take: Callable[[_Job], object]) -> None:
         self._take = take
         self._job = _Job(b"")

@@ -1,4 +1,4 @@
-"""Keeps every lane of every device busy, and hands the outcomes back in the inputs' order.
+"""Keeps every runner of every device busy, and hands the outcomes back in the inputs' order.
 
 A slow device must not hold up a fast one. So a device that has run out of inputs of its own races
 the others for theirs, and one that loses such a race badly is given none for a while.
@@ -11,12 +11,12 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..backend import Backend, Found, Lane, pause
+from ..backend import Backend, Found, Runner, pause
 from ..device import Device
 from ..errors import DeviceError, DeviceMemoryError, SolverStateError
 from ..params import Params
 
-# How many outcomes, for each lane, may wait behind a slower device's.
+# How many outcomes, for each runner, may wait behind a slower device's.
 _BACKLOG = 8
 # How many times as long as the race took its loser rests, so that trying it again costs little.
 _REST = 200
@@ -33,14 +33,14 @@ class Flight:
 
 
 class _Pool:
-    """One device's lanes, made as they are first needed."""
+    """One device's runners, made as they are first needed."""
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        self.limit = backend.most_lanes
-        self.lanes: list[Lane] = []
-        self.idle: list[Lane] = []
-        self.running: deque[tuple[Lane, Flight]] = deque()
+        self.limit = backend.most_runners
+        self.runners: list[Runner] = []
+        self.idle: list[Runner] = []
+        self.running: deque[tuple[Runner, Flight]] = deque()
         self.landings = 0
         self.latest_landing = 0.0
         self.rests_until = 0.0
@@ -49,50 +49,50 @@ class _Pool:
         return len(self.running) < self.limit and time.perf_counter() >= self.rests_until
 
     def start(self, flight: Flight, params: Params) -> bool:
-        """False if the device turns out to have no memory for another lane."""
+        """False if the device turns out to have no memory for another runner."""
         if not self.idle:
             try:
-                self.lanes.append(self.backend.new_lane())
+                self.runners.append(self.backend.new_runner())
             except DeviceMemoryError:
-                if not self.lanes:
+                if not self.runners:
                     raise
-                self.limit = len(self.lanes)
+                self.limit = len(self.runners)
                 return False
-            self.idle.append(self.lanes[-1])
-        lane = self.idle.pop()
-        lane.start(flight.data, params, is_alone=not self.running)
-        self.running.append((lane, flight))
+            self.idle.append(self.runners[-1])
+        runner = self.idle.pop()
+        runner.start(flight.data, params, is_alone=not self.running)
+        self.running.append((runner, flight))
         return True
 
     def collect(self) -> Flight | None:
         """The oldest flight, if it has landed."""
         if not self.running:
             return None
-        lane, flight = self.running[0]
-        if (found := lane.poll()) is None:
+        runner, flight = self.running[0]
+        if (found := runner.poll()) is None:
             return None
         flight.outcome = self.backend.plan.device, found
         self.running.popleft()
-        self.idle.append(lane)
+        self.idle.append(runner)
         self.landings += 1
         self.latest_landing = time.perf_counter()
         return flight
 
     def give_up(self, flight: Flight) -> bool:
         """Whether it was working on that flight."""
-        for lane, running in self.running:
+        for runner, running in self.running:
             if running is flight:
-                lane.cancel()
-                self.running.remove((lane, flight))
-                self.idle.append(lane)
+                runner.cancel()
+                self.running.remove((runner, flight))
+                self.idle.append(runner)
                 return True
         return False
 
     def abandon(self) -> None:
-        for lane in self.lanes:
-            lane.cancel()
+        for runner in self.runners:
+            runner.cancel()
         self.running.clear()
-        self.idle = self.lanes[::-1]
+        self.idle = self.runners[::-1]
 
 
 class Scheduler:
@@ -100,7 +100,7 @@ class Scheduler:
         self._params = params
         self._pools = [_Pool(backend) for backend in backends]  # the most productive first
         self._most_flights = _BACKLOG * sum(pool.limit for pool in self._pools)
-        # Held whenever lanes are touched, so that any thread may close.
+        # Held whenever runners are touched, so that any thread may close.
         self._lock = threading.RLock()
         self._latest_run: object = None
 
@@ -157,10 +157,10 @@ class Scheduler:
             for pool in pools:
                 pool.abandon()
             for pool in pools:
-                for lane in pool.lanes:
+                for runner in pool.runners:
                     with suppress(DeviceError):  # a failed device has nothing left to wait for
-                        lane.close()
-                pool.lanes = pool.idle = []
+                        runner.close()
+                pool.runners = pool.idle = []
                 pool.backend.close()
 
     def _abandon(self) -> None:

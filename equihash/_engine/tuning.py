@@ -165,8 +165,8 @@ def time_nonce(
     params, backend = geometry.params, GpuBackend(_runtime(device), geometry, memory)
     heartbeat()
     inputs = ZCASH_GENESIS.replace(nonce=secrets.randbits(128)).inputs()
-    # Lanes tend to finish together, so the clock starts and stops on whole turns of them.
-    turn = backend.most_lanes
+    # Runners tend to finish together, so the clock starts and stops on whole turns of them.
+    turn = backend.most_runners
     with closing(Scheduler([backend], params)) as scheduler:
         began = 0.0
         for count, outcome in enumerate(scheduler.run(inputs, None), start=-2 * turn):

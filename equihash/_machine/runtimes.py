@@ -13,7 +13,7 @@ from types import ModuleType
 
 
 @dataclass(frozen=True)
-class Entry:
+class RuntimeSpec:
     module: str
     advice: str  # how to get this runtime
     is_expected: Callable[[], bool]  # whether a failure to load it is worth a word on this machine
@@ -38,18 +38,18 @@ def has_nvidia_driver() -> bool:
 
 # Fastest first: of the runtimes that list a card, the first speaks for it.
 RUNTIMES = {
-    "cuda": Entry(
+    "cuda": RuntimeSpec(
         "equihash.gpu.cuda",
         f"CUDA needs NVIDIA's driver and an extra: in the clone, run {install_command('cuda')}",
         has_nvidia_driver,
         extra="cuda",
     ),
-    "metal": Entry(
+    "metal": RuntimeSpec(
         "equihash.gpu.metal",
         "Metal exists only on macOS, where it needs pyobjc-framework-Metal.",
         lambda: sys.platform == "darwin",
     ),
-    "opencl": Entry(
+    "opencl": RuntimeSpec(
         "equihash.gpu.opencl",
         "To use a GPU, install its driver with the OpenCL part: NVIDIA's driver, AMD's ROCm or "
         "Mesa, or Intel's compute runtime. PoCL (`apt install pocl-opencl-icd`) runs OpenCL "

@@ -8,7 +8,7 @@ from ..errors import DeviceError, DeviceMemoryError
 from ..params import Params
 from . import layouts, self_test, tuned
 from .geometry import Geometry
-from .pipeline import GpuLane, Pipeline, Tables
+from .pipeline import GpuRunner, Pipeline, Tables
 from .runtime import Runtime, open_runtime
 
 log = logging.getLogger(__name__)
@@ -18,40 +18,40 @@ class GpuBackend:
     def __init__(self, runtime: Runtime, geometry: Geometry, memory: int) -> None:
         tables = Tables(runtime, geometry)  # first, since a shortage shows sooner than a build ends
         self.pipeline = Pipeline(runtime, geometry)
-        self._lanes = [GpuLane(self.pipeline, tables)]
+        self._runners = [GpuRunner(self.pipeline, tables)]
         self._given = 0
-        self_test.check(self.pipeline, self._lanes[0])
+        self_test.check(self.pipeline, self._runners[0])
         in_flight = layouts.in_flight(geometry, memory)
         sizes = geometry.device_bytes, geometry.bytes_moved
         self.plan = Plan(runtime.device, geometry.layout.name, in_flight, *sizes)
         # An input waits behind each set of tables, so that none idles until the next poll.
-        self.most_lanes = 2 * in_flight
-        self._table_sets = in_flight  # the first lanes each have one
+        self.most_runners = 2 * in_flight
+        self._table_sets = in_flight  # the first runners each have one
 
-    def new_lane(self) -> GpuLane:
-        if self._given == len(self._lanes):
-            self._lanes.append(self._another_lane())
+    def new_runner(self) -> GpuRunner:
+        if self._given == len(self._runners):
+            self._runners.append(self._another_runner())
         self._given += 1
-        return self._lanes[self._given - 1]
+        return self._runners[self._given - 1]
 
-    def timed_lane(self) -> GpuLane:
-        """For use while no other lane is."""
-        self._lanes[0].close()
-        return GpuLane(self.pipeline, self._lanes[0].tables, timed=True)
+    def timed_runner(self) -> GpuRunner:
+        """For use while no other runner is."""
+        self._runners[0].close()
+        return GpuRunner(self.pipeline, self._runners[0].tables, timed=True)
 
     def close(self) -> None:
-        self._lanes.clear()
+        self._runners.clear()
 
-    def _another_lane(self) -> GpuLane:
-        if len(self._lanes) < self._table_sets:
+    def _another_runner(self) -> GpuRunner:
+        if len(self._runners) < self._table_sets:
             try:
-                return GpuLane(self.pipeline)
+                return GpuRunner(self.pipeline)
             except DeviceMemoryError:
-                self._table_sets = len(self._lanes)
-        if len(self._lanes) == 2 * self._table_sets:
+                self._table_sets = len(self._runners)
+        if len(self._runners) == 2 * self._table_sets:
             raise DeviceMemoryError(f"{self.plan.device} has no room for more tables")
-        ahead = self._lanes[-self._table_sets]
-        return GpuLane(self.pipeline, ahead.tables, behind=ahead)
+        ahead = self._runners[-self._table_sets]
+        return GpuRunner(self.pipeline, ahead.tables, behind=ahead)
 
 
 def open_backend(

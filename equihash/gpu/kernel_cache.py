@@ -15,7 +15,7 @@ _DIGEST_SIZE = hashlib.sha256().digest_size
 log = logging.getLogger(__name__)
 
 
-class Entry:
+class CachedKernel:
     def __init__(self, *inputs: str) -> None:
         """`inputs` are all that the binary depends on."""
         name = hashlib.sha256("\0".join(inputs).encode()).hexdigest()

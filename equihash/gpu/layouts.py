@@ -10,7 +10,7 @@ from ..errors import DeviceMemoryError, InputError
 from ..params import Params
 from .geometry import MOST_BANKS, Geometry, Layout
 from .known_answers import KNOWN_ANSWERS
-from .planner import plan
+from .planner import derive_geometry
 
 _LONGEST = Layout(
     "longest", 8192, 1024, 227 << 10, sort_pairs=True, spared_bits=7, list_pairs=True, in_flight=1
@@ -144,7 +144,7 @@ def fitted(params: Params, limits: Limits, layout: Layout) -> Geometry:
             group_size=min(layout.group_size, max(limits.group_size, _LEAST_GROUP_SIZE)),
             local_bytes=min(layout.local_bytes, limits.local_bytes),
         )
-    geometry = plan(params, layout)
+    geometry = derive_geometry(params, layout)
     while geometry.placement.size > limits.buffer_bytes and geometry.banks < MOST_BANKS:
         geometry = replace(geometry, banks=2 * geometry.banks)
     return geometry

@@ -21,7 +21,7 @@ def architectures() -> list[int]:
 
 def machine_code(kernel: Kernel, architecture: int) -> bytes:
     source = programs.kernel_file("dialect_cuda.h") + kernel.source
-    entry = kernel_cache.Entry(f"NVRTC {version()}", f"sm_{architecture}", source)
+    entry = kernel_cache.CachedKernel(f"NVRTC {version()}", f"sm_{architecture}", source)
     if not (binary := entry.read()):
         entry.write(binary := _compile(kernel.name, source, architecture))
     return binary

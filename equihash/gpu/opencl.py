@@ -243,7 +243,7 @@ class OpenCLRuntime:
 
     def build(self, kernel: Kernel) -> tuple[Kernel, cl.Program]:
         source = programs.kernel_file("dialect_opencl.h") + kernel.source
-        entry = kernel_cache.Entry(self.device.name, self.device.driver, source)
+        entry = kernel_cache.CachedKernel(self.device.name, self.device.driver, source)
         turn = nullcontext() if _is_nvidias_driver(self._handle) else _ONE_BUILD_AT_A_TIME
         with turn, _reporting(f"building {kernel.name} for {self.device}"):
             if binary := entry.read():

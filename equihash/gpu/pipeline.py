@@ -21,7 +21,7 @@ def hash_task(data: bytes, params: Params, digests_per_item: int) -> bytes:
 
 
 class Pipeline:
-    """The built kernels of one geometry, which all its lanes share."""
+    """The built kernels of one geometry, which all its runners share."""
 
     def __init__(self, runtime: Runtime, geometry: Geometry) -> None:
         self.runtime = runtime
@@ -49,8 +49,8 @@ class Tables:
         self.buffers = [self.counters, self.report, *banks * (MOST_BANKS // len(banks))]
 
 
-class GpuLane:
-    """Solves one input at a time in its tables. A lane `behind` another that has the same tables
+class GpuRunner:
+    """Solves one input at a time in its tables. A runner `behind` another that has the same tables
     waits its turn on the device, which then need not wait for the host."""
 
     def __init__(
@@ -58,7 +58,7 @@ class GpuLane:
         pipeline: Pipeline,
         tables: Tables | None = None,
         *,
-        behind: "GpuLane | None" = None,
+        behind: "GpuRunner | None" = None,
         timed: bool = False,
     ) -> None:
         runtime = pipeline.runtime

@@ -23,11 +23,11 @@ _MOST_MERGED_ROW_BITS = 13
 _FIRST_TABLE_MORE_ROW_BITS = 2
 
 
-def plan(params: Params, layout: Layout) -> Geometry:
+def derive_geometry(params: Params, layout: Layout) -> Geometry:
     most_spared = min(
         layout.spared_bits, 32 - params.index_bits, params.digit_bits - _LEAST_UNSPARED_BITS
     )
-    geometries = (_plan(params, layout, bits) for bits in sorted({0, max(0, most_spared)}))
+    geometries = (_derive(params, layout, bits) for bits in sorted({0, max(0, most_spared)}))
     return min(geometries, key=lambda geometry: geometry.bytes_moved)
 
 
@@ -54,7 +54,7 @@ def reference_bits(step: Round, *, is_listed: bool) -> int:
     return step.source.row_bits + 2 * step.source.slot_bits
 
 
-def _plan(params: Params, layout: Layout, spared_bits: int) -> Geometry:
+def _derive(params: Params, layout: Layout, spared_bits: int) -> Geometry:
     # What a round keeps in local memory depends on the next table, so rows are chosen last first.
     rounds: list[Round] = []
     target = table(params, params.k, 0, spared_bits)

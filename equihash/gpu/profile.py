@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .pipeline import GpuLane, Pipeline
+from .pipeline import GpuRunner, Pipeline
 from .programs import specialise
 from .runtime import Runtime, wait
 
@@ -23,14 +23,14 @@ class Stage:
     bandwidth_share: float  # against a plain copy on the same device
 
 
-def profile(pipeline: Pipeline, lane: GpuLane, inputs: Iterable[bytes]) -> list[Stage]:
-    """Runs the inputs one at a time on a timed lane, so that no kernel overlaps another."""
+def profile(pipeline: Pipeline, runner: GpuRunner, inputs: Iterable[bytes]) -> list[Stage]:
+    """Runs the inputs one at a time on a timed runner, so that no kernel overlaps another."""
     bandwidth = copy_bandwidth(pipeline.runtime)
     samples = []
     for data in inputs:
-        lane.solve(data, pipeline.geometry.params)
-        samples.append(lane.queue.seconds())
-    lane.close()
+        runner.solve(data, pipeline.geometry.params)
+        samples.append(runner.queue.seconds())
+    runner.close()
     medians = map(statistics.median, zip(*samples, strict=True))
     traffic = pipeline.geometry.traffic.items()
     return [

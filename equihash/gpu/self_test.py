@@ -10,7 +10,7 @@ from ..params import Params
 from ..verifier import verify
 from .geometry import Geometry
 from .known_answers import KNOWN_ANSWERS, KnownAnswer, fingerprint
-from .pipeline import GpuLane, Pipeline
+from .pipeline import GpuRunner, Pipeline
 
 Sizes = Sequence[tuple[int, int]]
 
@@ -19,16 +19,16 @@ _SIGMAS = 7.0
 _MOST_SHARED_LEAVES = 1 / 64
 
 
-def check(pipeline: Pipeline, lane: GpuLane) -> None:
+def check(pipeline: Pipeline, runner: GpuRunner) -> None:
     geometry, runtime = pipeline.geometry, pipeline.runtime
     params = Params(geometry.params.n, geometry.params.k)
     known = KNOWN_ANSWERS.get((params.n, params.k))
     data = ZCASH_GENESIS.replace(nonce=known.nonce if known else 0).data
     # Fresh memory is often zeros, which would hide a reset that does nothing.
-    runtime.write(lane.tables.counters, b"\1\0\0\0" * geometry.counter_words)
-    runtime.write(lane.tables.report, b"\1" * geometry.report_bytes)
-    found = lane.solve(data, params)
-    sizes = lane.table_sizes()
+    runtime.write(runner.tables.counters, b"\1\0\0\0" * geometry.counter_words)
+    runtime.write(runner.tables.report, b"\1" * geometry.report_bytes)
+    found = runner.solve(data, params)
+    sizes = runner.table_sizes()
 
     if known and geometry.spared_bits:
         # About 2 trees are zero but for each value of the spared bits, and are candidates too.

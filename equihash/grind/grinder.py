@@ -103,11 +103,11 @@ class Grinder:
         program = self._program(mode)
         for report in self._reports:
             self.runtime.write(report, bytes(_REPORT.size))
-        lanes = list(zip(self._queues, self._reports, strict=True))
+        queues = list(zip(self._queues, self._reports, strict=True))
         target_words = struct.unpack(">8I", target.to_bytes(32))
         running: deque[tuple[range, Queue, object]] = deque()
         try:
-            for queue, report in cycle(lanes):
+            for queue, report in cycle(queues):
                 size = self._launch_sizes.get(mode, _FIRST_LAUNCH)
                 part, nonces = nonces[:size], nonces[size:]
                 if part:
@@ -118,7 +118,7 @@ class Grinder:
                     running.append((part, queue, launch))
                 if not running:
                     return
-                if len(running) == len(lanes) or not part:
+                if len(running) == len(queues) or not part:
                     done, queue, _ = running.popleft()
                     began = time.perf_counter()
                     words = _REPORT.unpack(wait(queue))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from .._engine import cpu
 from ..device import Choice
 from ..errors import DeviceError, DeviceMemoryError
-from ..solver import Solver, Solvers, meeting
+from ..solver import Solver, Solvers, headers_meeting
 from .events import Tally
 from .job import Board, Job, Posting, Share
 
@@ -118,7 +118,7 @@ class Worker:
             tally.nonces += 1
             tally.solutions += len(result.solutions)
             tally.dropped += result.dropped
-            for header in meeting(result, job.target):
+            for header in headers_meeting(result, job.target):
                 self._outlet.offer(Share(job, header, self.device.id))
             if tally.paused or self.ending.is_set():
                 return True

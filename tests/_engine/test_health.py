@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from equihash import DeviceWarning, Params, Solver
-from equihash._engine.cpu import CpuLane
+from equihash._engine.cpu import CpuRunner
 from equihash._engine.health import Monitor, expected_solutions
 from equihash.backend import Found
 
@@ -58,7 +58,7 @@ def test_one_input_many_times_is_no_evidence():
 
 
 def test_a_device_that_finds_nothing_is_reported(monkeypatch, cli):
-    monkeypatch.setattr(CpuLane, "poll", lambda _: Found([], 0))
+    monkeypatch.setattr(CpuRunner, "poll", lambda _: Found([], 0))
     with Solver(SMALL, device="cpu") as solver, pytest.warns(DeviceWarning, match="cpu .* found 0"):
         list(solver.solve_many(random_inputs(1024)))
     outcome = cli("solve", "--params=96,5", "--nonces=64", "--device=cpu")

@@ -21,10 +21,10 @@ def clock(monkeypatch):
     return clock
 
 
-def backend(clock, lanes, ticks):
-    """Each of its lanes takes that many ticks, and finds its own input."""
+def backend(clock, runners, ticks):
+    """Each of its runners takes that many ticks, and finds its own input."""
 
-    class Lane:
+    class Runner:
         def start(self, data, _params, is_alone):
             self.data, self.due = data, clock.now + ticks
             made.starts += 1
@@ -34,8 +34,8 @@ def backend(clock, lanes, ticks):
 
         cancel = close = lambda _: None
 
-    plan = Plan(card(id=f"opencl:{ticks}"), "", lanes, 0)
-    made = SimpleNamespace(plan=plan, most_lanes=lanes, new_lane=Lane, starts=0)
+    plan = Plan(card(id=f"opencl:{ticks}"), "", runners, 0)
+    made = SimpleNamespace(plan=plan, most_runners=runners, new_runner=Runner, starts=0)
     return made
 
 

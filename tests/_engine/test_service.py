@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from equihash import DeviceError, Solver, SolverStateError
-from equihash._engine.cpu import CpuLane
+from equihash._engine.cpu import CpuRunner
 from equihash.backend import Found
 
 from ..support import SMALL, expected, mined, random_inputs, run_python
@@ -37,8 +37,8 @@ def endless(monkeypatch):
         else:
             real(self, data, params, is_alone)
 
-    begun, real = threading.Event(), CpuLane.start
-    monkeypatch.setattr(CpuLane, "start", start)
+    begun, real = threading.Event(), CpuRunner.start
+    monkeypatch.setattr(CpuRunner, "start", start)
     return begun
 
 
@@ -96,7 +96,7 @@ def test_futures_and_an_iterator_exclude_each_other(endless):
 
 
 def test_a_wrong_solution_fails_only_its_own_future(monkeypatch):
-    monkeypatch.setattr(CpuLane, "poll", lambda _: Found([mined().solution], 0))
+    monkeypatch.setattr(CpuRunner, "poll", lambda _: Found([mined().solution], 0))
     with Solver(SMALL, device="cpu") as solver:
         wrong, right = solver.submit(b"another input"), solver.submit(mined().data)
         assert isinstance(wrong.exception(PATIENCE), DeviceError)

@@ -6,7 +6,7 @@ from equihash import Params
 from equihash.gpu import planner
 from equihash.gpu.geometry import Geometry, words_for
 from equihash.gpu.layouts import candidates
-from equihash.gpu.pipeline import GpuLane, Pipeline
+from equihash.gpu.pipeline import GpuRunner, Pipeline
 from equihash.gpu.runtime import open_runtime
 
 from ..support import card, expected, random_inputs
@@ -73,13 +73,13 @@ def miniature(real):
 
 def check(device, geometry, inputs=3):
     """Solves that many inputs that have solutions, and compares them and each table's size."""
-    params, lane = geometry.params, GpuLane(Pipeline(open_runtime(device), geometry))
+    params, runner = geometry.params, GpuRunner(Pipeline(open_runtime(device), geometry))
     solvable = (data for data in random_inputs(30) if expected(data, params))
     for data in [next(solvable) for _ in range(inputs)]:
-        found = lane.solve(data, params)
+        found = runner.solve(data, params)
         assert sorted(found.encodings) == list(map(bytes, expected(data, params))), (
             "wrong solutions"
         )
         assert found.dropped == 0
         # Spared bits let more candidates into the last table, and fewer pairs into the one before.
-        assert lane.table_sizes()[:-2] == list(table_sizes(data, params))[:-2]
+        assert runner.table_sizes()[:-2] == list(table_sizes(data, params))[:-2]

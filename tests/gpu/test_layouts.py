@@ -7,7 +7,7 @@ import pytest
 from equihash import DeviceMemoryError, InputError, Params
 from equihash.gpu.capacity import growth
 from equihash.gpu.layouts import LAYOUTS, budget, candidates, fitted, in_flight, named
-from equihash.gpu.planner import plan
+from equihash.gpu.planner import derive_geometry
 
 from ..support import card
 from .miniature import DEFAULTS, miniature, steps
@@ -146,7 +146,7 @@ def test_a_named_layout_is_made_lean_only_if_it_must_be():
 
 @pytest.mark.parametrize("params", SETS, ids=str)
 def test_the_portable_layout_fits_any_gpu(params):
-    geometry = plan(params, LAYOUTS["portable"])
+    geometry = derive_geometry(params, LAYOUTS["portable"])
     assert geometry.local_bytes <= 32 << 10
     assert max(geometry.layout.group_size, geometry.hash_group_size) <= 256
 
@@ -195,7 +195,7 @@ def test_capacities_cover_the_largest_tables_seen():
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 @pytest.mark.parametrize("params", SETS, ids=str)
 def test_a_slot_holds_its_bits_and_a_reference_to_any_two_parents(params, layout):
-    for step in plan(params, layout).rounds:
+    for step in derive_geometry(params, layout).rounds:
         source, target = step.source, step.target
         pairs = step.parts * step.pairs if target.is_listed else source.slots**2
         assert 1 << target.reference_bits >= source.rows * pairs

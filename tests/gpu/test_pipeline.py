@@ -7,7 +7,7 @@ from equihash import DeviceError, DeviceMemoryError, Params, Solver, reference, 
 from equihash.gpu import backend, capacity, geometry, planner, programs
 from equihash.gpu.layouts import LAYOUTS, named
 from equihash.gpu.opencl import OpenCLQueue, OpenCLRuntime
-from equihash.gpu.pipeline import GpuLane, Pipeline
+from equihash.gpu.pipeline import GpuRunner, Pipeline
 from equihash.gpu.runtime import open_runtime
 
 from ..support import SMALL, expected, packaged, random_inputs, solutions_of
@@ -70,7 +70,7 @@ def test_a_lone_nonce_is_hashed_in_more_groups_than_those_of_a_stream(opencl, mo
 
 @pytest.mark.parametrize("banks", [2, 4])
 def test_tables_are_spread_over_as_many_buffers_as_it_takes(accelerator, banks):
-    whole = planner.plan(SMALL, named("sorted+lean"))
+    whole = planner.derive_geometry(SMALL, named("sorted+lean"))
     limits = dataclasses.replace(
         accelerator.limits, buffer_bytes=whole.placement.size * 3 // (2 * banks)
     )
@@ -78,9 +78,11 @@ def test_tables_are_spread_over_as_many_buffers_as_it_takes(accelerator, banks):
         dataclasses.replace(accelerator, limits=limits), SMALL, "sorted+lean"
     )
     assert opened.pipeline.geometry.banks == banks
-    lane = opened.new_lane()
+    runner = opened.new_runner()
     for data in random_inputs(30):
-        assert sorted(lane.solve(data, SMALL).encodings) == list(map(bytes, expected(data, SMALL)))
+        assert sorted(runner.solve(data, SMALL).encodings) == list(
+            map(bytes, expected(data, SMALL))
+        )
 
 
 def test_shared_rows_and_their_lists_take_turns_among_the_banks(accelerator):
@@ -92,12 +94,12 @@ def test_a_full_part_drops_entries_and_counts_them(opencl):
     whole = miniature.miniature(miniature.DEFAULTS["shared+lean"])
     params, (first, *later) = whole.params, whole.rounds
     tight = dataclasses.replace(whole, rounds=(dataclasses.replace(first, entries=176), *later))
-    lane, kept = GpuLane(Pipeline(open_runtime(opencl), tight)), 0
+    runner, kept = GpuRunner(Pipeline(open_runtime(opencl), tight)), 0
     for data in random_inputs(10):
         strings = (reference.string(data, i, params) for i in range(params.string_count))
         digits = (divmod(reference.digit(s, 0, params), 1 << first.key_bits) for s in strings)
         fills = Counter((row, key // first.keys) for row, key in digits)
-        found = lane.solve(data, params)
+        found = runner.solve(data, params)
         assert found.dropped == sum(max(0, fill - 176) for fill in fills.values()) > 0
         assert set(found.encodings) <= set(map(bytes, expected(data, params)))
         kept += len(found.encodings)
@@ -109,7 +111,7 @@ def test_a_full_shared_row_is_counted_once(opencl):
     first, *later = whole.rounds
     first = dataclasses.replace(first, source=dataclasses.replace(first.source, slots=256))
     tight = dataclasses.replace(whole, rounds=(first, *later))
-    found = GpuLane(Pipeline(open_runtime(opencl), tight)).solve(b"", whole.params)
+    found = GpuRunner(Pipeline(open_runtime(opencl), tight)).solve(b"", whole.params)
     assert found.dropped == whole.params.string_count - 256 * first.source.rows
 
 
@@ -120,9 +122,9 @@ def test_full_rows_and_lists_drop_entries_and_spoil_nothing(
 ):
     monkeypatch.setattr(capacity, "entries", lambda *_: slots)
     monkeypatch.setattr(capacity, "pairs", lambda *_: 2 * pairs)
-    plan = planner.plan(SMALL, LAYOUTS[layout])
-    lane = GpuLane(Pipeline(open_runtime(opencl), plan))
-    outcomes = {data: lane.solve(data, SMALL) for data in random_inputs(60, seed=1)}
+    plan = planner.derive_geometry(SMALL, LAYOUTS[layout])
+    runner = GpuRunner(Pipeline(open_runtime(opencl), plan))
+    outcomes = {data: runner.solve(data, SMALL) for data in random_inputs(60, seed=1)}
     for data, found in outcomes.items():
         assert all(verify(data, encoding, SMALL) for encoding in found.encodings)
         assert found.dropped or len(found.encodings) == len(expected(data, SMALL))
@@ -132,11 +134,11 @@ def test_full_rows_and_lists_drop_entries_and_spoil_nothing(
 def test_a_counter_far_past_its_row_leaves_its_neighbours_alone(opencl, monkeypatch):
     monkeypatch.setattr(capacity, "entries", lambda *_: 16)
     params = Params(96, 5)
-    plan = planner.plan(params, LAYOUTS["sorted"])
+    plan = planner.derive_geometry(params, LAYOUTS["sorted"])
     runtime = open_runtime(opencl)
-    lane = GpuLane(Pipeline(runtime, plan))
-    dropped = lane.solve(b"", params).dropped
-    counters = memoryview(runtime.read(lane.tables.counters)).cast("I")
+    runner = GpuRunner(Pipeline(runtime, plan))
+    dropped = runner.solve(b"", params).dropped
+    counters = memoryview(runtime.read(runner.tables.counters)).cast("I")
     assert sum(counters[: plan.counter_offset(1)]) == params.string_count
     assert dropped == params.string_count - 16 * plan.tables[0].rows
 
@@ -144,9 +146,9 @@ def test_a_counter_far_past_its_row_leaves_its_neighbours_alone(opencl, monkeypa
 def test_a_full_report_counts_the_solutions_that_it_turns_away(opencl, monkeypatch):
     monkeypatch.setattr(geometry.Geometry, "solutions", 2)
     record = next(r for r in packaged("complete_sets") if "many" in r["id"])
-    plan = planner.plan(SMALL, LAYOUTS["portable"])
-    lane = GpuLane(Pipeline(open_runtime(opencl), plan))
-    found = lane.solve(bytes.fromhex(record["input"]), SMALL)
+    plan = planner.derive_geometry(SMALL, LAYOUTS["portable"])
+    runner = GpuRunner(Pipeline(open_runtime(opencl), plan))
+    found = runner.solve(bytes.fromhex(record["input"]), SMALL)
     assert len(set(found.encodings) & set(solutions_of(record))) == 2
     assert found.dropped == len(record["solutions"]) - 2
 
@@ -162,7 +164,7 @@ def test_a_layout_on_undocumented_memory_falls_back(opencl, monkeypatch, caplog,
 
     real = programs.reset_kernel
     monkeypatch.setattr(programs, "reset_kernel", spoil_sorted)
-    reported = planner.plan(SMALL, LAYOUTS["portable"]).local_bytes
+    reported = planner.derive_geometry(SMALL, LAYOUTS["portable"]).local_bytes
     limits = dataclasses.replace(
         opencl.limits, local_bytes=reported, unreported_local_bytes=1 << 16
     )
@@ -192,6 +194,10 @@ def test_a_driver_that_refuses_memory_gets_a_smaller_layout_and_fewer_nonces(ope
         sizes.append(size)
         return real(self, size)
 
-    lean, sizes, real = planner.plan(SMALL, named("sorted+lean")), [], OpenCLRuntime.allocate
+    lean, sizes, real = (
+        planner.derive_geometry(SMALL, named("sorted+lean")),
+        [],
+        OpenCLRuntime.allocate,
+    )
     monkeypatch.setattr(OpenCLRuntime, "allocate", allocate)
     assert solves_like_the_reference(opencl, SMALL, random_inputs(20)).layout == "sorted+lean"

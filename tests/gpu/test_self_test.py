@@ -225,5 +225,5 @@ def test_chance_explains_the_true_tables_of_every_small_set():
     for params in (Params(n, k) for n, k in valid_sets() if n // (k + 1) <= 16):
         sizes = list(oracle.table_sizes(data, params, most=4 * params.string_count))
         sizes += [(0, 0)] * (params.k + 1 - len(sizes))
-        plan = planner.plan(params, layouts.LAYOUTS["portable"])
+        plan = planner.derive_geometry(params, layouts.LAYOUTS["portable"])
         assert self_test.against_chance(plan, sizes, Found([], 0)) is None, params

@@ -14,7 +14,7 @@ from equihash import DeviceError, DeviceMemoryError, Params, Solver, reference
 from equihash.gpu import programs
 from equihash.gpu.layouts import LAYOUTS
 from equihash.gpu.pipeline import Tables, hash_task
-from equihash.gpu.planner import plan
+from equihash.gpu.planner import derive_geometry
 from equihash.gpu.runtime import open_runtime, wait
 
 from ..gpu import miniature
@@ -34,7 +34,11 @@ from ..support import ROOT, SMALL, expected, packaged, random_inputs, run, run_p
 )
 def test_blake2b_equals_hashlibs(metal, params, length, digests_per_item):
     layout = dataclasses.replace(LAYOUTS["portable"], digests_per_item=digests_per_item)
-    geometry, runtime, (data,) = plan(params, layout), open_runtime(metal), random_inputs(1, length)
+    geometry, runtime, (data,) = (
+        derive_geometry(params, layout),
+        open_runtime(metal),
+        random_inputs(1, length),
+    )
     table = geometry.tables[0]
     tables = Tables(runtime, geometry)
     runtime.write(tables.counters, bytes(4 * geometry.counter_words))

@@ -9,7 +9,7 @@ import pytest
 
 from equihash import DeviceError
 from equihash._engine import cpu
-from equihash._engine.cpu import CpuLane
+from equihash._engine.cpu import CpuRunner
 from equihash.backend import Found
 from equihash.device import NVIDIA
 from equihash.mining import Progress, Tally, metrics, sensors, worker
@@ -24,8 +24,8 @@ def test_a_wrong_result_has_the_device_reopened_and_self_tested(serve, mine, mon
     def poll(self):
         return wrong.pop() if wrong else real(self)
 
-    wrong, real, tests = [Found([mined().solution], 0)] * 2, CpuLane.poll, []
-    monkeypatch.setattr(CpuLane, "poll", poll)
+    wrong, real, tests = [Found([mined().solution], 0)] * 2, CpuRunner.poll, []
+    monkeypatch.setattr(CpuRunner, "poll", poll)
     monkeypatch.setattr(cpu, "self_test", lambda: tests.append(1))
     server = serve(PoolServer())
     events = mine(pool_at(server), accepted=3)
@@ -42,8 +42,8 @@ def test_a_device_that_fails_now_and_then_is_never_given_up(serve, mine, monkeyp
         polls.append(found) if found else None
         return Found([mined().solution], 0) if found and len(polls) % 40 == 0 else found
 
-    polls, real = [], CpuLane.poll
-    monkeypatch.setattr(CpuLane, "poll", poll)
+    polls, real = [], CpuRunner.poll
+    monkeypatch.setattr(CpuRunner, "poll", poll)
     monkeypatch.setattr(worker, "_STEADY_SECONDS", 0)
     assert (
         mine(pool_at(serve(PoolServer())), until=lambda _: len(polls) > 400).errors.count("again")
@@ -62,7 +62,7 @@ def test_new_jobs_do_not_hide_a_hang(serve, mine, monkeypatch):
 
     ended = threading.Event()
     monkeypatch.setattr(worker, "HANG_SECONDS", 0.5)
-    monkeypatch.setattr(CpuLane, "poll", lambda _: None)
+    monkeypatch.setattr(CpuRunner, "poll", lambda _: None)
     with pytest.raises(DeviceError, match=r"cpu .* hangs"):
         mine(pool_at(serve(PoolServer(Busy))))
     assert not ended.is_set()

@@ -14,7 +14,7 @@ import trustme
 from equihash import DeviceMemoryError, Header, Params, SourceError
 from equihash.mining import Node, Pool, channel, fallbacks, remote
 from equihash.mining.secrecy import redacted
-from equihash.solver import Result, meeting
+from equihash.solver import Result, headers_meeting
 
 from ..support import SMALL, expected, json_lines, mined
 from .node import NodeServer
@@ -321,7 +321,7 @@ def test_a_pool_that_talks_but_never_answers_a_share_is_left(serve, mine, monkey
 def test_a_hash_equal_to_the_target_meets_it():
     header = mined()
     result, value = Result(header.data, expected(header.data, SMALL), 0), int(header.hash, 16)
-    assert [header in meeting(result, value - less) for less in (0, 1)] == [True, False]
+    assert [header in headers_meeting(result, value - less) for less in (0, 1)] == [True, False]
     assert [Header.meets(header, value - less) for less in (0, 1)] == [True, False]
 
 

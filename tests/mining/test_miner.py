@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from equihash import DeviceError, Header
-from equihash._engine.cpu import CpuLane
+from equihash._engine.cpu import CpuRunner
 from equihash.backend import Found
 from equihash.mining import Job, Pool
 from equihash.mining.job import Board
@@ -73,8 +73,8 @@ def test_a_new_job_does_not_wait_for_the_solve_in_hand(serve, mine, monkeypatch)
         else:
             real(self, data, params, is_alone)
 
-    stuck, real = threading.Event(), CpuLane.start
-    monkeypatch.setattr(CpuLane, "start", start)
+    stuck, real = threading.Event(), CpuRunner.start
+    monkeypatch.setattr(CpuRunner, "start", start)
     server = serve(PoolServer())
     mine(pool_at(server), accepted=1)
     assert (stuck.is_set(), server.accepted) == (True, ["1-1"])
@@ -88,7 +88,7 @@ def test_auto_falls_back_to_the_processor_and_says_so(serve, mine, stand_in_meta
 
 
 def test_a_yield_that_chance_cannot_explain_is_reported(serve, mine, monkeypatch):
-    monkeypatch.setattr(CpuLane, "poll", lambda _: Found([], 0))
+    monkeypatch.setattr(CpuRunner, "poll", lambda _: Found([], 0))
     events = mine(pool_at(serve(PoolServer())), until=lambda event: event.kind == "error")
     assert "found 0 solutions" in events.errors
 
@@ -98,7 +98,7 @@ def broken_cpu(monkeypatch):
     def poll(_):
         raise DeviceError("cpu is on fire.")
 
-    monkeypatch.setattr(CpuLane, "poll", poll)
+    monkeypatch.setattr(CpuRunner, "poll", poll)
 
 
 @pytest.mark.usefixtures("broken_cpu")

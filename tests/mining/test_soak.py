@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 from equihash import Header
-from equihash._engine.cpu import CpuLane
+from equihash._engine.cpu import CpuRunner
 from equihash.backend import Found
 from equihash.mining import Miner, Node, fallbacks, node, node_rpc, remote, worker
 from equihash.mining.fallbacks import Fallbacks
@@ -98,8 +98,8 @@ def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, monkeypatch):
     monkeypatch.setattr(node_rpc, "MAX_REPLY_BYTES", 1 << 18)
     monkeypatch.setattr(worker, "_STEADY_SECONDS", 0)
     rng, wrong, found = random.Random(1), [], {}
-    real_poll, real_offer = CpuLane.poll, Fallbacks.offer
-    monkeypatch.setattr(CpuLane, "poll", lambda self: wrong.pop() if wrong else real_poll(self))
+    real_poll, real_offer = CpuRunner.poll, Fallbacks.offer
+    monkeypatch.setattr(CpuRunner, "poll", lambda self: wrong.pop() if wrong else real_poll(self))
 
     def offer(self, share):
         if share.job.height is not None:
