@@ -1,15 +1,19 @@
 """The C verifier, for one solution or many."""
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby, islice
-from operator import itemgetter
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from functools import partial
+from typing import Generic, TypeVar
 
 from ._machine.host import thread_count
 from ._machine.native import c_params, ffi, lib
-from ._machine.threads import spread
-from .params import Params
+from ._machine.threads import ThreadPool
+from .params import ZCASH, Params
 from .solution import BytesLike, Solution, as_bytes, params_of
 from .verdict import Reason, Verdict
+
+T = TypeVar("T")
 
 # Indexed by equihash_verdict.
 _VERDICTS = (Verdict(), *map(Verdict, Reason))
@@ -41,29 +45,65 @@ def verify_many(
     """The verdicts of (data, solution) pairs, in order. `threads=None` uses every core."""
     threads = thread_count(threads)
     params_of(None, params)  # for its error
-
-    def batches() -> Iterator[tuple[list[tuple[bytes, bytes]], Params]]:
-        copies = (
-            (
-                params or params_of(solution, None),
-                (as_bytes(data, "data"), as_bytes(solution, "solution")),
-            )
-            for data, solution in pairs
-        )
-        for own, run in groupby(copies, itemgetter(0)):
-            while batch := [pair for _, pair in islice(run, _PAIRS_PER_BATCH)]:
-                yield batch, own
-
     verdicts: list[Verdict] = []
-    stream = batches()
-    # A few batches for each thread at a time, so that a long stream is never held whole.
-    while wave := list(islice(stream, 8 * threads)):
-        for batch_verdicts in spread(lambda batch: verify_batch(*batch), wave, threads):
-            verdicts += batch_verdicts
+    with closing(Batches[None](threads, lambda _, batch: verdicts.extend(batch))) as batches:
+        for data, solution in pairs:
+            own = params or params_of(solution, None)
+            batches.add(None, as_bytes(data, "data"), as_bytes(solution, "solution"), own)
+        batches.flush()
     return verdicts
 
 
-def verify_batch(batch: list[tuple[bytes, bytes]], params: Params) -> list[Verdict]:
+class Batches(Generic[T]):
+    """Private. Verifies a stream on several threads, and never holds it whole.
+
+    `on_verdicts` gets items and their verdicts in order, on the thread that adds them.
+    """
+
+    def __init__(self, threads: int, on_verdicts: Callable[[list[T], list[Verdict]], None]) -> None:
+        self._threads = threads
+        self._on_verdicts = on_verdicts
+        self._pool = ThreadPool(threads if threads > 1 else 0, "verify")
+        self._running: deque[tuple[list[T], Callable[[], list[Verdict]]]] = deque()
+        self._items: list[T] = []
+        self._pairs: list[tuple[bytes, bytes]] = []
+        self._params = ZCASH
+
+    def add(self, item: T, data: bytes, solution: bytes, params: Params) -> None:
+        if params is not self._params:
+            if params != self._params:
+                self._send()
+            self._params = params
+        self._items.append(item)
+        self._pairs.append((data, solution))
+        if len(self._items) == _PAIRS_PER_BATCH:
+            self._send()
+
+    def flush(self) -> None:
+        """Gives every verdict that is still owed. The caller verifies the last batch itself."""
+        items, pairs, self._items, self._pairs = self._items, self._pairs, [], []
+        verdicts = _verify_batch(pairs, self._params) if items else []
+        self._collect(leaving=0)
+        if items:
+            self._on_verdicts(items, verdicts)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _send(self) -> None:
+        items, pairs, self._items, self._pairs = self._items, self._pairs, [], []
+        if items:
+            wait = self._pool.submit(partial(_verify_batch, pairs, self._params))
+            self._running.append((items, wait))
+            self._collect(leaving=4 * self._threads)
+
+    def _collect(self, leaving: int) -> None:
+        while len(self._running) > leaving:
+            items, wait = self._running.popleft()
+            self._on_verdicts(items, wait())
+
+
+def _verify_batch(batch: list[tuple[bytes, bytes]], params: Params) -> list[Verdict]:
     """One call of the C library, on this thread."""
     struct = c_params(params)
     parts = [part for pair in batch for part in pair]

@@ -3,13 +3,15 @@
 import queue
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from .. import reference
 from .._machine import host
 from .._machine.native import c_params, ffi, lib
-from .._machine.threads import started
+from .._machine.threads import ThreadPool
 from ..backend import Found, Plan, mebibytes
 from ..device import Device, native_device
 from ..errors import DeviceError, DeviceMemoryError
@@ -78,37 +80,39 @@ class _Job:
 class _SharedState:
     """What the threads share. It has no way back to the backend, which can thus be collected."""
 
-    def __init__(self, params: Params, most_slots: int) -> None:
-        self.jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+    def __init__(self, params: Params, most_slots: int, threads: int) -> None:
+        self.pool = ThreadPool(threads, "cpu")
         self.is_closed = False
         self._params, self._most_slots = params, most_slots
-        # The latest to be used comes first, so that only threads that work at once need their own.
-        self.idle_tables = [new_tables(params, most_slots)]
+        # The latest to be used comes first, since it is likeliest to be in the cache.
+        self.idle_tables: queue.LifoQueue[Any] = queue.LifoQueue()
+        self.idle_tables.put(new_tables(params, most_slots))
 
-    def serve(self) -> None:
-        while job := self.jobs.get():
-            try:
-                self.solve(job)
-            except DeviceMemoryError:  # the threads that have tables go on without this one
-                self.jobs.put(job)
-                return
-        self.jobs.put(None)  # for the next thread
+    def start(self, job: _Job) -> None:
+        self.pool.run(partial(self._solve, job))
 
-    def solve(self, job: _Job) -> None:
+    def close(self, *, wait: bool) -> None:
+        self.is_closed = True
+        self.pool.close(wait=wait)
+
+    def _solve(self, job: _Job) -> None:
         if job.is_cancelled or self.is_closed:
             return
+        tables = self._take_tables()
         try:
-            tables = self.idle_tables.pop()
-        except IndexError:
-            tables = new_tables(self._params, self._most_slots)
-        lib.equihash_solver_start(tables, job.data, len(job.data))
-        found = steps(tables, self._params, lambda: job.is_cancelled or self.is_closed)
-        self.idle_tables.append(tables)
+            lib.equihash_solver_start(tables, job.data, len(job.data))
+            found = steps(tables, self._params, lambda: job.is_cancelled or self.is_closed)
+        finally:
+            self.idle_tables.put(tables)
         job.outcome = found
 
-    def close(self) -> None:
-        self.is_closed = True
-        self.jobs.put(None)
+    def _take_tables(self) -> Any:
+        """Only threads that work at the same time need tables of their own."""
+        with suppress(queue.Empty):
+            return self.idle_tables.get_nowait()
+        with suppress(DeviceMemoryError):
+            return new_tables(self._params, self._most_slots)
+        return self.idle_tables.get()  # another thread's, once it is done
 
 
 class CpuBackend:
@@ -122,23 +126,21 @@ class CpuBackend:
         cap: int | None = None,
     ) -> None:
         wanted = fitting_threads(params, threads, cap)
-        self._shared = shared = _SharedState(params, most_slots)
-        weakref.finalize(self, shared.close).atexit = False
-        self._threads = list(filter(None, (started(shared.serve, "cpu") for _ in range(wanted))))
-        size = lib.equihash_solver_size(c_params(params))
-        self.plan = Plan(device, "native", len(self._threads) or 1, size)
+        self._shared = shared = _SharedState(params, most_slots, wanted)
+        weakref.finalize(self, shared.close, wait=False).atexit = False
+        for _ in range(wanted):
+            shared.pool.grow()
+        started, size = len(shared.pool.threads), lib.equihash_solver_size(c_params(params))
+        self.plan = Plan(device, "native", started or 1, size)
         # An input waits behind each thread, so that none idles until the next poll.
-        self.most_runners = 2 * len(self._threads) or 1
+        self.most_runners = 2 * started or 1
 
     def new_runner(self) -> "CpuRunner":
-        # Where no thread can be started, the caller's own does the work.
-        return CpuRunner(self._shared.jobs.put if self._threads else self._shared.solve)
+        return CpuRunner(self._shared.start)
 
     def close(self) -> None:
-        self._shared.close()
-        for thread in self._threads:
-            thread.join()
-        self._shared.idle_tables.clear()
+        self._shared.close(wait=True)
+        self._shared.idle_tables = queue.LifoQueue()
 
 
 class CpuRunner:

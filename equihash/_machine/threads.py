@@ -1,16 +1,84 @@
-"""Threads that help where they can be had.
+"""A pool of threads. Where no thread can be started, the caller's own does the work.
 
 `concurrent.futures` is avoided here: it refuses work once the main thread has ended, and a Ctrl-C
 at the wrong instant leaves one of its locks held.
 """
 
 import threading
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
-T = TypeVar("T")
 R = TypeVar("R")
+
+
+class ThreadPool:
+    """Starts up to `size` threads as jobs come. With `idle_seconds` they end after that long
+    without a job, and a program waits for them when it ends. Otherwise they wait for `close`."""
+
+    def __init__(self, size: int, name: str, idle_seconds: float | None = None) -> None:
+        self._size, self._name, self._idle_seconds = size, f"equihash-{name}", idle_seconds
+        self._jobs: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
+        self.threads: set[threading.Thread] = set()
+        self._lock = threading.Lock()
+
+    def grow(self) -> bool:
+        """Starts one more thread if the pool and the system allow. Says whether it has any."""
+        with self._lock, suppress(RuntimeError):
+            if len(self.threads) < self._size:
+                is_daemon = self._idle_seconds is None
+                thread = threading.Thread(target=self._work, name=self._name, daemon=is_daemon)
+                thread.start()
+                self.threads.add(thread)
+        return bool(self.threads)
+
+    def run(self, job: Callable[[], object]) -> None:
+        self._jobs.put(job)
+        if not self.grow():
+            with suppress(Empty):
+                while waiting := self._jobs.get_nowait():
+                    waiting()
+
+    def submit(self, function: Callable[[], R]) -> Callable[[], R]:
+        """Gives a function that waits for the result, and returns it or raises its error."""
+        outcome: SimpleQueue[tuple[R] | Exception] = SimpleQueue()
+
+        def job() -> None:
+            try:
+                outcome.put((function(),))
+            except Exception as error:
+                outcome.put(error)
+
+        def wait() -> R:
+            if isinstance(result := outcome.get(), Exception):
+                raise result
+            return result[0]
+
+        self.run(job)
+        return wait
+
+    def close(self, *, wait: bool = True) -> None:
+        """Drops the jobs that have not begun, and ends the threads."""
+        with suppress(Empty):
+            while True:
+                self._jobs.get_nowait()
+        self._jobs.put(None)
+        for thread in self.threads.copy() if wait else ():
+            thread.join()
+
+    def _work(self) -> None:
+        while True:
+            try:
+                job = self._jobs.get(timeout=self._idle_seconds)
+            except Empty:
+                with self._lock:
+                    if self._jobs.empty():  # or a job came just now, and counts on this thread
+                        return self.threads.discard(threading.current_thread())
+            else:
+                if job is None:
+                    return self._jobs.put(None)  # for the next thread
+                job()
 
 
 def started(
@@ -23,33 +91,3 @@ def started(
     except RuntimeError:
         return None
     return thread
-
-
-def spread(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
-    """`map` on up to that many threads, of which the caller's is one.
-
-    As with `map`, the error raised is the earliest item's, whichever thread failed first.
-    """
-    waiting, results, errors = deque(enumerate(items)), dict[int, R](), dict[int, Exception]()
-
-    def work() -> None:
-        while not errors:
-            try:
-                number, item = waiting.popleft()
-            except IndexError:
-                return
-            try:
-                results[number] = function(item)
-            except Exception as error:
-                errors[number] = error
-
-    try:
-        helpers = [started(work, "helper") for _ in range(min(threads, len(items)) - 1)]
-        work()
-    finally:
-        waiting.clear()
-    for helper in filter(None, helpers):
-        helper.join()
-    if errors:
-        raise errors.pop(min(errors))
-    return [results[number] for number in range(len(items))]

@@ -19,8 +19,8 @@ from ..header import DATA_SIZE
 from ..header_chain import HeaderChain
 from ..params import ZCASH, Params, params_for, solution_sizes
 from ..solution import Solution, without_prefix
+from ..verifier import Batches
 from . import options, sources
-from .batches import Batches
 from .output import Status, counted, note, progress
 from .verify_report import Case, ChainSummary, Report
 

@@ -1,14 +1,16 @@
 """What the pipeline needs from a GPU interface. Every failure is a `DeviceError`."""
 
 import os
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from .._machine.host import core_count
 from .._machine.runtimes import RUNTIMES
-from .._machine.threads import spread
+from .._machine.threads import ThreadPool
 from ..backend import pause
 from ..device import Device
 from ..errors import DeviceError
@@ -98,7 +100,12 @@ def refuse_after_fork(name: str, loaded_by: int) -> None:
 
 def build_all(runtime: Runtime, kernels: Sequence[Kernel]) -> list[Program]:
     """Builds on every core, since a compiler takes most of a second for each kernel."""
-    return spread(runtime.build, kernels, core_count())
+    pool = ThreadPool(core_count(), "build")
+    try:
+        builds = [pool.submit(partial(runtime.build, kernel)) for kernel in kernels]
+        return [result() for result in builds]
+    finally:
+        pool.close(wait=not isinstance(sys.exception(), KeyboardInterrupt))
 
 
 def wait(queue: Queue) -> bytes:

@@ -1,5 +1,7 @@
 import dataclasses
+import threading
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,7 +10,7 @@ from equihash.gpu import backend, capacity, geometry, planner, programs
 from equihash.gpu.layouts import LAYOUTS, named
 from equihash.gpu.opencl import OpenCLQueue, OpenCLRuntime
 from equihash.gpu.pipeline import GpuRunner, Pipeline
-from equihash.gpu.runtime import open_runtime
+from equihash.gpu.runtime import build_all, open_runtime
 
 from ..support import SMALL, expected, packaged, random_inputs, solutions_of
 from . import miniature
@@ -52,6 +54,19 @@ def test_layouts_equal_the_reference_at_full_size(accelerator, layout):
     with Solver(device=accelerator.id, layout=layout) as solver:
         found = solver.solve(bytes.fromhex(record["input"]))
     assert list(map(bytes, found)) == solutions_of(record)
+
+
+def test_the_earliest_kernels_build_error_is_raised_though_a_later_one_failed_first(monkeypatch):
+    def build(kernel):
+        if kernel == "earlier":
+            assert later_failed.wait(60)
+        later_failed.set()
+        raise DeviceError(kernel)
+
+    later_failed = threading.Event()
+    monkeypatch.setattr("equihash.gpu.runtime.core_count", lambda: 2)
+    with pytest.raises(DeviceError, match="earlier"):
+        build_all(SimpleNamespace(build=build), ["earlier", "later"])
 
 
 def test_a_lone_nonce_is_hashed_in_more_groups_than_those_of_a_stream(opencl, monkeypatch):
