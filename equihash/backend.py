@@ -35,7 +35,7 @@ class Plan:
 
 
 class Runner(Protocol):
-    """Room for one input at a time. Only `close` waits for the device."""
+    """Solves one input at a time. Only `close` waits for the device."""
 
     def start(self, data: bytes, params: Params, is_alone: bool) -> None:
         """`is_alone` says that the device has no other input, so only the latency counts."""
@@ -44,7 +44,10 @@ class Runner(Protocol):
         """The outcome of the latest `start`, or None while it runs."""
 
     def cancel(self) -> None:
-        """Says that the outcome is no longer wanted. The runner may be started again at once."""
+        """Says that the outcome is no longer wanted. The runner may be started again at once.
+
+        The processor stops the work. A GPU finishes it, and starts the next input afterwards.
+        """
 
     def close(self) -> None: ...
 

@@ -3,23 +3,23 @@
 import os
 import threading
 import warnings
-import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from ._checks import instance, optional_integer
 from ._encoding.wire import hash_meets, with_size
 from ._engine.cpu import CpuBackend
-from ._engine.health import Monitor
-from ._engine.scheduler import Scheduler
+from ._engine.health import LIKELY_CAUSES, Monitor, verified_solutions
+from ._engine.scheduler import Scheduler, Task
 from ._engine.service import Request, Service
+from ._engine.stream import solve_in_order
 from ._machine.host import memory_cap, thread_count
 from .backend import Backend, Found, Plan
 from .device import Choice, Device, choices_for, open_first
-from .errors import DeviceError, DeviceWarning, InputError, SolverStateError
+from .errors import DeviceWarning, InputError, SolverStateError
 from .gpu import tuned
 from .gpu.backend import GpuBackend, open_backend
 from .gpu.profile import Stage, profile
@@ -27,11 +27,8 @@ from .header import Header
 from .params import ZCASH, Params
 from .solution import BytesLike, Solution, as_bytes
 from .target import checked_target
-from .verifier import verify
 
 T = TypeVar("T")
-
-_LIKELY_CAUSES = "Its memory, its clocks or its driver may be at fault."
 
 
 @dataclass(frozen=True)
@@ -77,30 +74,23 @@ class Solver:
         self._on_warning = on_warning
         self._process = os.getpid()
         self._service = Service(self._scheduler)
-        # Busy is read off the iterator itself, since a Ctrl-C could skip the release of a lock.
-        self._user: Callable[[], Any] = lambda: None
-        self._searcher: int | None = None  # the thread whose `search` is done with that iterator
-        self._claiming = threading.Lock()
         self._closed = False
 
     def solve(self, data: BytesLike) -> list[Solution]:
         """The solutions of `data`, every byte hashed before the index, sorted by bytes."""
-        if self._service.has_work and self._service.is_other_thread:
+        if self._service.has_futures() and not self._service.is_in_callback():
             return self.submit(data).result().solutions
         (result,) = self.solve_many([data])
         return result.solutions
 
     def submit(self, data: BytesLike) -> Future[Result]:
-        """Starts on `data`, from any thread. Cancelling the future stops the work on it.
+        """Starts on `data`, from any thread. The future is answered as soon as `data` is solved.
 
         For asyncio, await `asyncio.wrap_future(solver.submit(data))`.
         """
         self._check_usable()
-        request = Request(as_bytes(data, "data"), Future(), self._verified)
-        with self._claiming:
-            self._check_no_iterator()
-            self._service.add(request)
-        self._service.help_out()
+        request = Request(Task(as_bytes(data, "data")), Future(), self._verified)
+        self._service.add(request)
         return request.future
 
     def solve_many(
@@ -137,12 +127,14 @@ class Solver:
         target = header.target if target is None else checked_target(target)
         if nonces is not None and nonces < 0:
             raise InputError(f"nonces must not be negative, and is {nonces}")
-        with closing(self.solve_many(header.inputs(nonces), stop=stop)) as results:
+        results = self.solve_many(header.inputs(nonces), stop=stop)
+        try:  # not `closing`, which a Ctrl-C could interrupt, and so leave the solver busy
             for result in results:
                 on_result(result)
                 if mined := next(headers_meeting(result, target), None):
-                    self._searcher = threading.get_ident()
                     return mined
+        finally:
+            results.close()
         return None
 
     def profile(self, inputs: Iterable[BytesLike]) -> list[Stage]:
@@ -166,7 +158,7 @@ class Solver:
     def _results(
         self, inputs: Iterator[bytes], stop: threading.Event | None
     ) -> Generator[Result, None, None]:
-        with closing(self._scheduler.run(inputs, stop)) as outcomes:
+        with closing(solve_in_order(self._scheduler, inputs, stop)) as outcomes:
             for data, device, found in outcomes:
                 yield self._verified(data, device, found)
                 self._check_usable()
@@ -178,36 +170,20 @@ class Solver:
                 return
 
     def _verified(self, data: bytes, device: Device, found: Found) -> Result:
-        result = verified(self.params, data, device, found)
+        result = Result(data, verified_solutions(self.params, data, device, found), found.dropped)
         if complaint := self._monitors[device.id].add(data, len(result.solutions), result.dropped):
-            self._on_warning(f"{device} {complaint}. {_LIKELY_CAUSES}")
+            self._on_warning(f"{device} {complaint}. {LIKELY_CAUSES}")
         return result
 
     def _exclusive(self, work: Generator[T, None, None]) -> Generator[T, None, None]:
         """`work`, which has the devices to itself from its first step to its end."""
-
-        def claiming() -> Generator[T, None, None]:
-            self._check_usable()
-            with self._claiming:
-                self._check_no_iterator()
-                if self._service.has_work:
-                    raise SolverStateError("the solver is busy with inputs given to submit")
-                self._user, self._searcher = user, None
-            self._service.wait_until_idle()
+        self._check_usable()
+        try:
+            self._service.claim_for(work)
             yield from work
-
-        iterator = claiming()
-        user = weakref.ref(iterator)
-        return iterator
-
-    def _check_no_iterator(self) -> None:
-        # A thread that is here has left its search, even if a Ctrl-C kept that from closing.
-        iterator = self._user()
-        if iterator and iterator.gi_frame and self._searcher != threading.get_ident():
-            raise SolverStateError(
-                "the solver is busy: another thread is using it, or an iterator from solve_many "
-                "is neither finished nor closed"
-            )
+        finally:
+            if self._service.iterator is work:
+                self._service.iterator = None
 
     def _check_usable(self) -> None:
         if os.getpid() != self._process:
@@ -223,54 +199,12 @@ def solve(data: BytesLike, params: Params = ZCASH, *, device: str = "auto") -> l
         return solver.solve(data)
 
 
-class Solvers:
-    """For work whose parameters change: opens a solver when it is first needed, and holds one at
-    a time, for the sake of memory."""
-
-    def __init__(
-        self,
-        device: str | Choice,
-        threads: int | None,
-        on_open: Callable[[Solver], None] = lambda _: None,
-        **options: Any,
-    ) -> None:
-        self._options = {"device": device, "threads": threads, **options}
-        self._on_open = on_open
-        self._solver: Solver | None = None
-
-    def has(self, params: Params) -> bool:
-        return self._solver is not None and self._solver.params == params
-
-    def get(self, params: Params) -> Solver:
-        if self._solver is None or self._solver.params != params:
-            self.close()
-            self._solver = Solver(params, **self._options)
-            self._on_open(self._solver)
-        return self._solver
-
-    def close(self) -> None:
-        solver, self._solver = self._solver, None
-        if solver:
-            solver.close()
-
-
 def headers_meeting(result: Result, target: int) -> Iterator[Header]:
     """The headers, one for each of a result's solutions, whose hash meets `target`."""
     for solution in result.solutions:
         raw = result.data + with_size(solution.encoding)
         if hash_meets(raw, target):
             yield Header.from_bytes(raw)
-
-
-def verified(params: Params, data: bytes, device: Device, found: Found) -> Result:
-    solutions = [Solution(encoding, params) for encoding in sorted(set(found.encodings))]
-    for solution in solutions:
-        if not (verdict := verify(data, solution, params)):
-            raise DeviceError(
-                f"{device} gave a wrong {params} solution ({verdict.reason}) for the input "
-                f"{data.hex()}. {_LIKELY_CAUSES}"
-            )
-    return Result(data, solutions, found.dropped)
 
 
 def _open_backend(

@@ -1,13 +1,15 @@
-"""Notices a device that finds too few solutions or drops too many entries.
-
-Each solution is verified, so what a faulty device can still do unseen is lose them.
-"""
+"""Notices a faulty device: one that gives a wrong solution, finds too few, or drops too many
+entries."""
 
 import math
 from dataclasses import dataclass
 
-from ..backend import USUAL_DROPS
+from ..backend import USUAL_DROPS, Found
+from ..device import Device
+from ..errors import DeviceError
 from ..params import Params
+from ..solution import Solution
+from ..verifier import verify
 
 # Of nonces that drop more by chance: one in 2,000 at (200,9), and up to one in 240 in shared rows.
 _OVERFLOW_SHARE = 0.005
@@ -15,6 +17,20 @@ _OVERFLOW_SHARE = 0.005
 _WINDOWS = (64, 256, 1024, 4096, 16384)
 _SIGMAS = 7.0
 _LEAST_YIELD = 0.99
+
+LIKELY_CAUSES = "Its memory, its clocks or its driver may be at fault."
+
+
+def verified_solutions(params: Params, data: bytes, device: Device, found: Found) -> list[Solution]:
+    """Sorted by bytes. A wrong one raises `DeviceError`."""
+    solutions = [Solution(encoding, params) for encoding in sorted(set(found.encodings))]
+    for solution in solutions:
+        if not (verdict := verify(data, solution, params)):
+            raise DeviceError(
+                f"{device} gave a wrong {params} solution ({verdict.reason}) for the input "
+                f"{data.hex()}. {LIKELY_CAUSES}"
+            )
+    return solutions
 
 
 def expected_solutions(params: Params) -> float:

@@ -1,13 +1,12 @@
-"""Keeps every runner of every device busy, and hands the outcomes back in the inputs' order.
+"""Shares tasks among the devices. Any thread may add, poll and cancel.
 
-A slow device must not hold up a fast one. So a device that has run out of inputs of its own races
-the others for theirs, and one that loses such a race badly is given none for a while.
+A slow device must not hold up a fast one. So a device with nothing else to do starts a backup of
+another's task, and the first result counts. A device that is far too slow gets no task for a while.
 """
 
 import threading
 import time
-from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,41 +15,34 @@ from ..device import Device
 from ..errors import DeviceError, DeviceMemoryError, SolverStateError
 from ..params import Params
 
-# How many outcomes, for each runner, may wait behind a slower device's.
-_BACKLOG = 8
-# How many times as long as the race took its loser rests, so that trying it again costs little.
-_REST = 200
+# A device that a backup overtook waits this many times as long as that task took.
+_BACKOFF = 200
 
 
 @dataclass(eq=False)
-class Flight:
+class Task:
     data: bytes
-    owner: "_Pool"  # that had it first
-    started: float
-    number: int  # among the run's inputs
-    is_raced: bool = False
-    outcome: tuple[Device, Found] | None = None
+    outcome: tuple[Device, Found] | None = None  # set by `Scheduler.poll`
+    started: float = 0.0
+    first_worker: "_Worker | None" = None  # the device that was given this task first
+    has_backup: bool = False
 
 
-class _Pool:
-    """One device's runners, made as they are first needed."""
+class _Worker:
+    """One device. Its runners are made as they are needed, and are idle unless in `running`."""
 
     def __init__(self, backend: Backend) -> None:
-        self.backend = backend
-        self.limit = backend.most_runners
+        self.backend, self.limit = backend, backend.most_runners
         self.runners: list[Runner] = []
-        self.idle: list[Runner] = []
-        self.running: deque[tuple[Runner, Flight]] = deque()
-        self.landings = 0
-        self.latest_landing = 0.0
-        self.rests_until = 0.0
+        self.running: dict[Runner, Task] = {}
+        self.finished_count, self.last_finish, self.backoff_until = 0, 0.0, 0.0
 
     def has_room(self) -> bool:
-        return len(self.running) < self.limit and time.perf_counter() >= self.rests_until
+        return len(self.running) < self.limit and time.perf_counter() >= self.backoff_until
 
-    def start(self, flight: Flight, params: Params) -> bool:
+    def start(self, task: Task, params: Params) -> bool:
         """False if the device turns out to have no memory for another runner."""
-        if not self.idle:
+        if len(self.running) == len(self.runners):
             try:
                 self.runners.append(self.backend.new_runner())
             except DeviceMemoryError:
@@ -58,163 +50,101 @@ class _Pool:
                     raise
                 self.limit = len(self.runners)
                 return False
-            self.idle.append(self.runners[-1])
-        runner = self.idle.pop()
-        runner.start(flight.data, params, is_alone=not self.running)
-        self.running.append((runner, flight))
+        runner = next(runner for runner in self.runners if runner not in self.running)
+        runner.start(task.data, params, is_alone=not self.running)
+        self.running[runner] = task
         return True
 
-    def collect(self) -> Flight | None:
-        """The oldest flight, if it has landed."""
-        if not self.running:
-            return None
-        runner, flight = self.running[0]
-        if (found := runner.poll()) is None:
-            return None
-        flight.outcome = self.backend.plan.device, found
-        self.running.popleft()
-        self.idle.append(runner)
-        self.landings += 1
-        self.latest_landing = time.perf_counter()
-        return flight
-
-    def give_up(self, flight: Flight) -> bool:
-        """Whether it was working on that flight."""
-        for runner, running in self.running:
-            if running is flight:
-                runner.cancel()
-                self.running.remove((runner, flight))
-                self.idle.append(runner)
-                return True
-        return False
-
-    def abandon(self) -> None:
-        for runner in self.runners:
+    def cancel(self, task: Task) -> bool:
+        """Whether it was working on that task."""
+        runner = next((each for each, running in self.running.items() if running is task), None)
+        if runner:
+            del self.running[runner]  # first, or a Ctrl-C could leave it busy for ever
             runner.cancel()
-        self.running.clear()
-        self.idle = self.runners[::-1]
+        return runner is not None
 
 
 class Scheduler:
     def __init__(self, backends: Sequence[Backend], params: Params) -> None:
         self._params = params
-        self._pools = [_Pool(backend) for backend in backends]  # the most productive first
-        self._most_flights = _BACKLOG * sum(pool.limit for pool in self._pools)
-        # Held whenever runners are touched, so that any thread may close.
+        self._workers = [_Worker(backend) for backend in backends]  # the most productive first
+        self.capacity = sum(worker.limit for worker in self._workers)  # tasks that run at once
+        self._tasks: list[Task] = []  # unfinished, the oldest first
         self._lock = threading.RLock()
-        self._latest_run: object = None
 
-    def run(
-        self,
-        inputs: Iterator[bytes | None],
-        stop: threading.Event | None,
-        cancelled: set[int] | None = None,
-    ) -> Generator[tuple[bytes, Device, Found], None, None]:
-        """An error from `inputs` is raised after the outcomes of the inputs before it.
+    def has_room(self) -> bool:
+        return any(map(_Worker.has_room, self._open_workers()))
 
-        An input of None means that there is none just now. Any thread may add an input's number to
-        `cancelled`, and its outcome is then empty.
+    def add(self, task: Task) -> None:
+        """Without room, the task waits until `poll` finds some."""
+        with self._lock:
+            task.started = time.perf_counter()
+            self._tasks.append(task)
+            self._start(task)
+
+    def poll(self) -> bool:
+        """Gives each finished task its outcome, and says whether there was any."""
+        with self._lock:
+            count = len(self._tasks)
+            for worker in self._open_workers():
+                for runner, task in list(worker.running.items()):
+                    if (found := runner.poll()) is not None:
+                        del worker.running[runner]
+                        self._finish(task, worker, found)
+            for task in self._tasks:
+                if not task.first_worker:
+                    self._start(task)
+            return len(self._tasks) < count
+
+    def wait(self, *, is_held_up: bool = False) -> None:
+        """Starts backups, and sleeps briefly. It is for a caller that has nothing to add.
+
+        Only an idle device starts backups, unless the caller `is_held_up` by the oldest task.
         """
-        flights: deque[Flight] = deque()
-        drawn: bytes | None = None
-        end: Exception | None = None
-        count, self._latest_run = 0, flights
-        self._abandon()  # a Ctrl-C may have kept the last run from doing it
-        try:
-            while not (stop and stop.is_set()):
-                while cancelled:
-                    self._cancel(cancelled.pop(), flights)
-                has_landed = self._collect()
-                # Refilling comes first, so that devices work while the caller verifies.
-                while pool := self._with_room():
-                    if drawn is None and end is None and len(flights) < self._most_flights:
-                        try:
-                            drawn = next(inputs)
-                        except Exception as error:
-                            end = error
-                    if drawn is None:
-                        self._race(flights)
-                        break
-                    if self._start(pool, flight := Flight(drawn, pool, time.perf_counter(), count)):
-                        flights.append(flight)
-                        drawn, count = None, count + 1
-                if not flights:
-                    break
-                if outcome := flights[0].outcome:
-                    yield flights.popleft().data, *outcome
-                elif not has_landed:
-                    pause(flights[0].started, work_queued=len(flights) > 1)
-            if end is not None and not isinstance(end, StopIteration):
-                raise end
-        finally:
-            end = None  # its traceback leads back here, and the cycle would hold the devices
-            if self._latest_run is flights:  # this may be the late collection of an old run
-                self._abandon()
+        with self._lock:
+            tasks = self._tasks.copy()
+            for worker in filter(_Worker.has_room, self._open_workers()):
+                if is_held_up or all(task.first_worker is not worker for task in tasks):
+                    for task in tasks:
+                        is_others = task.first_worker not in (None, worker)
+                        if is_others and not task.has_backup and worker.has_room():
+                            task.has_backup = worker.start(task, self._params)
+        if tasks:
+            pause(tasks[0].started, work_queued=len(tasks) > 1)
+
+    def cancel(self, task: Task) -> None:
+        with self._lock:
+            self._tasks = [other for other in self._tasks if other is not task]
+            for worker in self._workers:
+                worker.cancel(task)
 
     def close(self) -> None:
         with self._lock:
-            pools, self._pools = self._pools, []
-            for pool in pools:
-                pool.abandon()
-            for pool in pools:
-                for runner in pool.runners:
+            workers, self._workers, self._tasks = self._workers, [], []
+            for worker in workers:
+                for runner in worker.runners:
                     with suppress(DeviceError):  # a failed device has nothing left to wait for
                         runner.close()
-                pool.runners = pool.idle = []
-                pool.backend.close()
+                worker.runners, worker.running = [], {}
+                worker.backend.close()
 
-    def _abandon(self) -> None:
-        with self._lock:
-            for pool in self._pools:
-                pool.abandon()
-
-    def _cancel(self, number: int, flights: deque[Flight]) -> None:
-        with self._lock:
-            for flight in flights:
-                if flight.number == number:
-                    flight.outcome = flight.owner.backend.plan.device, Found([], 0)
-                    for pool in self._pools:
-                        pool.give_up(flight)
-
-    def _open_pools(self) -> list[_Pool]:
-        if pools := self._pools:
-            return pools
+    def _open_workers(self) -> list[_Worker]:
+        if workers := self._workers:
+            return workers
         raise SolverStateError("the solver was closed while it was solving")
 
-    def _with_room(self) -> _Pool | None:
-        return next(filter(_Pool.has_room, self._open_pools()), None)
+    def _start(self, task: Task) -> None:
+        with_room = filter(_Worker.has_room, self._open_workers())
+        task.first_worker = next((w for w in with_room if w.start(task, self._params)), None)
 
-    def _start(self, pool: _Pool, flight: Flight) -> bool:
-        with self._lock:
-            self._open_pools()
-            return pool.start(flight, self._params)
-
-    def _race(self, flights: deque[Flight]) -> None:
-        """At the end of the inputs only an idle device races, since the others are no hindrance."""
-        is_held_up = len(flights) >= self._most_flights
-        for pool in filter(_Pool.has_room, self._open_pools()):
-            if is_held_up or all(flight.owner is not pool for _, flight in pool.running):
-                for flight in flights:
-                    is_open = not (flight.outcome or flight.is_raced or flight.owner is pool)
-                    if is_open and pool.has_room():
-                        flight.is_raced = self._start(pool, flight)
-
-    def _collect(self) -> bool:
-        with self._lock:
-            has_landed = False
-            for pool in self._open_pools():
-                if flight := pool.collect():
-                    has_landed = True
-                    if flight.is_raced:
-                        self._end_race(flight)
-            if has_landed and len(self._pools) > 1:
-                self._pools.sort(key=lambda pool: -pool.landings)
-                self._pools[0].rests_until = 0.0
-            return has_landed
-
-    def _end_race(self, flight: Flight) -> None:
-        now = time.perf_counter()
-        for pool in self._pools:
-            # A device that has landed others meanwhile lost by chance.
-            if pool.give_up(flight) and pool.latest_landing < flight.started:
-                pool.rests_until = now + _REST * (now - flight.started)
+    def _finish(self, task: Task, winner: _Worker, found: Found) -> None:
+        now = winner.last_finish = time.perf_counter()
+        winner.finished_count += 1
+        for worker in self._workers if task.has_backup else ():
+            # A device that has finished other tasks meanwhile was overtaken by chance.
+            if worker.cancel(task) and worker.last_finish < task.started:
+                worker.backoff_until = now + _BACKOFF * (now - task.started)
+        self._workers = sorted(self._workers, key=lambda worker: -worker.finished_count)
+        self._workers[0].backoff_until = 0.0
+        self._tasks = [other for other in self._tasks if other is not task]
+        task.outcome = winner.backend.plan.device, found

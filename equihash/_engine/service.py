@@ -1,124 +1,107 @@
 """`Solver.submit`: one thread feeds the devices with whatever any thread has asked for."""
 
-import itertools
-import queue
+import logging
+import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import closing, suppress
-from functools import partial
 from typing import Any, NamedTuple
 
-from .._machine.threads import started
+from .._machine.threads import ThreadPool
 from ..backend import Found
 from ..device import Device
-from .scheduler import Scheduler
+from ..errors import SolverStateError
+from .scheduler import Scheduler, Task
 
-# The thread ends after this long without a request, so that it never keeps a program alive.
-_IDLE_SECONDS = 0.1
+log = logging.getLogger(__name__)
 
 
 class Request(NamedTuple):
-    data: bytes
+    task: Task
     future: Future[Any]  # stays pending until it is answered, so that it can be cancelled
     finish: Callable[[bytes, Device, Found], object]  # makes its result
 
 
 class Service:
+    """A solver has one owner at a time: one iterator, or the pending futures together."""
+
     def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
-        self._unanswered: set[Future[Any]] = set()
-        self._thread: threading.Thread | None = None
-        self._thread_lock = threading.Lock()
-        self._scheduling = threading.Lock()  # held while the scheduler is in use
+        # An iterator gives its claim up by a plain assignment, which no Ctrl-C can interrupt.
+        self.iterator: object = None
+        self._futures: set[Future[Any]] = set()
+        self._claiming = threading.Lock()
+        self._scheduler, self._waiting = scheduler, deque[Request]()
+        self._pool = ThreadPool(1, "service", idle_seconds=0.1)
 
-    @property
-    def has_work(self) -> bool:
-        if self._thread is threading.current_thread():  # a future's callback
-            return True
-        return not all(future.cancelled() for future in self._unanswered.copy())
+    def has_futures(self) -> bool:
+        return not all(future.cancelled() for future in self._futures.copy())
 
-    @property
-    def is_other_thread(self) -> bool:
-        return self._thread is not threading.current_thread()
+    def is_in_callback(self) -> bool:
+        return threading.current_thread() in self._pool.threads
 
-    def wait_until_idle(self) -> None:
-        """The last answer is given a moment before the scheduler is free."""
-        with self._scheduling:
-            pass
+    def claim_for(self, iterator: object) -> None:
+        with self._claiming:
+            self._check_no_iterator()
+            if self.has_futures() or self.is_in_callback():
+                raise SolverStateError("the solver is busy with inputs given to submit")
+            self.iterator = iterator
 
     def add(self, request: Request) -> None:
-        with self._thread_lock:
-            self._unanswered.add(request.future)
-            self._requests.put(request)
-            self._thread = self._thread or started(self._serve, "service", daemon=False)
+        with self._claiming:
+            self._check_no_iterator()
+            self._futures.add(request.future)
+            self._waiting.append(request)
+        self._pool.run(self._answer_all)
 
-    def help_out(self) -> None:
-        """Where no thread could be started, the caller's own does the work."""
-        with suppress(queue.Empty):
-            while not self._thread:
-                self._answer_all(self._requests.get_nowait())
+    def _check_no_iterator(self) -> None:
+        if self.iterator is not None:
+            raise SolverStateError(
+                "the solver is busy: another thread is using it, or an iterator from solve_many "
+                "is neither finished nor closed"
+            )
 
-    def _serve(self) -> None:
-        while True:
+    def _answer_all(self) -> None:
+        scheduler, running = self._scheduler, list[Request]()
+        while running or self._waiting:
+            failure, has_finished = None, False
             try:
-                self._answer_all(self._requests.get(timeout=_IDLE_SECONDS))
-            except queue.Empty:
-                with self._thread_lock:
-                    if self._requests.empty():
-                        self._thread = None
-                        return
-
-    def _answer_all(self, first: Request) -> None:
-        """Runs until no request is left."""
-        if first.future.cancelled():  # the scheduler may by now be another caller's
-            self._is_wanted(first.future)
-            return
-        flying, cancelled = deque([first]), set[int]()
-        with self._scheduling:
-            try:
-                inputs = self._inputs(flying, cancelled)
-                with closing(self._scheduler.run(inputs, None, cancelled)) as outcomes:
-                    for outcome in outcomes:
-                        self._answer(flying.popleft(), outcome)
+                has_finished = bool(running) and scheduler.poll()
+                while self._waiting and (not running or scheduler.has_room()):
+                    running.append(request := self._waiting.popleft())
+                    if _is_wanted(request.future):
+                        scheduler.add(request.task)
+                if not has_finished and all(_is_wanted(request.future) for request in running):
+                    scheduler.wait()
             except Exception as error:
-                for request in flying:
-                    if self._is_wanted(request.future):
-                        request.future.set_exception(error)
+                failure = error
+            for request in running.copy():
+                if failure or request.task.outcome or not _is_wanted(request.future):
+                    running.remove(request)
+                    self._answer(request, failure)
 
-    def _inputs(self, flying: deque[Request], cancelled: set[int]) -> Iterator[bytes | None]:
-        def note(number: int, future: Future[Any]) -> None:
-            if future.cancelled():
-                cancelled.add(number)
-
-        for number in itertools.count():
-            flying[-1].future.add_done_callback(partial(note, number))
-            yield flying[-1].data
-            while not (request := self._next_request()):
-                if not flying:
-                    return
-                yield None
-            flying.append(request)
-
-    def _next_request(self) -> Request | None:
-        with suppress(queue.Empty):
-            while (request := self._requests.get_nowait()).future.cancelled():
-                self._is_wanted(request.future)
-            return request
-        return None
-
-    def _answer(self, request: Request, outcome: tuple[bytes, Device, Found]) -> None:
-        if self._is_wanted(request.future):
+    def _answer(self, request: Request, failure: BaseException | None) -> None:
+        task, future, finish = request
+        self._scheduler.cancel(task)
+        self._futures.discard(future)
+        try:
+            if not _is_wanted(future):
+                future.cancel()
+            if not future.set_running_or_notify_cancel():
+                return None
+            if not task.outcome:
+                return future.set_exception(failure)
             try:
-                result = request.finish(*outcome)
-            except Exception as error:
-                request.future.set_exception(error)
-            else:
-                request.future.set_result(result)
+                result = finish(task.data, *task.outcome)
+            except BaseException as error:
+                return future.set_exception(error)
+            future.set_result(result)
+        except BaseException:  # a future catches its callbacks' errors, but not SystemExit
+            log.exception("A future's callback raised")
 
-    def _is_wanted(self, future: Future[Any]) -> bool:
-        """Ends a future's waiting. If it was cancelled, that wakes whoever waits for it."""
-        self._unanswered.discard(future)
-        return future.set_running_or_notify_cancel()
+
+def _is_wanted(future: Future[Any]) -> bool:
+    """A program waits for its futures when it ends, unless Ctrl-C has ended it."""
+    last_error = getattr(sys, "last_value", None)
+    is_ended = isinstance(last_error, KeyboardInterrupt) and not threading.main_thread().is_alive()
+    return not (future.cancelled() or is_ended)

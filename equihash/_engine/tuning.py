@@ -17,8 +17,9 @@ from ..gpu.runtime import open_runtime
 from ..gpu.tuned import FLIGHTS, GROUP_SIZES, Setting
 from ..header import ZCASH_GENESIS
 from ..params import Params
-from ..solver import verified
+from .health import verified_solutions
 from .scheduler import Scheduler
+from .stream import solve_in_order
 
 _TIMED_SECONDS = 0.8
 # A later trial must win by more than the clock's noise.
@@ -169,8 +170,8 @@ def time_nonce(
     turn = backend.most_runners
     with closing(Scheduler([backend], params)) as scheduler:
         began = 0.0
-        for count, outcome in enumerate(scheduler.run(inputs, None), start=-2 * turn):
-            verified(params, *outcome)
+        for count, outcome in enumerate(solve_in_order(scheduler, inputs), start=-2 * turn):
+            verified_solutions(params, *outcome)
             heartbeat()
             now = time.perf_counter()
             if count == 0:

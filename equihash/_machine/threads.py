@@ -79,15 +79,3 @@ class ThreadPool:
                 if job is None:
                     return self._jobs.put(None)  # for the next thread
                 job()
-
-
-def started(
-    target: Callable[[], object], name: str, *, daemon: bool = True
-) -> threading.Thread | None:
-    """None if the system or the interpreter allows no more threads."""
-    thread = threading.Thread(target=target, name=f"equihash-{name}", daemon=daemon)
-    try:
-        thread.start()
-    except RuntimeError:
-        return None
-    return thread

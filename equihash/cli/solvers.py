@@ -4,8 +4,10 @@ from contextlib import closing
 from functools import partial
 
 from .._engine.health import expected_solutions
+from .._engine.solver_cache import SolverCache
 from ..header import NONCE_SIZE, Header
-from ..solver import Result, Solver, Solvers
+from ..params import Params
+from ..solver import Result, Solver
 from .options import Hardware
 from .output import note, progress, warn
 
@@ -14,11 +16,15 @@ _NEXT_TO_NONE = 1e-3
 _UNITS = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60))
 
 
-def opened(hardware: Hardware) -> closing[Solvers]:
-    def announce(solver: Solver) -> None:
-        note(f"Solving {solver.params} on {describe_devices(solver)}.")
+def opened(hardware: Hardware) -> closing[SolverCache[Solver]]:
+    keywords = hardware.keywords()
 
-    return closing(Solvers(**hardware.keywords(), on_open=announce, on_warning=warn))
+    def open_solver(params: Params) -> Solver:
+        solver = Solver(params, **keywords, on_warning=warn)
+        note(f"Solving {params} on {describe_devices(solver)}.")
+        return solver
+
+    return closing(SolverCache(open_solver))
 
 
 def search(

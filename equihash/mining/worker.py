@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 from .._engine import cpu
+from .._engine.solver_cache import SolverCache
 from ..device import Choice
 from ..errors import DeviceError, DeviceMemoryError
-from ..solver import Solver, Solvers, headers_meeting
+from ..solver import Solver, headers_meeting
 from .events import Tally
 from .job import Board, Job, Posting, Share
 
@@ -51,7 +53,8 @@ class Worker:
         # A daemon, since one that hangs in a driver must not keep the process alive.
         self.thread = threading.Thread(target=self._run, name=THREAD_NAME, daemon=True)
         self._choice, self._board, self._tallies, self._outlet = choice, board, tallies, outlet
-        self._solvers = Solvers(choice, threads, self._opened, memory=memory, on_warning=_raise)
+        solver = partial(Solver, device=choice, threads=threads, memory=memory, on_warning=_raise)
+        self._solvers = SolverCache(lambda params: self._opened(solver(params)))
         self._expected: tuple[float, float] | None = None  # since when, and for how long
         self._found = 0.0  # when it last found a solution
 
@@ -127,7 +130,7 @@ class Worker:
     def _slowness(self, job: Job) -> int:
         return max(1, job.params.string_count >> 22) if self.device.kind == "cpu" else 1
 
-    def _opened(self, solver: Solver) -> None:
+    def _opened(self, solver: Solver) -> Solver:
         chosen, opened = self._choice.device, solver.plans[0].device
         is_chosen = opened.id == chosen.id or opened.is_twin_of(chosen)
         self.device, self._expected = chosen if is_chosen else opened, None
@@ -135,6 +138,7 @@ class Worker:
         if not is_chosen:
             message = f"{chosen} cannot hold {solver.params}, so {opened} mines in its place."
             self._outlet.report(message, opened.id)
+        return solver
 
 
 def _raise(complaint: str) -> None:

@@ -12,6 +12,7 @@ import equihash
 from equihash import DeviceMemoryError, Params, Solver, reference
 from equihash._engine import cpu
 from equihash._engine.scheduler import Scheduler
+from equihash._engine.stream import solve_in_order
 from equihash._machine import host
 from equihash.device import native_device
 
@@ -55,7 +56,7 @@ def test_a_thread_takes_at_most_250_mib():
 
 def solve_in_short_rows(data, most_slots):
     backend = cpu.CpuBackend(native_device(), SMALL, threads=1, most_slots=most_slots)
-    (outcome,) = Scheduler([backend], SMALL).run(iter([data]), stop=None)
+    (outcome,) = solve_in_order(Scheduler([backend], SMALL), iter([data]))
     backend.close()
     return outcome[-1]
 
@@ -91,6 +92,20 @@ def test_auto_takes_a_gpu_or_else_the_native_solver():
     has_gpu = any(device.kind == "gpu" for device in equihash.devices())
     with Solver(SMALL) as solver:
         assert (solver.plans[0].device.id == "cpu") != has_gpu
+
+
+def test_threads_that_get_no_tables_wait_for_those_of_another(monkeypatch):
+    def refuse(*_):
+        raise DeviceMemoryError("full")
+
+    inputs = random_inputs(200)
+    with Solver(SMALL, device="cpu", threads=4) as solver:
+        monkeypatch.setattr(cpu, "new_tables", refuse)
+        held = solver._backends[0]._shared.idle_tables
+        tables = held.get()
+        threading.Timer(0.2, held.put, [tables]).start()  # by then every thread has been refused
+        futures = list(map(solver.submit, inputs))
+        assert [f.result(60).solutions for f in futures] == [expected(d, SMALL) for d in inputs]
 
 
 def test_closing_ends_the_threads():

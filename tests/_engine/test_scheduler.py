@@ -4,7 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from equihash import DeviceMemoryError
 from equihash._engine import scheduler
+from equihash._engine.stream import solve_in_order
 from equihash.backend import Found, Plan
 
 from ..support import SMALL, card
@@ -32,10 +34,14 @@ def backend(clock, runners, ticks):
         def poll(self):
             return Found([self.data], 0) if clock.now >= self.due else None
 
-        cancel = close = lambda _: None
+        def cancel(self):
+            made.cancels += 1
+
+        def close(self):
+            pass
 
     plan = Plan(card(id=f"opencl:{ticks}"), "", runners, 0)
-    made = SimpleNamespace(plan=plan, most_runners=runners, new_runner=Runner, starts=0)
+    made = SimpleNamespace(plan=plan, most_runners=runners, new_runner=Runner, starts=0, cancels=0)
     return made
 
 
@@ -43,7 +49,8 @@ def ticks_for(clock, backends, batches):
     began, running = clock.now, scheduler.Scheduler(backends, SMALL)
     for count in batches:
         inputs = [b"%d" % number for number in range(count)]
-        outcomes = [(data, *found.encodings) for data, _, found in running.run(iter(inputs), None)]
+        stream = solve_in_order(running, iter(inputs))
+        outcomes = [(data, *found.encodings) for data, _, found in stream]
         assert outcomes == [(data, data) for data in inputs]
     return clock.now - began
 
@@ -67,3 +74,64 @@ def test_a_device_too_slow_to_help_is_seldom_bothered(clock):
     slow = backend(clock, 32, 5000)
     ticks_for(clock, [backend(clock, 6, 6), slow], [20000])
     assert slow.starts <= 64
+
+
+def test_a_cancelled_task_frees_its_runner_and_never_gets_an_outcome(clock):
+    device = backend(clock, 1, 5)
+    running, first, second = (
+        scheduler.Scheduler([device], SMALL),
+        *map(scheduler.Task, (b"1", b"2")),
+    )
+    running.add(first)
+    assert not running.has_room()
+    running.cancel(first)
+    assert (running.has_room(), device.cancels) == (True, 1)
+    running.add(second)
+    clock.now += 5
+    assert running.poll()
+    assert (first.outcome, second.outcome[1].encodings) == (None, [b"2"])
+
+
+def test_a_task_waits_if_the_device_has_no_memory_for_another_runner(clock):
+    def new_runner():
+        if device.starts:
+            raise DeviceMemoryError("full")
+        return real()
+
+    device = backend(clock, 4, 5)
+    real, device.new_runner = device.new_runner, new_runner
+    assert ticks_for(clock, [device], [10]) == 50
+
+
+def test_an_outcome_does_not_wait_for_an_older_task(clock):
+    running = scheduler.Scheduler([backend(clock, 1, 100), backend(clock, 1, 1)], SMALL)
+    slow, fast = map(scheduler.Task, (b"slow", b"fast"))
+    running.add(slow)
+    running.add(fast)
+    running.wait()
+    assert (running.poll(), bool(slow.outcome), bool(fast.outcome)) == (True, False, True)
+
+
+def test_a_stream_reads_only_so_far_ahead_of_a_slow_task(clock):
+    def inputs():
+        while True:
+            drawn.append(b"")
+            assert len(drawn) <= 8 * 2
+            yield b""
+
+    drawn, device = [], backend(clock, 2, 1)
+    real = device.new_runner
+    stuck = real()
+    stuck.poll = lambda: Found([], 0) if clock.now > 100 else None
+    device.new_runner = iter([stuck, real()]).__next__
+    assert next(solve_in_order(scheduler.Scheduler([device], SMALL), inputs()))
+    assert len(drawn) == 16
+
+
+def test_leaving_a_stream_cancels_its_tasks(clock):
+    device = backend(clock, 3, 5)
+    running = scheduler.Scheduler([device], SMALL)
+    stream = solve_in_order(running, iter([b""] * 9))
+    next(stream)
+    stream.close()
+    assert (device.cancels, running.has_room()) == (3, True)

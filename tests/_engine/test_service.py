@@ -4,7 +4,6 @@ import asyncio
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing
 
 import pytest
 
@@ -40,6 +39,14 @@ def endless(monkeypatch):
     begun, real = threading.Event(), CpuRunner.start
     monkeypatch.setattr(CpuRunner, "start", start)
     return begun
+
+
+@pytest.fixture
+def held(monkeypatch):
+    """The CPU solver gives no outcome until this is set."""
+    release, real = threading.Event(), CpuRunner.poll
+    monkeypatch.setattr(CpuRunner, "poll", lambda self: real(self) if release.is_set() else None)
+    return release
 
 
 def test_each_reply_comes_before_the_next_request(solver):
@@ -103,22 +110,82 @@ def test_a_wrong_solution_fails_only_its_own_future(monkeypatch):
         assert list(map(bytes, right.result(PATIENCE).solutions)) == [mined().solution]
 
 
-def test_an_interrupt_just_as_a_search_ends_leaves_the_solver_free(solver, monkeypatch):
-    def interrupt(*_):
+def test_a_future_is_answered_before_an_earlier_one_that_takes_longer(endless):
+    with Solver(SMALL, device="cpu", threads=1) as solver:
+        stuck, *others = map(solver.submit, [ENDLESS, *INPUTS])
+        assert [future.result(PATIENCE).solutions for future in others] == RIGHT
+        assert not stuck.done()
+
+
+@pytest.mark.parametrize("error", [SystemExit, KeyboardInterrupt])
+def test_a_callback_that_exits_does_not_stop_later_futures(held, caplog, error):
+    def callback(_):
+        raise error
+
+    with Solver(SMALL, device="cpu") as solver:
+        first = solver.submit(b"")
+        first.add_done_callback(callback)
+        held.set()
+        first.result(PATIENCE)
+        assert solver.submit(INPUTS[0]).result(PATIENCE).solutions == RIGHT[0]
+    assert "callback raised" in caplog.text
+
+
+def test_a_callback_cannot_solve_since_it_would_wait_for_itself(held):
+    def callback(_):
+        with pytest.raises(SolverStateError, match="busy"):
+            solver.solve(b"")
+        refused.set()
+
+    refused = threading.Event()
+    with Solver(SMALL, device="cpu") as solver:
+        solver.submit(b"").add_done_callback(callback)
+        held.set()
+        assert refused.wait(PATIENCE)
+
+
+def test_solve_joins_the_pending_futures(endless):
+    with Solver(SMALL, device="cpu") as solver:
+        solver.submit(ENDLESS)
+        assert solver.solve(INPUTS[0]) == RIGHT[0]
+
+
+def test_cancelled_futures_leave_the_solver_free_at_once(endless):
+    with Solver(SMALL, device="cpu", threads=1) as solver:
+        for _ in range(3):  # more often than it has runners
+            endless.clear()
+            stuck = solver.submit(ENDLESS)
+            assert endless.wait(PATIENCE)
+            stuck.cancel()
+            assert [result.solutions for result in solver.solve_many(INPUTS)] == RIGHT
+
+
+def test_an_error_that_ends_a_search_leaves_the_solver_free(solver):
+    def interrupt(_):
         raise KeyboardInterrupt
 
-    class Unclosing(closing):
-        __exit__ = interrupt
-
-    def closing_once(iterator):
-        monkeypatch.undo()
-        return Unclosing(iterator)
-
-    monkeypatch.setattr("equihash.solver.closing", closing_once)
     with pytest.raises(KeyboardInterrupt) as interrupted:
-        solver.search(mined())
+        solver.search(mined(), on_result=interrupt)
     assert interrupted.tb  # which keeps the search's iterator alive, as a prompt would
     assert solver.solve(INPUTS[0]) == RIGHT[0]
+
+
+PENDING = """
+import equihash
+solver = equihash.Solver(equihash.Params(96, 5), device="cpu", threads=1)
+futures = [solver.submit(bytes([number % 256])) for number in range({count})]
+futures[-1].add_done_callback(lambda last: print("cancelled" if last.cancelled() else "solved"))
+{ending}
+"""
+
+
+@pytest.mark.parametrize(
+    ("count", "ending", "last"),
+    [(20, "", "solved"), (20_000, "raise KeyboardInterrupt", "cancelled")],
+)
+def test_a_program_waits_for_its_futures_unless_ctrl_c_ended_it(count, ending, last):
+    done = run_python(PENDING.format(count=count, ending=ending), check=False, timeout=PATIENCE)
+    assert done.stdout == f"{last}\n"
 
 
 WORK = f"""
