@@ -188,7 +188,9 @@ class OpenCLQueue:
         self._action = f"working on {name}"
         self._report = report
         self._launched: list[cl.Event] = []
-        self._read: cl.Event | None = None
+        # Dropping the event of an unfinished read waits for it, and holds Python's lock meanwhile.
+        # So those of cancelled inputs are kept until they are done. The latest comes last.
+        self._reads: list[cl.Event] = []
         # Only a read into memory that the driver has pinned returns without waiting.
         pinned = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, report.size)
         access = cl.map_flags.READ | cl.map_flags.WRITE
@@ -203,13 +205,13 @@ class OpenCLQueue:
                 enqueue(queue, launch.handle, launch.global_size, launch.local_size)
                 for launch in launches
             ]
-            self._read = cl.enqueue_copy(queue, self._host, self._report, is_blocking=False)
+            self._reads = [read for read in self._reads if read.command_execution_status > 0]
+            self._reads.append(cl.enqueue_copy(queue, self._host, self._report, is_blocking=False))
             queue.flush()
 
     def report(self) -> bytes | None:
-        assert self._read is not None
         with _reporting(self._action):
-            status = self._read.command_execution_status
+            status = self._reads[-1].command_execution_status
         if status < 0:
             raise DeviceError(f"OpenCL failed while {self._action}: status {status}")
         return self._host.tobytes() if status == cl.command_execution_status.COMPLETE else None

@@ -12,7 +12,7 @@ from equihash.gpu.opencl import OpenCLQueue, OpenCLRuntime
 from equihash.gpu.pipeline import GpuRunner, Pipeline
 from equihash.gpu.runtime import build_all, open_runtime
 
-from ..support import SMALL, expected, packaged, random_inputs, solutions_of
+from ..support import SMALL, expected, packaged, random_inputs, run_python, solutions_of
 from . import miniature
 
 
@@ -67,6 +67,29 @@ def test_the_earliest_kernels_build_error_is_raised_though_a_later_one_failed_fi
     monkeypatch.setattr("equihash.gpu.runtime.core_count", lambda: 2)
     with pytest.raises(DeviceError, match="earlier"):
         build_all(SimpleNamespace(build=build), ["earlier", "later"])
+
+
+def test_starting_again_after_a_cancel_does_not_wait_for_the_device(opencl):
+    """The queue is held until the second start has returned, so waiting would never end."""
+    source = f"""
+import pyopencl as cl
+from equihash import Params, reference
+from equihash.device import choose
+from equihash.gpu import backend, runtime
+params, data = Params(48, 5), bytes(range(11, 151))
+runner = backend.open_backend(choose({opencl.id!r})[0], params).new_runner()
+hold = cl.UserEvent(runner.queue.handle.context)
+cl.enqueue_barrier(runner.queue.handle, wait_for=[hold])
+runner.start(bytes(140), params, True)
+runner.cancel()
+runner.start(data, params, True)
+hold.set_status(cl.command_execution_status.COMPLETE)
+runtime.wait(runner.queue)
+print(sorted(runner.poll().encodings) == list(map(bytes, reference.solve(data, params))))
+runner.solve(data, params)
+print(len(runner.queue._reads))
+"""
+    assert run_python(source, timeout=120).stdout == "True\n1\n"
 
 
 def test_a_lone_nonce_is_hashed_in_more_groups_than_those_of_a_stream(opencl, monkeypatch):
