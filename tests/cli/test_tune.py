@@ -8,11 +8,13 @@ from equihash import DeviceError, Params, Solver
 from equihash._engine import tuning
 from equihash._engine.tuning import time_nonce
 from equihash._machine.child_process import ChildProcess, HangError
+from equihash.backend import Found
 from equihash.device import choose
 from equihash.gpu import layouts, programs, tuned
+from equihash.gpu.pipeline import GpuRunner
 from equihash.gpu.tuned import Setting
 
-from ..support import SMALL, card, expected, random_inputs
+from ..support import SMALL, card, expected, mined, random_inputs
 
 CHOSEN = Setting("compact+lean", 256, 4)
 pytestmark = pytest.mark.usefixtures("home")
@@ -95,6 +97,14 @@ def test_a_setting_that_fails_its_self_test_never_wins(stand_in_cuda, cli, plant
     (report,) = cli("tune", "--params=48,5", "--seconds=1", "--json").lines
     assert "self-test" in report["trials"][0]["fault"]
     assert "sorted" not in report["winner"]["layout"]
+
+
+def test_a_setting_that_gives_a_wrong_solution_while_it_is_timed_fails(
+    stand_in_cuda, cli, monkeypatch
+):
+    monkeypatch.setattr(GpuRunner, "poll", lambda _: Found([mined().solution], 0))
+    outcome = cli("tune", "--params=48,5", "--seconds=1")
+    assert (outcome.status, "gave a wrong (48,5) solution" in outcome.err) == (3, True)
 
 
 def test_auto_takes_the_runtime_that_won(stand_in_cuda, opencl, monkeypatch, cli, times):
