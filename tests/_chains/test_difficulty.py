@@ -3,7 +3,17 @@ import pytest
 from equihash._chains.difficulty import MAINNET, TESTNET, Past
 from equihash.target import bits_from_target, target_from_bits
 
+from . import mainnet
+
 TARGET = target_from_bits(0x1C100000)
+
+
+@pytest.mark.parametrize(("blocks", "history"), [(mainnet.FIRST, 0), (mainnet.LATER, 28)])
+def test_real_blocks_have_the_only_bits_allowed(blocks, history):
+    past = [Past(time, target_from_bits(bits)) for _, time, bits in blocks]
+    for number, (height, time, bits) in enumerate(blocks):
+        right = [bits] if number >= history else None
+        assert MAINNET.allowed_bits(height, time, past[:number]) == right, height
 
 
 @pytest.mark.parametrize(
