@@ -5,6 +5,7 @@ import pytest
 
 from equihash import Header, HeaderChain, InputError, Params
 
+from ._chains import mainnet
 from .formats.blocks import chain
 from .support import SMALL, header_of, reply_of
 
@@ -18,6 +19,21 @@ def run(cases):
 
 def rules(broken):
     return [text.partition(":")[0] for text in broken]
+
+
+def made_up(blocks):
+    """Linked headers with these times and bits, and no work in them."""
+    headers, previous = [], "ab" * 32
+    for _, time, bits in blocks:
+        headers.append(Header(previous_hash=previous, time=time, bits=bits, solution=b""))
+        previous = headers[-1].hash
+    return headers
+
+
+def link_all(followed, headers):
+    """What they break, apart from their lack of work."""
+    broken = [text for header in headers for text in followed.link(header)]
+    return [text for text in broken if not text.startswith("target: the block hash")]
 
 
 def test_real_headers_form_a_chain(run):
@@ -80,6 +96,40 @@ def test_a_time_lies_after_the_median_and_within_90_minutes(
         followed.link(header)
     median = sorted(header.time for header in run[20:31])[5]
     assert ("time" in rules(followed.link(run[31].replace(time=median + offset)))) == broken
+
+
+@pytest.mark.parametrize(
+    ("blocks", "difficulty", "time"), [(mainnet.FIRST, 21, 21), (mainnet.LATER, 4, 21)]
+)
+def test_real_times_and_bits_hold(blocks, difficulty, time):
+    followed = HeaderChain("zcash", blocks[0][0])
+    assert link_all(followed, made_up(blocks)) == []
+    assert (followed.checked["difficulty"], followed.checked["time"]) == (difficulty, time)
+
+
+def test_a_broken_link_starts_the_history_anew():
+    followed = HeaderChain("zcash", FIRST_HEIGHT)
+    headers = made_up(mainnet.LATER[:20]) + made_up(mainnet.LATER[20:])
+    assert rules(link_all(followed, headers)) == ["previous hash"]
+    assert (followed.checked["difficulty"], followed.checked["time"]) == (0, 9 + 1)
+
+
+def test_unusable_bits_start_the_history_anew():
+    followed, blocks = HeaderChain("zcash", FIRST_HEIGHT), list(mainnet.LATER)
+    blocks[19] = (*blocks[19][:2], 0)
+    assert link_all(followed, made_up(blocks)) == ["target: bits 00000000 give a target of zero"]
+    assert [followed.checked[rule] for rule in ("target", "difficulty", "time")] == [32, 0, 8 + 1]
+
+
+def test_unusable_bits_do_not_hide_a_broken_link():
+    headers = made_up([(0, 0, 0)]) * 2
+    assert rules(link_all(HeaderChain(SMALL), headers)) == ["target", "previous hash", "target"]
+
+
+def test_the_history_is_as_long_as_the_widest_window_needs():
+    followed = HeaderChain("zcash", 3_543_405)
+    assert link_all(followed, made_up((n, 50 * n, 0x1F07FFFF) for n in range(120))) == []
+    assert (followed.checked["difficulty"], len(followed._past)) == (120 - 113, 113)
 
 
 def test_each_rule_of_any_chain_is_named():
