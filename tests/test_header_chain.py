@@ -88,14 +88,74 @@ def test_a_real_testnet_header_takes_the_limit_after_a_long_gap(public):
         (5401, 653_606 - 31, "zcash-testnet", True),
     ],
 )
-def test_a_time_lies_after_the_median_and_within_90_minutes(
-    run, offset, height, chain_name, broken
-):
-    followed = HeaderChain(chain_name, height)
-    for header in run[:31]:
-        followed.link(header)
-    median = sorted(header.time for header in run[20:31])[5]
-    assert ("time" in rules(followed.link(run[31].replace(time=median + offset)))) == broken
+def test_a_time_lies_after_the_median_and_within_90_minutes(offset, height, chain_name, broken):
+    followed, (*earlier, last) = HeaderChain(chain_name, height), made_up(mainnet.LATER)
+    link_all(followed, earlier)
+    median = sorted(header.time for header in earlier[-11:])[5]
+    assert ("time" in rules(followed.link(last.replace(time=median + offset)))) == broken
+
+
+@pytest.mark.parametrize(
+    ("times", "broken"),
+    [
+        ([0, 9000, 14400], []),
+        ([0, 9000, 14401], ["time: it is 14401, and should be at most 14400"]),
+        ([7, 7], ["time: it is 7, and should be later than 7"]),
+    ],
+)
+def test_the_mainnets_times_have_an_upper_bound_from_height_2(times, broken):
+    headers = made_up((height, time, 0x1F07FFFF) for height, time in enumerate(times))
+    assert link_all(HeaderChain("zcash", 0), headers) == broken
+
+
+@pytest.mark.parametrize(
+    ("bits", "broken"),
+    [
+        (0x2007FFFF, []),
+        (0x2006B851, []),  # 84% of the limit
+        (0x2006B850, ["difficulty: bits are 2006b850, and should be 2007ffff"]),
+    ],
+)
+def test_an_early_testnet_header_may_have_either_bits(bits, broken):
+    headers = made_up([(0, 0, 0x2007FFFF), (1, 1, bits)])
+    assert link_all(HeaderChain("zcash-testnet", 0), headers) == broken
+
+
+@pytest.mark.parametrize(("excess", "broken"), [(0, []), (1, ["target"])])
+def test_a_hash_may_equal_the_target(monkeypatch, excess, broken):
+    monkeypatch.setattr(Header, "hash", f"{(0xFFFF << 208) + excess:064x}")
+    assert rules(HeaderChain(SMALL).link(Header(bits=0x1D00FFFF))) == broken
+
+
+@pytest.mark.parametrize("name", [SMALL, "komodo"])
+def test_the_work_of_headers_adds_up(name):
+    followed = HeaderChain(name)
+    link_all(followed, chain(3))
+    assert followed.work == 3 * 2  # half of all hashes meet their target
+
+
+@pytest.mark.parametrize(
+    ("given", "stated", "height", "broken"),
+    [(None, None, 0, []), (None, 7, 7, []), (0, 7, 0, ["height"]), (5, None, 5, [])],
+)
+def test_the_first_height_is_given_or_stated_or_that_of_a_genesis(given, stated, height, broken):
+    followed = HeaderChain(SMALL, given)
+    assert (rules(followed.link(chain(3)[0], stated)), followed.height) == (broken, height)
+
+
+def test_a_genesis_after_another_header_tells_no_height():
+    followed = HeaderChain(SMALL)
+    link_all(followed, chain(3)[1::-1])
+    assert followed.height is None
+
+
+@pytest.mark.parametrize(
+    ("height", "size", "n"),
+    [(159_999, 100, 200), (160_000, 100, 144), (160_010, 1344, 200), (160_011, 1344, 144)],
+)
+def test_a_solutions_size_chooses_only_where_eras_overlap(height, size, n):
+    broken = HeaderChain("bitcoinz", height).append(Header(solution=bytes(size)))
+    assert f"under ({n}," in broken[0]
 
 
 @pytest.mark.parametrize(
@@ -174,6 +234,12 @@ def test_komodos_notaries_break_no_rule_and_add_no_work():
 def test_what_cannot_be_followed_is_refused():
     with pytest.raises(InputError, match="Aion's header"):
         HeaderChain("aion")
+    with pytest.raises(InputError, match="X11"):
+        HeaderChain("kerrigan")
+    with pytest.raises(InputError, match="must not be negative"):
+        HeaderChain(height=-1)
+    with pytest.raises(TypeError, match="header"):
+        HeaderChain().append(bytes(140))
     with pytest.raises(InputError, match="without a solution"):
         HeaderChain(Params()).append(Header())
 
