@@ -127,6 +127,25 @@ def test_a_hash_may_equal_the_target(monkeypatch, excess, broken):
     assert rules(HeaderChain(SMALL).link(Header(bits=0x1D00FFFF))) == broken
 
 
+LIMITS = {  # the bits of `powLimit` in each chain's `chainparams`, and the next easier bits
+    (0x1F07FFFF, 0x1F080000): "zcash btg btg-testnet bitcoinz gemlink ycash zclassic zelcash",
+    (0x2007FFFF, 0x20080000): "zcash-testnet bitcoinz-testnet ycash-testnet zclassic-testnet",
+    (0x200F0F0F, 0x200F0F10): "zcash-regtest zclassic-regtest pirate",
+    (0x207FFFFF, 0x21008000): "btg-regtest",
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "easiest", "easier"),
+    [(name, *bits) for bits, names in LIMITS.items() for name in names.split()],
+)
+def test_each_chain_has_its_limit(name, easiest, easier):
+    headers = made_up([(0, 0, easiest), (1, 1, easier)])
+    assert link_all(HeaderChain(name), headers) == [
+        f"limit: bits {easier:08x} are easier than {easiest:08x}"
+    ]
+
+
 @pytest.mark.parametrize("name", [SMALL, "komodo"])
 def test_the_work_of_headers_adds_up(name):
     followed = HeaderChain(name)
