@@ -38,10 +38,33 @@ def test_public_blocks_have_their_chains_parameters(public):
         ("gemlink", None, 144),
         ("zelcash", 125100, 144),
         ("kerrigan", None, 192),
+        ("bitcoin-gold", 491407, 200),
+        ("btg-testnet", 1, 200),
+        ("btg-regtest", 2000, 48),
+        ("btg-regtest", 2001, 96),
+        ("zcl-testnet", 6349, 200),
+        ("zelcash", 372510, 144),
     ],
 )
 def test_eras_change_at_their_heights(name, height, n):
     assert Params.for_chain(name, height).n == n
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "k", "personalization"),
+    [
+        (" zec mainnet ", 200, 9, b"ZcashPoW"),
+        ("zen", 200, 9, b"ZcashPoW"),
+        ("zer", 192, 7, b"ZERO_PoW"),
+        ("btg", 144, 5, b"BgoldPoW"),
+        ("btcz", 144, 5, b"BitcoinZ"),
+        ("glink", 144, 5, b"sngemPoW"),
+        ("aion", 210, 9, b"AION0PoW"),
+        ("minexcoin", 96, 5, b"ZcashPoW"),
+    ],
+)
+def test_names_and_tickers_give_the_latest_parameters(name, n, k, personalization):
+    assert Params.for_chain(name) == Params(n, k, personalization)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +73,9 @@ def test_eras_change_at_their_heights(name, height, n):
         ("hush", None, "from hush-early$"),
         ("?", None, "zcash, "),
         ("bitcoin-gold", 5, "491407"),
+        ("btg-testnet", 0, "from height 1,"),
         ("zelcash", None, "up to height 372510"),
+        ("zelcash", 372511, "up to height 372510"),
     ],
 )
 def test_unknown_chains_and_heights_say_what_is_known(name, height, cause):
@@ -62,7 +87,7 @@ def test_unknown_chains_and_heights_say_what_is_known(name, height, cause):
     "command", ["genesis --text=a --time=1 --bits=2007ffff", "mine http://127.0.0.1:1"]
 )
 def test_aions_blocks_are_not_made(cli, command):
-    outcome = cli(*command.split(), "--chain=aion")
+    outcome = cli(*command.split(), "--chain=Aion")
     assert (outcome.status, "Aion's header is not Zcash's" in outcome.err) == (2, True)
 
 
