@@ -1,6 +1,7 @@
 import pytest
 
 from equihash import InputError, Params
+from equihash._chains.rules import refuse_other_headers
 from equihash.params import CHAINS
 
 from ..support import params_of
@@ -87,8 +88,13 @@ def test_unknown_chains_and_heights_say_what_is_known(name, height, cause):
     "command", ["genesis --text=a --time=1 --bits=2007ffff", "mine http://127.0.0.1:1"]
 )
 def test_aions_blocks_are_not_made(cli, command):
-    outcome = cli(*command.split(), "--chain=Aion")
+    outcome = cli(*command.split(), "--chain=aion")
     assert (outcome.status, "Aion's header is not Zcash's" in outcome.err) == (2, True)
+
+
+def test_other_headers_are_refused_under_any_spelling():
+    with pytest.raises(InputError, match="so this package cannot mine it"):
+        refuse_other_headers("Aion mainnet", "mine it")
 
 
 def test_the_command_lists_every_chain(cli):
