@@ -16,7 +16,11 @@ from equihash import grind, mining
 
 from .support import ROOT, run
 
-PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
+PAGES = [
+    path.relative_to(ROOT).as_posix()
+    for pattern in ("*.md", "docs/*.md")
+    for path in sorted(ROOT.glob(pattern))
+]
 
 
 def text_of(page):
