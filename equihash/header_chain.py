@@ -1,5 +1,6 @@
 """Checks that headers form a chain with real work in it."""
 
+import sys
 from collections import Counter
 
 from ._chains.difficulty import LATEST_AFTER_MEDIAN, MEDIAN_SPAN, Adjustment, Past, median_time
@@ -13,6 +14,10 @@ from .params import ZCASH, Params, params_for
 from .target import bits_from_target
 
 RULES = ("previous hash", "target", "limit", "difficulty", "time")
+
+# A `HeaderChain` that version 0.2.0 pickled names these two modules by their old paths.
+sys.modules["equihash.chains"] = sys.modules[Rules.__module__]
+sys.modules["equihash.difficulty"] = sys.modules[Adjustment.__module__]
 
 
 class HeaderChain:
