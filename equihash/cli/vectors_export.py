@@ -32,8 +32,8 @@ def export_new(folder: Path, params: Params, seed: int, threads: int, memory: in
         raise InputError(
             f"{params} has next to no solutions, {mean:.0e} an input, to make cases of"
         )
-    for goal in cases.left_out:
-        note(f"Left out, as {params} has too few of them: {goal.name} ({goal.catches}).")
+    for spec in cases.left_out:
+        note(f"Left out, as {params} has too few of them: {spec.name} ({spec.catches}).")
     note(f"Made {counted(len(cases.records), 'case')}.")
     lines = "".join(json.dumps(record) + "\n" for record in cases.records)
     return _write({folder / _name(params, seed): lines.encode(), **contents})

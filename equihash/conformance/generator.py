@@ -14,7 +14,7 @@ from .._engine.health import expected_solutions
 from .._machine.native import ffi, lib
 from ..params import Params
 from ..solution import unpack
-from .goals import Goal, Search, goals
+from .case_specs import CaseSpec, Search, case_specs
 from .trees import Tree
 
 Record = dict[str, object]
@@ -23,22 +23,22 @@ Record = dict[str, object]
 # (200,9). A solve costs at least as much as one of 2**16 strings, for the Python around it.
 _MOST_WORK = 150 << 21
 _LEAST_WORK = 1 << 16
-_ALWAYS_AFFORDED = 4  # solves
+_ALWAYS_AFFORDABLE = 4  # solves
 # The search gives up after this many times the solves that it should take.
-_PATIENCE = 12
+_GIVE_UP_FACTOR = 12
 
 
 @dataclass(frozen=True)
 class Cases:
     records: list[Record]
-    left_out: list[Goal]  # for which these parameters have too few near misses
+    left_out: list[CaseSpec]  # for which these parameters have too few near misses
 
 
-def planned(params: Params) -> list[Goal]:
-    """Each goal, or where it would take too long its fallback."""
+def planned(params: Params) -> list[CaseSpec]:
+    """Every case's spec, or its fallback if the search for it would take too long."""
     return [
-        goal.fallback if goal.fallback and not _is_afforded(goal) else goal
-        for goal in goals(params)
+        spec.fallback if spec.fallback and not _is_affordable(spec) else spec
+        for spec in case_specs(params)
     ]
 
 
@@ -52,46 +52,46 @@ def generate(
 ) -> Cases:
     """The records depend only on `params` and `seed`. `progress` is told how many more are done."""
     wanted = planned(params)
-    by_search: defaultdict[Search, list[Goal]] = defaultdict(list)
-    for goal in filter(_is_afforded, wanted):
-        by_search[goal.search].append(goal)
+    by_search: defaultdict[Search, list[CaseSpec]] = defaultdict(list)
+    for spec in filter(_is_affordable, wanted):
+        by_search[spec.search].append(spec)
     progress(len(wanted) - sum(map(len, by_search.values())))
 
     made: dict[str, Record] = {}
     stop = threading.Event()
     with ThreadPoolExecutor(fitting_threads(params, threads, memory)) as pool:
         try:
-            jobs = {pool.submit(_pursue, each, seed, stop): each for each in by_search.values()}
+            jobs = {pool.submit(_find_cases, each, seed, stop): each for each in by_search.values()}
             for job in as_completed(jobs):
                 made |= job.result()
                 progress(len(jobs[job]))
         finally:
             stop.set()
-    records = [made[goal.name] for goal in wanted if goal.name in made]
-    return Cases(records, [goal for goal in wanted if goal.name not in made])
+    records = [made[spec.name] for spec in wanted if spec.name in made]
+    return Cases(records, [spec for spec in wanted if spec.name not in made])
 
 
-def _solves(goal: Goal) -> float:
-    return 1 / max(goal.share * expected_solutions(goal.search.params), 1e-12)
+def _expected_solves(spec: CaseSpec) -> float:
+    return 1 / max(spec.share * expected_solutions(spec.search.params), 1e-12)
 
 
-def _is_afforded(goal: Goal) -> bool:
-    solves = _solves(goal)
-    work = solves * max(goal.search.params.string_count, _LEAST_WORK)
-    return solves <= _ALWAYS_AFFORDED or work <= _MOST_WORK
+def _is_affordable(spec: CaseSpec) -> bool:
+    solves = _expected_solves(spec)
+    work = solves * max(spec.search.params.string_count, _LEAST_WORK)
+    return solves <= _ALWAYS_AFFORDABLE or work <= _MOST_WORK
 
 
-def _pursue(pending: list[Goal], seed: int, stop: threading.Event) -> dict[str, Record]:
-    """Solves one search's inputs until each of its goals has a case."""
+def _find_cases(pending: list[CaseSpec], seed: int, stop: threading.Event) -> dict[str, Record]:
+    """Solves one search's inputs until each of its specs has a case."""
     made: dict[str, Record] = {}
-    tries = math.ceil(_PATIENCE * max(map(_solves, pending)))
+    tries = math.ceil(_GIVE_UP_FACTOR * max(map(_expected_solves, pending)))
     for tree in _trees(pending[0].search, seed, tries, stop):
-        for goal in pending:
-            if goal.name not in made and (solution := goal.make(tree)) is not None:
+        for spec in pending:
+            if spec.name not in made and (solution := spec.make(tree)) is not None:
                 # Only the plain reference decides a label. Chance may have broken another rule.
                 broken = reference.broken_rules(tree.data, solution, tree.params)
-                if tuple(broken) == goal.reasons:
-                    made[goal.name] = _record(goal, tree, solution)
+                if tuple(broken) == spec.reasons:
+                    made[spec.name] = _record(spec, tree, solution)
         if len(made) == len(pending):
             break
     return made
@@ -104,8 +104,8 @@ def _trees(search: Search, seed: int, tries: int, stop: threading.Event) -> Iter
     tables = new_tables(params)
     try:
         for attempt in range(tries):
-            words = f"equihash {seed} {search.flipped_bit} {attempt}"
-            data = hashlib.shake_128(words.encode()).digest(search.length)
+            seed_text = f"equihash {seed} {search.flipped_bit} {attempt}"
+            data = hashlib.shake_128(seed_text.encode()).digest(search.length)
             lib.equihash_solver_start_near_miss(
                 tables, data, len(data), flipped.start, len(flipped), search.flipped_bit
             )
@@ -117,17 +117,17 @@ def _trees(search: Search, seed: int, tries: int, stop: threading.Event) -> Iter
         ffi.release(tables)
 
 
-def _record(goal: Goal, tree: Tree, solution: bytes) -> Record:
+def _record(spec: CaseSpec, tree: Tree, solution: bytes) -> Record:
     params = tree.params
-    verdict = {"reason": goal.reasons[0], "all_reasons": goal.reasons} if goal.reasons else {}
+    verdict = {"reason": spec.reasons[0], "all_reasons": spec.reasons} if spec.reasons else {}
     return {
-        "id": f"{params.n}-{params.k}-case-{goal.name}",
-        "catches": goal.catches,
+        "id": f"{params.n}-{params.k}-case-{spec.name}",
+        "catches": spec.catches,
         "n": params.n,
         "k": params.k,
         "personalization": params.personalization.decode(),
         "input": tree.data.hex(),
         "solution": solution.hex(),
-        "valid": not goal.reasons,
+        "valid": not spec.reasons,
         **verdict,
     }

@@ -46,7 +46,7 @@ def test_the_shipped_sets_have_every_case_that_can_be_found(name):
     params = params_of(cases(name)[0])
     made = {record["id"].partition("-case-")[2] for record in cases(name)}
     rare = {"repeat-between-pairs", "repeat-between-halves"} if params.index_bits > 24 else set()
-    assert {goal.name for goal in planned(params)} - made == rare
+    assert {spec.name for spec in planned(params)} - made == rare
 
 
 def test_all_the_packaged_vectors_take_under_a_megabyte():

@@ -28,17 +28,17 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Goal:
+class CaseSpec:
     name: str
     catches: str  # completes "a verifier that gets this wrong ..."
     reasons: tuple[Reason, ...]  # that the case must break, and no others
     make: Callable[[Tree], bytes | None]  # the case's solution, if this tree gives one
     search: Search
     share: float = 1.0  # about how many of the search's trees give one
-    fallback: "Goal | None" = None  # a looser one, where this would take too long
+    fallback: "CaseSpec | None" = None  # a looser one, where this would take too long
 
 
-def goals(params: Params) -> Iterator[Goal]:
+def case_specs(params: Params) -> Iterator[CaseSpec]:
     yield from _valid(params)
     yield from _lengths(Search(params))
     yield from _repeats(Search(params))
@@ -47,7 +47,7 @@ def goals(params: Params) -> Iterator[Goal]:
     for level in range(1, params.k + 2):
         yield from _misses(params, level)
     for level in range(1, params.k):
-        yield Goal(
+        yield CaseSpec(
             f"regrouped-{level}",
             f"accepts two missing collisions at level {level} that leave the whole XOR zero",
             (Reason.NO_COLLISION,),
@@ -60,42 +60,42 @@ def _of_valid(change: Callable[[Tree], bytes | None]) -> Callable[[Tree], bytes 
     return lambda tree: None if tree.breaks else change(tree)
 
 
-def _valid(params: Params) -> Iterator[Goal]:
-    def goal(name: str, what: str, search: Search) -> Goal:
-        return Goal(name, f"rejects a valid solution {what}", (), _of_valid(bytes), search)
+def _valid(params: Params) -> Iterator[CaseSpec]:
+    def spec(name: str, what: str, search: Search) -> CaseSpec:
+        return CaseSpec(name, f"rejects a valid solution {what}", (), _of_valid(bytes), search)
 
-    yield goal("valid", "of a 140-byte header whose nonce fills its 32 bytes", Search(params))
+    yield spec("valid", "of a 140-byte header whose nonce fills its 32 bytes", Search(params))
     for length in _OTHER_LENGTHS:
-        yield goal(f"input-{length}", f"of a {length}-byte input", Search(params, length))
+        yield spec(f"input-{length}", f"of a {length}-byte input", Search(params, length))
     other = next(word for word in _OTHER_PERSONALIZATIONS if word != params.personalization)
     search = Search(replace(params, personalization=other))
-    yield goal("personalization", "under another personalisation", search)
+    yield spec("personalization", "under another personalisation", search)
 
 
-def _lengths(search: Search) -> Iterator[Goal]:
-    def goal(
+def _lengths(search: Search) -> Iterator[CaseSpec]:
+    def spec(
         name: str, what: str, change: Callable[[bytes], bytes | None], share: float = 1
-    ) -> Goal:
+    ) -> CaseSpec:
         make = _of_valid(lambda tree: change(bytes(tree)))
-        return Goal(name, f"accepts {what}", (Reason.WRONG_LENGTH,), make, search, share)
+        return CaseSpec(name, f"accepts {what}", (Reason.WRONG_LENGTH,), make, search, share)
 
-    yield goal("empty", "an empty solution", lambda _: b"")
-    yield goal("half", "the first half of a solution", lambda valid: valid[: len(valid) // 2])
+    yield spec("empty", "an empty solution", lambda _: b"")
+    yield spec("half", "the first half of a solution", lambda valid: valid[: len(valid) // 2])
     yield replace(
-        goal(
+        spec(
             "short",
             "a solution that lacks its last byte, a zero",
             lambda valid: None if valid[-1] else valid[:-1],
             share=1 / 256,
         ),
-        fallback=goal("short", "a solution that lacks its last byte", lambda valid: valid[:-1]),
+        fallback=spec("short", "a solution that lacks its last byte", lambda valid: valid[:-1]),
     )
-    yield goal("long", "a zero byte after a valid solution", lambda valid: valid + b"\0")
-    yield goal("twice", "a second solution after a valid one", lambda valid: 2 * valid)
-    yield goal("prefixed", "a solution with its compact size in front", with_size)
+    yield spec("long", "a zero byte after a valid solution", lambda valid: valid + b"\0")
+    yield spec("twice", "a second solution after a valid one", lambda valid: 2 * valid)
+    yield spec("prefixed", "a solution with its compact size in front", with_size)
 
 
-def _repeats(search: Search) -> Iterator[Goal]:
+def _repeats(search: Search) -> Iterator[CaseSpec]:
     params = search.params
     # Two equal indices side by side are also out of order, as are two equal subtrees.
     both = (Reason.DUPLICATE_INDICES, Reason.OUT_OF_ORDER)
@@ -105,7 +105,7 @@ def _repeats(search: Search) -> Iterator[Goal]:
         (params.k, "half", "a solution's first half repeated as its second"),
     ):
         make = _of_valid(partial(doubled, level=level))
-        yield Goal(f"doubled-{name}", f"accepts {what}", both, make, search)
+        yield CaseSpec(f"doubled-{name}", f"accepts {what}", both, make, search)
 
     def repeating(tree: Tree, levels: range) -> bytes | None:
         return bytes(tree) if tree.only(Reason.DUPLICATE_INDICES, levels) else None
@@ -115,7 +115,7 @@ def _repeats(search: Search) -> Iterator[Goal]:
         ("pairs", "in two pairs of one half", range(2, params.k)),
         ("halves", "once in each half", range(params.k, params.k + 1)),
     ):
-        yield Goal(
+        yield CaseSpec(
             f"repeat-between-{name}",
             f"accepts an index that stands {where}, with all else holding",
             (Reason.DUPLICATE_INDICES,),
@@ -125,10 +125,10 @@ def _repeats(search: Search) -> Iterator[Goal]:
         )
 
 
-def _orders(search: Search, level: int) -> Iterator[Goal]:
+def _orders(search: Search, level: int) -> Iterator[CaseSpec]:
     pairs = search.params.index_count >> level
 
-    def goal(place: str, choices: range, share: float = 1.0) -> Goal:
+    def spec(place: str, choices: range, share: float = 1.0) -> CaseSpec:
         def make(tree: Tree) -> bytes | None:
             trees = (swapped(tree, level, pair) for pair in choices)
             return next((bytes(each) for each in trees if each.is_out_of_order_once()), None)
@@ -136,18 +136,18 @@ def _orders(search: Search, level: int) -> Iterator[Goal]:
         where = "" if pairs == 1 else f", in {place} pair"
         catches = f"accepts a wrong order at level {level}{where}"
         name = f"order-{level}-{place.split()[-1]}"
-        return Goal(name, catches, (Reason.OUT_OF_ORDER,), _of_valid(make), search, share)
+        return CaseSpec(name, catches, (Reason.OUT_OF_ORDER,), _of_valid(make), search, share)
 
     # Swapping a first pair also upsets the levels above, unless it holds the two least indices.
     if pairs > 1:
-        early = goal("an early", range(pairs - 1))
-        yield replace(goal("its first", range(1), 1 / (2 * pairs)), fallback=early)
+        early = spec("an early", range(pairs - 1))
+        yield replace(spec("its first", range(1), 1 / (2 * pairs)), fallback=early)
     if pairs > 2:
-        yield goal("a middle", range(pairs // 2 - 1, pairs - 1))
-    yield goal("its last", range(pairs - 1, pairs))
+        yield spec("a middle", range(pairs // 2 - 1, pairs - 1))
+    yield spec("its last", range(pairs - 1, pairs))
 
 
-def _misses(params: Params, level: int) -> Iterator[Goal]:
+def _misses(params: Params, level: int) -> Iterator[CaseSpec]:
     """Level k + 1 stands for the root, whose last digit must be zero."""
     is_root = level > params.k
     pairs = max(1, params.index_count >> level)
@@ -156,14 +156,14 @@ def _misses(params: Params, level: int) -> Iterator[Goal]:
     count = max(1, params.string_count // params.index_count)
     low, high = range(count), range(params.string_count - count, params.string_count)
 
-    def goal(bit_name: str, bit: int, place: str, choices: range, indices: range) -> Goal:
+    def spec(bit_name: str, bit: int, place: str, choices: range, indices: range) -> CaseSpec:
         def make(tree: Tree) -> bytes | None:
             levels = range(min(level, params.k), level + 1)
             return bytes(tree) if tree.only(reason, levels, choices) else None
 
         what = "a root that is not zero" if is_root else f"a missing collision at level {level}"
         where = "" if pairs == 1 else f", in {place} pair"
-        return Goal(
+        return CaseSpec(
             f"{'root' if is_root else f'collision-{level}'}-{bit_name}-bit",
             f"accepts {what}{where}, where only the digit's {bit_name} bit is wrong",
             (reason,),
@@ -173,7 +173,7 @@ def _misses(params: Params, level: int) -> Iterator[Goal]:
         )
 
     last_bit = params.digit_bits - 1
-    yield goal("first", 0, "its first", range(1), low)
-    yield goal("middle", last_bit // 2, "some", range(pairs), high)
-    late = goal("last", last_bit, "a late", range(pairs // 2, pairs), high)
-    yield replace(goal("last", last_bit, "its last", range(pairs - 1, pairs), high), fallback=late)
+    yield spec("first", 0, "its first", range(1), low)
+    yield spec("middle", last_bit // 2, "some", range(pairs), high)
+    late = spec("last", last_bit, "a late", range(pairs // 2, pairs), high)
+    yield replace(spec("last", last_bit, "its last", range(pairs - 1, pairs), high), fallback=late)
