@@ -125,7 +125,7 @@ def inputs_for(seed: int, purpose: str, count: int | None) -> Iterator[bytes]:
 
 def _measure(solver: Solver, nonces: int | None, seed: int) -> Figures:
     in_flight = sum(plan.in_flight for plan in solver.plans)
-    # Allocates every lane, and lets a runtime record its launches, before the clock starts.
+    # Creates every runner, and lets a runtime record its launches, before the clock starts.
     for _ in solver.solve_many(inputs_for(seed, "warming", 4 * in_flight)):
         pass
 

@@ -44,7 +44,7 @@ def machine_code(kernel, _architecture):
 def compiled(source, name):
     caller = f"""
 u64x2 dynamic_memory[LOCAL_BYTES / 16 + 1];
-extern "C" void lane(void **list, unsigned, unsigned) {{ call({name}, list); }}"""
+extern "C" void run_item(void **list, unsigned, unsigned) {{ call({name}, list); }}"""
     compiler.fibres()
     path = f"{compiler.FOLDER.name}/{hashlib.sha256(source.encode()).hexdigest()}.so"
     host = ["-include", Path(__file__).with_name("host.h"), "-fno-strict-aliasing", "-w"]
@@ -300,7 +300,7 @@ class Driver:
 
         def step():
             pointers = (ctypes.c_void_p * len(copies))(*map(ctypes.addressof, copies))
-            entry = ctypes.cast(module.library.lane, ctypes.c_void_p)
+            entry = ctypes.cast(module.library.run_item, ctypes.c_void_p)
             memory = ctypes.addressof(ctypes.c_char.in_dll(module.library, "dynamic_memory"))
             if compiler.fibres().dispatch(entry, pointers, groups, size, 0, memory, local_bytes):
                 self.fault = CUresult.CUDA_ERROR_ILLEGAL_ADDRESS

@@ -29,7 +29,10 @@ NO_GENERIC_SPACE = [
 ]
 # What C++ for OpenCL has and Metal lacks, and Metal's keywords that would pass for names here.
 FOREIGN = r"\b(long\s+long|double|goto|__int128|vertex|fragment|texture|sampler|array)\b"
-LANE_IDS = {"thread_position_in_threadgroup": "item", "threadgroup_position_in_grid": "group"}
+POSITION_ARGUMENTS = {
+    "thread_position_in_threadgroup": "item",
+    "threadgroup_position_in_grid": "group",
+}
 
 
 class CompileError(Exception):
@@ -89,15 +92,15 @@ def entry_point(expanded):
     ).groups()
     indices, arguments = [], []
     for kind, sign, attribute in re.findall(r"([\w ]+?) *([*&]?)\w+ \[\[(.*?)\]\]", parameters):
-        if attribute in LANE_IDS:
-            arguments.append(LANE_IDS[attribute])
+        if attribute in POSITION_ARGUMENTS:
+            arguments.append(POSITION_ARGUMENTS[attribute])
             continue
         indices.append(constant_value(attribute.removeprefix("buffer(").removesuffix(")")))
         arguments.append(f"{'*' if sign == '&' else ''}({kind} *)addresses[{indices[-1]}]")
     if len(set(indices)) < len(indices) or not all(0 <= index <= 30 for index in indices):
         raise CompileError(f"buffer indices must differ, and lie in 0 to 30: {indices}")
     caller = (
-        '\nextern "C" void lane(thread ulong *addresses, uint item, uint group) '
+        '\nextern "C" void run_item(thread ulong *addresses, uint item, uint group) '
         f"{{ {name}({', '.join(arguments)}); }}\n"
     )
     return name, indices, caller
@@ -124,4 +127,6 @@ def compile_source(source):
     run(["clang", "-shared", "-nostdlib", f"{path}.o", "-T", script, "-o", f"{path}.so"])
     library = ctypes.CDLL(f"{path}.so")
     first, last = (ctypes.addressof(ctypes.c_char.in_dll(library, n)) for n in ("first", "last"))
-    return Function(name, ctypes.cast(library.lane, ctypes.c_void_p), indices, first, last - first)
+    return Function(
+        name, ctypes.cast(library.run_item, ctypes.c_void_p), indices, first, last - first
+    )

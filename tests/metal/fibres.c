@@ -1,4 +1,4 @@
-/* Runs a kernel's groups one after another. Each lane is a fibre that yields at every barrier. */
+/* Runs a kernel's groups in turn. Each work-item is a fibre that yields at every barrier. */
 #define _GNU_SOURCE
 #include <setjmp.h>
 #include <signal.h>
@@ -7,16 +7,16 @@
 #include <string.h>
 #include <ucontext.h>
 
-enum { MOST_LANES = 1024, STACK_SIZE = 128 << 10 };
+enum { MOST_ITEMS = 1024, STACK_SIZE = 128 << 10 };
 
-typedef void lane_entry(void **arguments, unsigned item, unsigned group);
+typedef void item_entry(void **arguments, unsigned item, unsigned group);
 
 /* setjmp switches without the system call that swapcontext makes. */
-static jmp_buf scheduler, lanes[MOST_LANES];
-static char stacks[MOST_LANES][STACK_SIZE];
-static bool started[MOST_LANES];
+static jmp_buf scheduler, fibres[MOST_ITEMS];
+static char stacks[MOST_ITEMS][STACK_SIZE];
+static bool started[MOST_ITEMS];
 
-static lane_entry *entry;
+static item_entry *entry;
 static void **arguments;
 static unsigned item, group, finished;
 
@@ -24,10 +24,10 @@ unsigned current_item(void) { return item; }
 unsigned current_group(void) { return group; }
 
 void yield_at_barrier(void) {
-    if (!_setjmp(lanes[item])) _longjmp(scheduler, 1);
+    if (!_setjmp(fibres[item])) _longjmp(scheduler, 1);
 }
 
-static void live(void) {
+static void fibre_main(void) {
     for (;;) {
         entry(arguments, item, group);
         finished++;
@@ -38,11 +38,11 @@ static void live(void) {
 static __attribute__((noinline)) void resume(void) {
     static ucontext_t context;
     if (_setjmp(scheduler)) return;
-    if (started[item]) _longjmp(lanes[item], 1);
+    if (started[item]) _longjmp(fibres[item], 1);
     started[item] = true;
     getcontext(&context);
     context.uc_stack = (stack_t){.ss_sp = stacks[item], .ss_size = STACK_SIZE};
-    makecontext(&context, live, 0);
+    makecontext(&context, fibre_main, 0);
     setcontext(&context);
 }
 
@@ -56,7 +56,7 @@ static const char *run_groups(unsigned groups, unsigned size, bool reverse, void
                 item = reverse ? size - 1 - i : i;
                 resume();
             }
-        if (finished != size) return "the lanes of a group met different barriers";
+        if (finished != size) return "the work-items of a group met different barriers";
     }
     return NULL;
 }
@@ -66,7 +66,7 @@ static sigjmp_buf after_fault;
 static void on_fault(int signal) { siglongjmp(after_fault, signal); }
 
 /* Returns what went wrong, or NULL. */
-const char *dispatch(lane_entry *kernel, void **kernel_arguments, unsigned groups, unsigned size,
+const char *dispatch(item_entry *kernel, void **kernel_arguments, unsigned groups, unsigned size,
                      bool reverse, void *group_memory, size_t group_memory_size) {
     static struct sigaction earlier;
     const char *volatile failure = "a page fault";
