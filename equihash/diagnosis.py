@@ -22,9 +22,9 @@ def hints(data: bytes, solution: bytes, params: Params) -> Iterator[str]:
         yield f"it holds under {other} {other.personalization.decode()}, as in {', '.join(names)}"
     if len(solution) != params.solution_size and not holding:
         yield from _length_hints(data, solution, params)
-    for slip, mended in _slips(data):
-        if verify(mended, solution, params):
-            yield f"it holds {slip}"
+    for description, corrected in _corrections(data):
+        if verify(corrected, solution, params):
+            yield f"it holds {description}"
     if len(data) == NONCE_OFFSET:
         yield f"the data has {NONCE_OFFSET} bytes, like a header without its nonce"
 
@@ -50,7 +50,7 @@ def _length_hints(data: bytes, solution: bytes, params: Params) -> Iterator[str]
     yield sizes + (f"; it holds under {holding}" if holding else "")
 
 
-def _slips(data: bytes) -> Iterator[tuple[str, bytes]]:
+def _corrections(data: bytes) -> Iterator[tuple[str, bytes]]:
     if len(data) > DATA_SIZE:
         yield f"with the data cut to its first {DATA_SIZE} bytes", data[:DATA_SIZE]
     if len(data) != DATA_SIZE:

@@ -19,7 +19,7 @@ from ..errors import DeviceError
 T = TypeVar("T")
 
 _HEARTBEAT_SECONDS = 0.5
-_DYING_SECONDS = 5.0
+_EXIT_WAIT_SECONDS = 5.0
 
 
 class HangError(DeviceError):
@@ -60,7 +60,7 @@ class ChildProcess:
         if self._running:
             (process, pipe), self._running = self._running, None
             process.kill()
-            process.join(_DYING_SECONDS)
+            process.join(_EXIT_WAIT_SECONDS)
             pipe.close()
 
 

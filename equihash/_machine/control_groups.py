@@ -9,8 +9,8 @@ _PROCESS = Path("/proc/self")
 
 def core_quotas() -> Iterator[float]:
     for group in _groups("cpu"):
-        version_1 = _words(group, "cpu.cfs_quota_us") + _words(group, "cpu.cfs_period_us")
-        match _words(group, "cpu.max") or version_1:
+        version_1 = _fields(group, "cpu.cfs_quota_us") + _fields(group, "cpu.cfs_period_us")
+        match _fields(group, "cpu.max") or version_1:
             case [quota, period] if quota.isdigit():
                 yield int(quota) / int(period)
 
@@ -18,12 +18,12 @@ def core_quotas() -> Iterator[float]:
 def memory_limits() -> Iterator[tuple[int, int]]:
     """Each limit, with the bytes used under it. Cached files would make way, so do not count."""
     for group in _groups("memory"):
-        statistics = _words(group, "memory.stat")
+        statistics = _fields(group, "memory.stat")
         usage = dict(zip(statistics[::2], statistics[1::2], strict=False))
         used = int(usage.get("anon") or usage.get("total_rss") or 0)
         # Above memory.high a process is not ended, but slowed until it is of no use.
         for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
-            yield from ((int(word), used) for word in _words(group, name) if word.isdigit())
+            yield from ((int(field), used) for field in _fields(group, name) if field.isdigit())
 
 
 def _groups(controller: str) -> Iterator[Path]:
@@ -52,7 +52,7 @@ def _mounts(controller: str | None) -> Iterator[tuple[str, Path]]:
             yield root, Path(folder)
 
 
-def _words(group: Path, name: str) -> list[str]:
+def _fields(group: Path, name: str) -> list[str]:
     return " ".join(_lines(group / name)).split()
 
 

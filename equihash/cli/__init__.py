@@ -16,7 +16,7 @@ from .genesis import genesis
 from .grind import grind
 from .mine import mine
 from .options import with_groups
-from .output import fail_on_output, guarded, mend_closed_streams
+from .output import fail_on_output, guarded, replace_closed_streams
 from .solve import solve
 from .tune import tune
 from .vectors import vectors
@@ -58,7 +58,7 @@ def _root(
 
 
 def main() -> None:
-    mend_closed_streams()
+    replace_closed_streams()
     try:
         try:
             app(prog_name="equihash")

@@ -38,10 +38,10 @@ def load(context: typer.Context, path: Path | None) -> Path | None:
             raise typer.BadParameter(f"{path}: unknown key {key!r:.40}; choose from {known}")
         hint = hints[name]
         kind = next(each for each in (get_origin(hint), hint, *get_args(hint)) if each in _KINDS)
-        words, types = _KINDS[kind]
+        expected, types = _KINDS[kind]
         if type(value) not in types or (kind is list and not all(type(v) is str for v in value)):
             raise typer.BadParameter(
-                f"{path}: {key} must be {words}"
+                f"{path}: {key} must be {expected}"
             )  # the value may be a password
         # A service's working folder is seldom the file's.
         defaults[name] = str(path.parent / Path(value).expanduser()) if kind is Path else value

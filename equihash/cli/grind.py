@@ -66,7 +66,7 @@ def grind(
     algorithm = _algorithm(name, block, table_size)
     if (target is None) != checksum or (checksum and count is None):
         raise InputError("give either --target, or --checksum with --count")
-    goal = None if target is None else options.parse_target(target)
+    target_value = None if target is None else options.parse_target(target)
     first = reached = options.parse_nonce(start, "--start")
     length = None if count is None else options.parse_nonce(count, "--count")
     data, nonces = checked(algorithm, _one_header(header), first, length, stride)
@@ -83,14 +83,19 @@ def grind(
             reached = nonce
 
         try:
-            if goal is None:
+            if target_value is None:
                 xor = grinder.checksum(
                     data, start=first, count=length, stride=stride, progress=on_progress
                 )
                 fields = {"xor_of_digests": xor}
             else:
                 hit = grinder.search(
-                    data, goal, start=first, count=length, stride=stride, progress=on_progress
+                    data,
+                    target_value,
+                    start=first,
+                    count=length,
+                    stride=stride,
+                    progress=on_progress,
                 )
                 fields = (
                     {key: value for key, value in asdict(hit).items() if value is not None}

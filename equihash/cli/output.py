@@ -54,7 +54,7 @@ def warn(text: str) -> None:
     note(f"warning: {text}")
 
 
-class _Notes(logging.Handler):
+class _NoteHandler(logging.Handler):
     """Shows each of the library's messages once."""
 
     def __init__(self) -> None:
@@ -69,7 +69,7 @@ class _Notes(logging.Handler):
 
 @contextmanager
 def _library_notes() -> Iterator[None]:
-    logger, handler = logging.getLogger("equihash"), _Notes()
+    logger, handler = logging.getLogger("equihash"), _NoteHandler()
     level = logger.level
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
@@ -151,7 +151,7 @@ def say_fields(fields: Mapping[str, str], label_width: int) -> None:
         say(f"{name:<{label_width}} {fields[name]}")
 
 
-def mend_closed_streams() -> None:
+def replace_closed_streams() -> None:
     """Python has None for a closed stream, and prints to standard output in its place.
 
     Input and output are opened the wrong way round, so that using them is an error like any other.

@@ -85,13 +85,13 @@ def solve(
                 record = Record(content) if raw and type(content) is bytes else _parse(content)
                 record_params = record.params(default)
                 start = None if raw else _start(record, first_nonce)
-                goal = start.target if start and target == "bits" else fixed_target
+                record_target = start.target if start and target == "bits" else fixed_target
             except InputError as error:
                 status = complain(place, error)
                 continue
             solver = solvers.get(record_params)
-            if start and goal is not None:
-                status = max(status, _search(solver, start, goal, nonces, as_json))
+            if start and record_target is not None:
+                status = max(status, _search(solver, start, record_target, nonces, as_json))
                 continue
             inputs = start.inputs(nonces or 1) if start else [record.data]
             with progress("nonces", nonces or 1) as advance:

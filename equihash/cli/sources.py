@@ -20,20 +20,20 @@ from .output import note
 _LITERAL = re.compile(rf"[{BLANK}]*[\[{{].*|[0-9a-fA-FxX,{QUOTES}{BLANK}]+|.{{255,}}", re.DOTALL)
 _BUFFER_SIZE = 1 << 20
 # A writer that is silent for so long is taken to wait for our answer.
-_PATIENCE_SECONDS = 0.002
+_IDLE_SECONDS = 0.002
 
 
 class _UnreadableError(Exception):
     """Tells a failure to read from one to write, which `on_wait` may raise."""
 
 
-class _Watched(io.FileIO):
+class _ReportingFile(io.FileIO):
     on_wait: Callable[[], object] | None = None  # only a pipe or a terminal can keep us waiting
     on_read: Callable[[int], object]
 
     def readinto(self, buffer: Any) -> int:
         if self.on_wait and (
-            sys.platform == "win32" or not select.select([self], [], [], _PATIENCE_SECONDS)[0]
+            sys.platform == "win32" or not select.select([self], [], [], _IDLE_SECONDS)[0]
         ):
             self.on_wait()
         try:
@@ -60,7 +60,7 @@ def entries(
             if isinstance(opened, InputError):
                 yield name, opened
                 continue
-            if isinstance(opened, _Watched):
+            if isinstance(opened, _ReportingFile):
                 is_file = stat.S_ISREG(os.fstat(opened.fileno()).st_mode)
                 opened.on_wait, opened.on_read = None if is_file else on_wait, on_read
             try:
@@ -87,7 +87,9 @@ def total_size(arguments: Sequence[str]) -> int | None:
     return size
 
 
-def _open(argument: str, number: int) -> Iterator[tuple[str, _Watched | io.BytesIO | InputError]]:
+def _open(
+    argument: str, number: int
+) -> Iterator[tuple[str, _ReportingFile | io.BytesIO | InputError]]:
     # Unlike pathlib, this takes a name too long for any file.
     if not os.path.exists(argument) and _LITERAL.fullmatch(argument):  # noqa: PTH110
         yield f"argument {number}", io.BytesIO(os.fsencode(argument))
@@ -102,7 +104,7 @@ def _open(argument: str, number: int) -> Iterator[tuple[str, _Watched | io.Bytes
         yield argument, InputError("there is no file in this folder")
     for name in names:
         try:
-            opened = _Watched(0, closefd=False) if name == "-" else _Watched(name)
+            opened = _ReportingFile(0, closefd=False) if name == "-" else _ReportingFile(name)
         except OSError as error:
             yield name, InputError(error.strerror)
         else:

@@ -86,18 +86,18 @@ class Verifier:
                 yield cases[answered], answer
                 answered += 1
         except StoppedError as error:
-            case = self._culprit(cases[answered:])
+            case = self._failing_case(cases[answered:])
             name = case.vector.record.fields.get("id", "a case")
             raise InputError(f"the verifier {error} at {name!s:.100} ({case.place})") from None
 
-    def _culprit(self, unanswered: Sequence[Case]) -> Case:
+    def _failing_case(self, unanswered: Sequence[Case]) -> Case:
         """Answers may have been lost in the verifier's own buffer, so this halves the rest."""
         if self._stops_on(unanswered[:1]):
             return unanswered[0]
-        suspects = unanswered
-        while (half := len(suspects) // 2) > 0:
-            suspects = suspects[:half] if self._stops_on(suspects[:half]) else suspects[half:]
-        return suspects[0] if self._stops_on(suspects) else unanswered[0]
+        remaining = unanswered
+        while (half := len(remaining) // 2) > 0:
+            remaining = remaining[:half] if self._stops_on(remaining[:half]) else remaining[half:]
+        return remaining[0] if self._stops_on(remaining) else unanswered[0]
 
     def _stops_on(self, cases: Sequence[Case]) -> bool:
         try:
@@ -113,7 +113,7 @@ class Verifier:
                 except queue.Empty:
                     raise StoppedError(f"gave no answer in {timeout:g} s") from None
                 if line is None:
-                    raise StoppedError(process.ending(timeout))
+                    raise StoppedError(process.describe_exit(timeout))
                 if (answer := line.split()[0].rstrip(":,.").lower()) not in ANSWERS:
                     raise StoppedError(f"said {line!r:.60}, not one of {', '.join(ANSWERS)},")
                 yield answer
@@ -138,7 +138,7 @@ class _Process:
         ):
             threading.Thread(target=job, daemon=True).start()
 
-    def ending(self, timeout: float) -> str:
+    def describe_exit(self, timeout: float) -> str:
         with suppress(subprocess.TimeoutExpired):
             status = self._child.wait(timeout)
             return f"crashed with signal {-status}" if status < 0 else f"ended with status {status}"

@@ -51,8 +51,8 @@ class Grinder:
         self._launch_sizes: dict[str, int] = {}
         self._reports = [self.runtime.allocate(_REPORT.size) for _ in range(2)]
         self._queues = [self.runtime.queue(report) for report in self._reports]
-        self._data = [self._place(algorithm.data_set)] if algorithm.data_set else []
-        self._test_self()
+        self._data = [self._load_data_set(algorithm.data_set)] if algorithm.data_set else []
+        self._self_test()
 
     def search(
         self,
@@ -134,7 +134,7 @@ class Grinder:
             self._programs[mode] = self.runtime.build(kernel_of(self.algorithm, mode))
         return self._programs[mode]
 
-    def _place(self, data_set: DataSet) -> Buffer:
+    def _load_data_set(self, data_set: DataSet) -> Buffer:
         if data_set.size > (limit := self.device.limits.buffer_bytes):
             raise DeviceMemoryError(
                 f"{self.device} cannot hold {self.algorithm.name}'s data set: it needs "
@@ -153,7 +153,7 @@ class Grinder:
         self.runtime.write(buffer, content)
         return buffer
 
-    def _test_self(self) -> None:
+    def _self_test(self) -> None:
         header = bytes(range(self.algorithm.header_size))
         hits = [self.algorithm.compute(header, nonce) for nonce in _SELF_TEST_NONCES]
         best = min(hits, key=lambda hit: hit.hash)

@@ -7,7 +7,7 @@ from .algorithm import Algorithm, DataSet, Hit
 from .blake2b import blake2b_256
 
 _ENTRY_BYTES = 32
-_PICKS = 32
+_READS_PER_HASH = 32
 
 
 class Blake2bTable(Algorithm):
@@ -24,17 +24,20 @@ class Blake2bTable(Algorithm):
         is_count = hasattr(table, "__index__") and not hasattr(table, "__len__")
         given = None if is_count else as_bytes(table, "a table")
         size = integer(table, "entries") * _ENTRY_BYTES if given is None else len(given)
-        entries, odd = divmod(size, _ENTRY_BYTES)
-        if odd or not 0 < entries < 1 << 32:
+        entries, remainder = divmod(size, _ENTRY_BYTES)
+        if remainder or not 0 < entries < 1 << 32:
             raise InputError(f"a table has 1 to 2**32 - 1 whole entries of {_ENTRY_BYTES} bytes")
-        self.data_set = DataSet(entries, _ENTRY_BYTES, _PICKS * _ENTRY_BYTES, given=given)
+        self.data_set = DataSet(entries, _ENTRY_BYTES, _READS_PER_HASH * _ENTRY_BYTES, given=given)
 
     def constants(self) -> dict[str, int]:
         return {"ENTRIES": self.data_set.entries}
 
     def compute(self, header: bytes, nonce: int) -> Hit:
         seeds = 2 * blake2b_256(header + nonce.to_bytes(8, "little"))
-        picks = (int.from_bytes(seeds[at : at + 4]) % self.data_set.entries for at in range(_PICKS))
+        picks = (
+            int.from_bytes(seeds[at : at + 4]) % self.data_set.entries
+            for at in range(_READS_PER_HASH)
+        )
         total = sum(int.from_bytes(self._entry(pick), "little") for pick in picks) % 2**256
         return Hit(nonce, blake2b_256(total.to_bytes(_ENTRY_BYTES, "little")).hex())
 
