@@ -20,7 +20,7 @@ from ..params import Params
 from ..verdict import Reason
 
 ANSWERS = ("valid", "invalid", "skip")
-# A verifier that has failed is run again on fewer cases, with no more patience than this.
+# A verifier that has failed is run again on fewer cases, with a timeout of at most this.
 _RERUN_SECONDS = 4.0
 _LONGEST_ANSWER = 1 << 16
 _FAULTS = {
@@ -65,7 +65,7 @@ class Case:
 
 
 class StoppedError(InputError):
-    """The verifier ended, fell silent or said something else."""
+    """The verifier exited, timed out, or wrote a line that is not one of `ANSWERS`."""
 
 
 class Verifier:
@@ -79,7 +79,7 @@ class Verifier:
         self._timeout = timeout
 
     def answers(self, cases: Sequence[Case]) -> Iterator[tuple[Case, str]]:
-        """Raises `InputError`, which names the case that did it, if the verifier stops."""
+        """If the verifier stops, raises an `InputError` that names the case that stopped it."""
         answered = 0
         try:
             for answer in self._run(cases, self._timeout):
@@ -91,7 +91,7 @@ class Verifier:
             raise InputError(f"the verifier {error} at {name!s:.100} ({case.place})") from None
 
     def _failing_case(self, unanswered: Sequence[Case]) -> Case:
-        """Answers may have been lost in the verifier's own buffer, so this halves the rest."""
+        """Bisects the unanswered cases, since the verifier may have lost buffered answers."""
         if self._stops_on(unanswered[:1]):
             return unanswered[0]
         remaining = unanswered
@@ -155,7 +155,7 @@ class _Process:
     @staticmethod
     def _write(stream: IO[bytes] | None, cases: Sequence[Case]) -> None:
         assert stream
-        with suppress(OSError), stream:  # the reader sees a verifier that has gone
+        with suppress(OSError), stream:  # `_read` notices if the verifier has exited
             stream.writelines(case.line() for case in cases)
 
     def _read(self, stream: IO[bytes] | None, wanted: int) -> None:

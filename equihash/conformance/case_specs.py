@@ -31,11 +31,11 @@ class Search:
 class CaseSpec:
     name: str
     catches: str  # completes "a verifier that gets this wrong ..."
-    reasons: tuple[Reason, ...]  # that the case must break, and no others
+    reasons: tuple[Reason, ...]  # exactly the rules that the case must break
     make: Callable[[Tree], bytes | None]  # the case's solution, if this tree gives one
     search: Search
-    share: float = 1.0  # about how many of the search's trees give one
-    fallback: "CaseSpec | None" = None  # a looser one, where this would take too long
+    share: float = 1.0  # the approximate fraction of the search's trees that give a solution
+    fallback: "CaseSpec | None" = None  # a looser spec, used if this one would take too long
 
 
 def case_specs(params: Params) -> Iterator[CaseSpec]:
@@ -138,7 +138,7 @@ def _orders(search: Search, level: int) -> Iterator[CaseSpec]:
         name = f"order-{level}-{place.split()[-1]}"
         return CaseSpec(name, catches, (Reason.OUT_OF_ORDER,), _of_valid(make), search, share)
 
-    # Swapping a first pair also upsets the levels above, unless it holds the two least indices.
+    # Swapping a first pair also breaks the order above it, unless it holds the two least indices.
     if pairs > 1:
         early = spec("an early", range(pairs - 1))
         yield replace(spec("its first", range(1), 1 / (2 * pairs)), fallback=early)
@@ -152,7 +152,8 @@ def _misses(params: Params, level: int) -> Iterator[CaseSpec]:
     is_root = level > params.k
     pairs = max(1, params.index_count >> level)
     reason = Reason.NONZERO_ROOT if is_root else Reason.NO_COLLISION
-    # A tree has one of these indices on average. A low one comes first; a high one seldom does.
+    # On average a tree has one index from each of these ranges. A low index comes first in its
+    # tree, and a high one seldom does.
     count = max(1, params.string_count // params.index_count)
     low, high = range(count), range(params.string_count - count, params.string_count)
 

@@ -19,12 +19,12 @@ from .trees import Tree
 
 Record = dict[str, object]
 
-# A case is sought if it should take no more work than this, counted in strings: 150 solves at
-# (200,9). A solve costs at least as much as one of 2**16 strings, for the Python around it.
+# A case is searched for if the expected work, counted in strings, is at most that of 150 solves at
+# (200,9). Each solve counts as at least 2**16 strings, to allow for Python's overhead.
 _MOST_WORK = 150 << 21
 _LEAST_WORK = 1 << 16
 _ALWAYS_AFFORDABLE = 4  # solves
-# The search gives up after this many times the solves that it should take.
+# A search gives up after this many times its expected number of solves.
 _GIVE_UP_FACTOR = 12
 
 
@@ -50,7 +50,7 @@ def generate(
     memory: int | None = None,
     progress: Callable[[int], object] = lambda _: None,
 ) -> Cases:
-    """The records depend only on `params` and `seed`. `progress` is told how many more are done."""
+    """The records depend only on `params` and `seed`. `progress` gets counts of finished cases."""
     wanted = planned(params)
     by_search: defaultdict[Search, list[CaseSpec]] = defaultdict(list)
     for spec in filter(_is_affordable, wanted):
@@ -88,7 +88,7 @@ def _find_cases(pending: list[CaseSpec], seed: int, stop: threading.Event) -> di
     for tree in _trees(pending[0].search, seed, tries, stop):
         for spec in pending:
             if spec.name not in made and (solution := spec.make(tree)) is not None:
-                # Only the plain reference decides a label. Chance may have broken another rule.
+                # Only the reference labels a case, since another rule may be broken by chance.
                 broken = reference.broken_rules(tree.data, solution, tree.params)
                 if tuple(broken) == spec.reasons:
                     made[spec.name] = _record(spec, tree, solution)

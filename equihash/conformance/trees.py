@@ -1,4 +1,4 @@
-"""Trees of indices that may break rules, and ways to spoil a valid one."""
+"""Trees of indices that may break rules, and ways to make a valid one invalid."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,12 +23,12 @@ class Tree:
 
     @cached_property
     def breaks(self) -> list[Break]:
-        """Every rule that it breaks, at every place."""
+        """Every rule that the tree breaks, at every place."""
         strings = [reference.string(self.data, index, self.params) for index in self.indices]
         return list(breaks(self.indices, strings, self.params))
 
     def only(self, reason: Reason, levels: range, pairs: range | None = None) -> bool:
-        """Whether it breaks that rule, in one of those places, and nothing else anywhere."""
+        """Whether the tree's only fault is `reason`, at one of these levels and pairs."""
         match self.breaks:
             case [one] if one.reason == reason and one.level in levels:
                 return pairs is None or one.pair in pairs

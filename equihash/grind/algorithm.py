@@ -16,12 +16,12 @@ class Hit:
 
 @dataclass(frozen=True)
 class DataSet:
-    """What a search reads at random. The kernel's FILL build makes it, unless it is `given`."""
+    """The table that a search reads at random. Unless `given`, the FILL kernel computes it."""
 
     entries: int
     entry_bytes: int
     bytes_per_hash: int
-    seed: Callable[[], bytes] | None = None  # what the FILL build reads
+    seed: Callable[[], bytes] | None = None  # gives the FILL kernel's input
     given: bytes | None = None
 
     @property
@@ -44,4 +44,4 @@ class Algorithm(ABC):
 
     @abstractmethod
     def compute(self, header: bytes, nonce: int) -> Hit:
-        """On the host, with nothing of the kernel's."""
+        """Hashes one nonce on the host, sharing no code with the kernel."""

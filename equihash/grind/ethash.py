@@ -13,7 +13,7 @@ from .algorithm import Algorithm, DataSet, Hit
 EPOCH_BLOCKS = 30_000
 _EPOCHS = 32_640  # after these, an item's number no longer fits in 32 bits
 _ITEM_BYTES, _PAGE_BYTES, _PAGES_PER_HASH = 64, 128, 64
-# The package leaves this opaque, and its C header, ethash.h, states it.
+# The package's bindings leave this struct opaque. Its layout is from their C header, ethash.h.
 _CONTEXT = "struct context { int epoch, cache_items; const char *cache; int pages; };"
 
 

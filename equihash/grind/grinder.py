@@ -1,4 +1,4 @@
-"""The one search loop."""
+"""The search loop, which every algorithm shares."""
 
 import math
 import struct
@@ -22,8 +22,8 @@ Progress = Callable[[int], object]
 _RANGE = struct.Struct("<QQI4x8I")  # as in grind.cl
 _REPORT = struct.Struct("<9I")
 _GROUP_SIZE = 128
-# Launches grow until they take this long: enough to hide the gaps, little enough for Ctrl-C and
-# for drivers that reset a GPU that seems stuck.
+# Launches grow until they take this long: long enough to hide the gaps between them, and short
+# enough for Ctrl-C and for drivers that reset a GPU that seems stuck.
 _LAUNCH_SECONDS = 0.01
 _FIRST_LAUNCH, _LARGEST_LAUNCH = 1 << 10, 1 << 30
 _SELF_TEST_NONCES = range(8)
@@ -32,8 +32,8 @@ _SELF_TEST_NONCES = range(8)
 class Grinder:
     """Keeps one algorithm's kernel and data set on a device. For one thread at a time.
 
-    A range is the nonces from `start`, `count` of them or all the rest, that `stride` divides.
-    `progress` is told the nonce below which all have been tried.
+    A range covers `count` nonces from `start`, or all the rest. Only multiples of `stride` are
+    tried. `progress` is called with the nonce below which all have been tried.
     """
 
     def __init__(self, algorithm: Algorithm, *, device: str = "auto") -> None:
@@ -199,7 +199,7 @@ def kernel_of(algorithm: Algorithm, mode: str) -> Kernel:
 def checked(
     algorithm: Algorithm, header: BytesLike, start: int, count: int | None, stride: int
 ) -> tuple[bytes, range]:
-    """The header and the range's nonces, or what is wrong with them."""
+    """The header and the range's nonces. Raises `InputError` if either is invalid."""
     instance(algorithm, Algorithm, "algorithm")  # type: ignore[type-abstract]
     header, limit = as_bytes(header, "header"), 1 << algorithm.nonce_bits
     if len(header) != algorithm.header_size:

@@ -11,7 +11,7 @@ _READS_PER_HASH = 32
 
 
 class Blake2bTable(Algorithm):
-    """Takes the number of entries in the usual table, or a table's own bytes."""
+    """`table` is the number of entries to generate, or the bytes of a ready-made table."""
 
     name = "blake2b-table"
     kernel = "grind_table"
@@ -20,7 +20,7 @@ class Blake2bTable(Algorithm):
     data_set: DataSet
 
     def __init__(self, table: int | BytesLike) -> None:
-        # An array has `__index__` too, and a length.
+        # An array also has `__index__`, but unlike an integer it has a length.
         is_count = hasattr(table, "__index__") and not hasattr(table, "__len__")
         given = None if is_count else as_bytes(table, "a table")
         size = integer(table, "entries") * _ENTRY_BYTES if given is None else len(given)

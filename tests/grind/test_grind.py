@@ -135,7 +135,7 @@ def test_ranges_are_exact(runtime, name):
         where = {"start": start, "count": count, "stride": stride}
         assert int(grinder.checksum(header, **where), 16) == functools.reduce(operator.xor, hashes)
         assert grinder.search(header, min(hashes) - 1, **where) is None
-        # The last two are met by half the nonces, and by all.
+        # Half of all nonces meet the last target but one, and every nonce meets the last.
         for target in (min(hashes), sorted(hashes)[len(hashes) // 2], 2**256 - 1):
             first = next(i for i, value in enumerate(hashes) if value <= target)
             hit = grinder.search(header, target, **where)
@@ -219,7 +219,7 @@ def test_public_records_are_reproduced(cli, public):
 
 @pytest.mark.slow
 def test_public_ethash_records_are_reproduced(cli, public, opencl):
-    """A processor takes minutes over one data set, so only a GPU does them all."""
+    """A CPU takes minutes to build one data set, so only a GPU checks every record."""
     pytest.importorskip("ethash")
     records = [record for record in public("nonce_search") if record["algorithm"] == "ethash"]
     for record in records if opencl.kind == "gpu" else records[:1]:

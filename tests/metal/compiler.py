@@ -27,7 +27,7 @@ NO_GENERIC_SPACE = [
     "-cl-ext=-__opencl_c_generic_address_space,-__opencl_c_pipes,-__opencl_c_device_enqueue,"
     "-__opencl_c_program_scope_global_variables",
 ]
-# What C++ for OpenCL has and Metal lacks, and Metal's keywords that would pass for names here.
+# What C++ for OpenCL has and Metal lacks, and Metal's keywords that clang would accept as names.
 FOREIGN = r"\b(long\s+long|double|goto|__int128|vertex|fragment|texture|sampler|array)\b"
 POSITION_ARGUMENTS = {
     "thread_position_in_threadgroup": "item",
@@ -56,7 +56,7 @@ def run(command, source=None):
 
 
 def one_at_a_time(function):
-    """Kernels are built on several threads, and this writes a file that all of them need."""
+    """Kernels are built on several threads, and `function` writes a file that all of them need."""
     lock = threading.Lock()
 
     def locked(*arguments):
@@ -79,7 +79,7 @@ def fibres():
 
 
 def constant_value(expression):
-    """Of a sum such as `2 + 5 - 3`."""
+    """The value of a sum such as `2 + 5 - 3`."""
     terms = re.findall(r"[+-]?\d+", expression.replace(" ", ""))
     assert re.fullmatch(r"[\d +-]+", expression)
     return sum(map(ast.literal_eval, terms))
@@ -119,7 +119,7 @@ def compile_source(source):
     fibres()
     path = f"{FOLDER.name}/{hashlib.sha256(source.encode()).hexdigest()}"
     run([*CLANG, *NO_GENERIC_SPACE, "-O1", "-fPIC", "-c", "-", "-o", f"{path}.o"], source + caller)
-    # Threadgroup variables are all that lands in .bss, whose ends the script makes visible.
+    # Only threadgroup variables are in .bss. The linker script exports its start and end.
     script = Path(f"{path}.ld")
     script.write_text(
         "SECTIONS { .bss : { first = .; *(.bss .bss.*) last = .; } } INSERT AFTER .data"

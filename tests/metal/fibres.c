@@ -50,7 +50,7 @@ static const char *run_groups(unsigned groups, unsigned size, bool reverse, void
                               size_t group_memory_size) {
     for (unsigned g = 0; g < groups; g++) {
         group = reverse ? groups - 1 - g : g;
-        memset(group_memory, 0xff, group_memory_size); /* a group may not count on what is there */
+        memset(group_memory, 0xff, group_memory_size); /* a group must not rely on its contents */
         for (finished = 0; finished == 0;)
             for (unsigned i = 0; i < size; i++) {
                 item = reverse ? size - 1 - i : i;

@@ -188,7 +188,7 @@ class Encoder:
         self.commands, self.bound = commands, {}
 
     def setComputePipelineState_(self, state):
-        # Metal would keep the bindings; forgetting them shows a kernel that asks for a wrong one.
+        # Metal would keep the bindings. Clearing them exposes a kernel that uses a wrong index.
         self.state, self.bound = state, {}
 
     def setBuffer_offset_atIndex_(self, buffer, offset, index):
