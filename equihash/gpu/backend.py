@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 class GpuBackend:
     def __init__(self, runtime: Runtime, geometry: Geometry, memory: int) -> None:
-        tables = Tables(runtime, geometry)  # first, since a shortage shows sooner than a build ends
+        tables = Tables(runtime, geometry)  # first, so a lack of memory shows before a slow build
         self.pipeline = Pipeline(runtime, geometry)
         self._runners = [GpuRunner(self.pipeline, tables)]
         self._given = 0
@@ -24,7 +24,7 @@ class GpuBackend:
         in_flight = layouts.in_flight(geometry, memory)
         sizes = geometry.device_bytes, geometry.bytes_moved
         self.plan = Plan(runtime.device, geometry.layout.name, in_flight, *sizes)
-        # An input waits behind each set of tables, so that none idles until the next poll.
+        # A second input is queued on each set of tables, so that no set idles until the next poll.
         self.most_runners = 2 * in_flight
         self._table_sets = in_flight  # the first runners each have one
 
@@ -35,7 +35,7 @@ class GpuBackend:
         return self._runners[self._given - 1]
 
     def timed_runner(self) -> GpuRunner:
-        """For use while no other runner is."""
+        """A runner that times its kernels. No other runner may be in use meanwhile."""
         self._runners[0].close()
         return GpuRunner(self.pipeline, self._runners[0].tables, timed=True)
 
@@ -75,7 +75,7 @@ def open_backend(
                     raise
             refusal = str(error)
             log.warning("The layout %s is passed over: %s", geometry.layout.name, refusal)
-            runtime = open_runtime(device)  # a kernel that faults takes its context with it
+            runtime = open_runtime(device)  # a kernel's fault makes its context unusable
     least = min(geometry.device_bytes for geometry in geometries)
     raise DeviceMemoryError(
         f"{device} cannot hold {params}: it needs {least:,} free bytes ({mebibytes(least)} MiB), "

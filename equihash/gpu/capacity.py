@@ -1,4 +1,4 @@
-"""How much room a row, a part of one and its pairs need. docs/design.md derives these."""
+"""How many entries and pairs a row, or a part of a row, must hold. docs/design.md derives these."""
 
 import math
 from functools import cache
@@ -7,7 +7,7 @@ from .._machine.native import c_params, lib
 from ..params import Params
 from .geometry import round_up
 
-# Standard deviations of room, as csrc/capacity.c gives a row.
+# The margin above the mean, in standard deviations. csrc/capacity.c gives a row the same.
 _SIGMAS = 5.0
 # Tiny tables have heavier tails than the model, and room for them costs nothing.
 LEAST_SLOTS = 512
@@ -21,7 +21,7 @@ def growth(params: Params, number: int) -> float:
 
 
 def entries(params: Params, number: int, keys: int) -> int:
-    """Of table `number`, those with one of so many keys: a row's keys, or a part's.
+    """The capacity, in entries, of a row or a part of table `number` that covers `keys` keys.
 
     Rounded up so that every row starts on a multiple of 64 bytes.
     """
@@ -30,11 +30,11 @@ def entries(params: Params, number: int, keys: int) -> int:
 
 
 def pairs(params: Params, number: int, keys: int) -> int:
-    """The pairs that those entries give.
+    """The capacity, in pairs, of a row or a part of table `number` that covers `keys` keys.
 
     Keys with Poisson(m) entries give m**2 / 2 pairs each, with a variance of 1 + 2m times that.
     """
-    if number == params.k - 1:  # it collides two digits at once, and few pairs survive
+    if number == params.k - 1:  # the last round collides two digits at once, and few pairs survive
         return _LEAST_PAIRS
     mean = growth(params, number + 1) * _strings(params, keys)
     variance = mean * (1 + 4 * growth(params, number))

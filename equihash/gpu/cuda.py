@@ -117,7 +117,7 @@ class _Context:
             return _checked(self.action, function(*arguments))
 
     def own(self, owner: object, handle: Any, destroy: Callable[[Any], Any]) -> Any:
-        """Gives `handle`, which is destroyed with `owner`. A failed context cannot destroy it."""
+        """Returns `handle`, and destroys it when `owner` is freed, unless the context failed."""
 
         def release() -> None:
             if not driver.cuCtxPushCurrent(self._handle)[0]:
@@ -129,7 +129,10 @@ class _Context:
 
 
 def _at_last_reference(owner: object, release: Callable[..., object], *arguments: object) -> None:
-    """The end of the process frees everything, and a forked child must not call the driver."""
+    """Calls `release` when `owner` is freed.
+
+    Not at exit, which frees everything, nor in a forked child, which must not call the driver.
+    """
     finalizer = weakref.finalize(owner, lambda: os.getpid() == _LOADED_BY and release(*arguments))
     finalizer.atexit = False
 
@@ -167,7 +170,7 @@ class _Launch:
         kernel = program.kernel
         self.shape = (groups, 1, 1, kernel.group_size, 1, 1, kernel.local_bytes)
         self.priority = driver.CUkernelNodeAttrValue()
-        self.priority.priority = 0 if kernel.gives_way else -1  # the lower goes first
+        self.priority.priority = 0 if kernel.gives_way else -1  # the lower value runs first
 
     def node_parameters(self) -> Any:
         node = driver.CUDA_KERNEL_NODE_PARAMS()
@@ -244,7 +247,7 @@ class CudaQueue:
         self._context.call(driver.cuStreamSynchronize, self.stream.handle)
 
     def _graph_of(self, launches: tuple[_Launch, ...]) -> _Graph | None:
-        """Launches become a graph the second time that they come."""
+        """A sequence of launches becomes a graph the second time that it is submitted."""
         if launches not in self._graphs:
             if len(self._graphs) == _MOST_GRAPHS:
                 self._graphs.clear()
@@ -304,7 +307,7 @@ class CudaRuntime:
 
     def write(self, buffer: _Buffer, content: bytes) -> None:
         self._context.call(driver.cuMemcpyHtoD, buffer.address, content, len(content))
-        # That may return while the bytes are on their way, and our streams do not wait for it.
+        # The copy may return before the bytes arrive, and our streams do not wait for it.
         self._context.call(driver.cuStreamSynchronize, 0)
 
     def read(self, buffer: _Buffer) -> bytes:

@@ -8,16 +8,16 @@ from ..params import Params
 from .placement import Placement, place
 
 WORD_BYTES = 4
-# Memory is written in sectors of 32 bytes, and a part of one costs more than the whole.
+# Memory is written in sectors of 32 bytes. Writing part of a sector costs more than writing it all.
 SECTOR_WORDS = 8
-# Counters that work-items hit at random are kept a cache line apart, or they queue behind it.
+# Counters that work-items update at random are a cache line apart, to avoid contention for a line.
 _SPACED_COUNTERS = 32
-# Of a shared row, an item loads this many words at once. More would not fit its registers.
+# A work-item loads this many words of a shared row at once. More would not fit its registers.
 _BATCH_WORDS = 16
 _HASH_GROUP_SIZE = 128
 _MOST_STAGED = 768
 
-# With the GPU to itself, the hash is done soonest in many short groups.
+# When only one nonce is in flight, the hash kernel is fastest with many short-lived groups.
 LONE_DIGESTS_PER_ITEM = 4
 MOST_BANKS = 4
 CANDIDATES = 16384
@@ -49,7 +49,7 @@ class Table:
 
     row_bits: int
     slots: int
-    rest_bits: int  # of the string, once the row is known
+    rest_bits: int  # the bits of the string that remain after the row's bits
     is_sorted: bool = False  # its writers sort their pairs by row, and write them in runs
     is_listed: bool = False  # its references are positions in a list of pairs
     reference_bits: int = 0
@@ -70,7 +70,7 @@ class Table:
 
     @property
     def reference_bytes(self) -> int:
-        """Of one saved reference: a 32-bit word, and as many more bytes as it needs."""
+        """The size of a saved reference: a 32-bit word, and as many more bytes as it needs."""
         return max(4, math.ceil(self.reference_bits / 8))
 
     @property
@@ -95,7 +95,7 @@ class Round:
 
     @property
     def keys(self) -> int:
-        """Of one part."""
+        """The number of keys in one part."""
         return math.ceil((1 << self.key_bits) / self.parts)
 
     @property
@@ -105,7 +105,7 @@ class Round:
 
     @property
     def is_bandwidth_bound(self) -> bool:
-        """Rounds with shorter slots wait on latency and barriers instead."""
+        """True for long slots. Rounds with shorter slots are limited by latency and barriers."""
         return self.source.words > SECTOR_WORDS // 2
 
     @property
@@ -117,7 +117,7 @@ class Round:
         return round_up(WORD_BYTES * (self.entries * rest_words + counts), 16)
 
     def batch(self, group_size: int) -> int:
-        """The slots that an item loads at once: of a whole row, all of its share."""
+        """The slots that a work-item loads at once: its whole share, if the row has one part."""
         if self.parts == 1:
             return math.ceil(self.source.slots / group_size)
         return max(1, _BATCH_WORDS // self.source.words)
@@ -131,7 +131,7 @@ class Geometry:
     layout: Layout
     rounds: tuple[Round, ...]
     spared_bits: int = 0
-    banks: int = 1  # the buffers among which each table's rows take turns
+    banks: int = 1  # the buffers across which each table's rows are interleaved
 
     @property
     def tables(self) -> tuple[Table, ...]:
@@ -139,12 +139,15 @@ class Geometry:
 
     @property
     def overwritten(self) -> tuple[Table, ...]:
-        """The last two tables of strings are read only when nothing large is left to write."""
+        """The tables that a lean layout overwrites.
+
+        The last two tables of strings stay, since nothing large is written after they are read.
+        """
         return self.tables[:-3] if self.layout.lean else ()
 
     @property
     def hash_group_size(self) -> int:
-        """Fewer items where each digest gives many strings, which all wait in local memory."""
+        """Smaller if each digest gives many strings, since all are staged in local memory."""
         fitting = 1 << (_MOST_STAGED // self.params.strings_per_digest).bit_length() - 1
         return min(_HASH_GROUP_SIZE, fitting)
 
@@ -182,7 +185,7 @@ class Geometry:
 
     @property
     def solutions(self) -> int:
-        """How many the report holds. One input has about two; (48,5) has shown eleven."""
+        """How many solutions the report holds. An input has about two; one at (48,5) had eleven."""
         return max(_LEAST_SOLUTIONS, _SOLUTION_BYTES // self.params.solution_size)
 
     @property

@@ -23,7 +23,7 @@ class CachedKernel:
         self._binary: bytes | None = None
 
     def read(self) -> bytes | None:
-        """The binary. Without one, this says that the caller is about to compile."""
+        """The cached binary. If there is none, logs that the caller is about to compile."""
         with suppress(OSError):
             content = self._path.read_bytes()
             digest, binary = content[:_DIGEST_SIZE], content[_DIGEST_SIZE:]

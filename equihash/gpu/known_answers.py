@@ -1,4 +1,4 @@
-"""What a right solver finds for one input, for each parameter set that a listed chain uses.
+"""What a correct solver finds for one input, for each parameter set that a listed chain uses.
 
 The input is Zcash's genesis header with another nonce, hashed under ZcashPoW: a personalisation
 changes only a value that the kernels are given. tests/gpu/oracle.py makes the entries.

@@ -37,19 +37,19 @@ _SORTED = Layout("sorted", 1024, sort_pairs=True)
 _ANYWHERE = (Layout("portable", 512), Layout("compact", 512, group_size=128, padded=False))
 
 LAYOUTS = {layout.name: layout for layout in (*_LARGE, _WIDE, _SORTED, *_ANYWHERE)}
-# A released name stands for the nearest layout that is left.
+# A released version had a layout of this name, so the name stands for the most similar one.
 LAYOUTS["long"] = replace(_SHARED, name="long")
 
-# What is left to the driver and the screen: a share of the card, and on a small one more.
+# Memory left for the driver and the display: a share of the card's, and more on a small card.
 _MARGIN_SHARE = 0.15
 _LEAST_MARGIN = 384 << 20
-# Where the driver tells how much is free, the screen has already taken its part.
+# The margin if the driver reports free memory, which already excludes what the display uses.
 _FREE_MARGIN = 256 << 20
 # With more strings than this, one nonce fills a GPU, and its tables are far larger than a cache.
 _LARGE_INDEX_BITS = 22
 # With fewer strings than this, `wide` has too few groups to fill a GPU.
 _WIDE_INDEX_BITS = 21
-_LEAST_GROUP_SIZE = 128  # the hash's
+_LEAST_GROUP_SIZE = 128  # the hash kernel's group size
 
 
 def named(name: str) -> Layout:
@@ -92,7 +92,7 @@ def candidates(
         geometry
         for layout in layouts
         for geometry in _forms(params, device, _with_usual_flights(layout, params, device))
-        # More nonces in flight gain more than lean tables cost.
+        # If memory is short, lean tables with more nonces in flight are faster than full tables.
         if name or geometry.layout.lean or in_flight(geometry, memory) == geometry.layout.in_flight
     ]
     if fitting := [geometry for geometry in geometries if not shortfall(geometry, device, memory)]:
@@ -116,7 +116,7 @@ def suitable_layouts(params: Params, device: Device) -> list[Layout]:
 
 
 def usable_limits(params: Params, device: Device) -> Limits:
-    """With what the driver allows but does not report, if a known answer can show that it works."""
+    """The device's limits, raised to the unreported ones if a known answer can test the result."""
     limits = device.limits
     if (params.n, params.k) not in KNOWN_ANSWERS:
         return limits
@@ -136,8 +136,8 @@ def is_within_reported_limits(geometry: Geometry, device: Device) -> bool:
 
 
 def fitted(params: Params, limits: Limits, layout: Layout) -> Geometry:
-    """With the fewest banks that the largest buffer allows. A layout that shares rows also takes
-    smaller groups, and more of them for a row, if the limits are below its own."""
+    """The layout's geometry, with the fewest banks that the largest buffer allows. If a layout that
+    shares rows exceeds the limits, it also gets smaller groups, and more of them for each row."""
     if layout.share_rows and layout.local_bytes:
         layout = replace(
             layout,
@@ -166,7 +166,7 @@ def shortfall(geometry: Geometry, device: Device, memory: int) -> str | None:
         (geometry.placement.size, "bytes in one buffer", limits.buffer_bytes),
         (geometry.local_bytes, "bytes of local memory", limits.local_bytes),
         (geometry.layout.group_size, "work-items in a group", limits.group_size),
-        # A slot's place, and a row beside a slot, are each kept in 32 bits.
+        # A slot's position, and a row number packed with a slot number, must each fit 32 bits.
         (geometry.place_bits, "bits to address a slot", 32),
     ):
         if needed > limit:
@@ -185,8 +185,8 @@ def _with_usual_flights(layout: Layout, params: Params, device: Device) -> Layou
 
 
 def _forms(params: Params, device: Device, layout: Layout) -> Iterator[Geometry]:
-    """The layout, and then its forms that take less memory and more time. All come once more
-    within the reported limits, in case the driver does not allow more after all."""
+    """The layout, and then its forms that take less memory and more time. Each is then repeated
+    within the reported limits, in case the driver refuses the unreported ones."""
     forms = (layout, varied(layout, lean=True), varied(layout, lean=True, packed=True))
     each_limits = dict.fromkeys((usable_limits(params, device), device.limits))
     geometries = (fitted(params, limits, f) for limits in each_limits for f in dict.fromkeys(forms))

@@ -1,7 +1,7 @@
 """The Metal runtime. Importing this module needs macOS.
 
 Metal hands out objects that live until an autorelease pool is drained, and a Python thread has
-none of its own, so every method that calls Metal brings one.
+no pool of its own, so every method that calls Metal opens one.
 """
 
 import platform
@@ -57,7 +57,7 @@ class MetalRuntime:
         self._setup_queue = self.command_queue()
 
     def free_memory(self) -> None:
-        """The system pages a GPU's memory, and `device_bytes` is what it advises."""
+        """Unknown, since macOS pages GPU memory. `device_bytes` is the limit that it recommends."""
 
     def build(self, kernel: Kernel) -> tuple[Kernel, Any]:
         source = programs.kernel_file("dialect_metal.h") + kernel.source
@@ -71,7 +71,7 @@ class MetalRuntime:
             self.made(action, function)
             built = self._handle.newComputePipelineStateWithFunction_error_(function, None)
             state = self.made(action, *built)
-            # How many threads fit depends on the registers that this kernel came to use.
+            # How many threads fit depends on the registers that the compiled kernel uses.
             threads = state.maxTotalThreadsPerThreadgroup()
             local_bytes = state.staticThreadgroupMemoryLength()
         if kernel.group_size > threads or local_bytes > self.device.limits.local_bytes:
@@ -137,7 +137,7 @@ class MetalRuntime:
         return bool(status == Metal.MTLCommandBufferStatusCompleted)
 
     def made(self, action: str, value: Any, error: object = "it gave no reason") -> Any:
-        """Metal returns nil where it fails. Beside a value, an error is only a warning."""
+        """Metal returns nil where it fails. An error that comes with a value is only a warning."""
         if value is None:
             raise DeviceError(f"Metal failed while {action} on {self.device}: {error}")
         return value
@@ -155,7 +155,7 @@ class MetalQueue:
         self._report = report
         self._staging = runtime.allocate(report.length(), shared=True)
         with autorelease_pool():
-            self._staged = _view(self._staging)  # made once, since pyobjc may leak on each
+            self._staged = _view(self._staging)  # made once, since pyobjc may leak each view
         self._submitted: list[Any] = []  # command buffers; the last copies the report
 
     def submit(self, launches: Sequence[_Launch], values: Mapping[_Launch, bytes]) -> None:
@@ -181,8 +181,8 @@ class MetalQueue:
                 self._submitted.pop().waitUntilCompleted()
 
     def _commit(self, launch: _Launch, value: bytes | None) -> Any:
-        """A command buffer for each launch, since macOS ends one that runs for long. Metal orders
-        those that use the same buffers."""
+        """Each launch has its own command buffer, since macOS aborts one that runs for long. Metal
+        runs command buffers in order if they use the same buffers."""
         commands = self._runtime.made("launching", self.handle.commandBuffer())
         encoder = self._runtime.made("launching", commands.computeCommandEncoder())
         try:
@@ -195,7 +195,7 @@ class MetalQueue:
                 Metal.MTLSize(launch.groups, 1, 1), Metal.MTLSize(launch.group_size, 1, 1)
             )
         finally:
-            encoder.endEncoding()  # Metal aborts the process if Ctrl-C leaves one open
+            encoder.endEncoding()  # Metal aborts the process if Ctrl-C leaves an encoder open
         commands.commit()
         return commands
 

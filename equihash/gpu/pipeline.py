@@ -1,4 +1,4 @@
-"""One nonce's way through the kernels, written once for every runtime."""
+"""Runs one nonce through the kernels. Every runtime shares this code."""
 
 import struct
 from functools import cache
@@ -50,8 +50,8 @@ class Tables:
 
 
 class GpuRunner:
-    """Solves one input at a time in its tables. A runner `behind` another that has the same tables
-    waits its turn on the device, which then need not wait for the host."""
+    """Solves one input at a time in its tables. A runner `behind` another shares its tables and
+    queues work after it, so the device starts the next input without waiting for the host."""
 
     def __init__(
         self,

@@ -2,12 +2,12 @@
 
 A bank is two stacks that grow toward each other. Even tables go on the lower one and odd tables on
 the upper, so a round reads at one end and writes at the other. A table whose references are saved
-is given up once it has been read, and what comes next at its end takes its place. While round 3
+is freed once it has been read, and the next table on that stack reuses its space. While round 3
 reads table 2:
 
     | references 1 | table 2 |          free          | table 3 | references 2 | references 0 |
 
-No space is lost between the parts, so a bank is as large as its fullest moment.
+No space is lost between the parts, so a bank's size is the peak of the two stacks together.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,8 +27,8 @@ class Placement:
 def place(
     table_sizes: Sequence[int], saved_sizes: Sequence[int], list_sizes: Mapping[int, int]
 ) -> Placement:
-    """`saved_sizes` are those of the references of the first tables, which are overwritten."""
-    kept = [0, 0]  # the height of each stack, without a table that will be given up
+    """The first tables are overwritten. `saved_sizes` are the sizes of their saved references."""
+    kept = [0, 0]  # the height of each stack, without a table that will be freed
     heights = [0, 0]
     size = 0
     # Until the size is known, an offset in the upper stack is negative: it counts from the end.

@@ -9,17 +9,17 @@ from . import capacity
 from .geometry import CANDIDATES, SECTOR_WORDS, Geometry, Layout, Round, Table, round_up, words_for
 
 _LEAST_ROW_BITS = 6
-# The last round but one drops pairs that cancel on the bits that are not spared. With this many of
-# the last digit left, such a pair is part of a solution about once in a million at most.
+# The last round but one drops pairs whose XOR is zero in all but the spared bits. If this many bits
+# of the last digit are not spared, at most about one such pair in a million is part of a solution.
 _LEAST_UNSPARED_BITS = 9
-# Sorting takes a counter for each row, and is given up where they would fill a quarter of local
-# memory.
+# Sorting needs a counter for each row, and is not used if the counters would fill a quarter of
+# local memory.
 _LOCAL_BYTES_FOR_A_ROW = 16
-# Of the strings that an item holds in registers while it loads a whole row.
+# The most words of strings that a work-item holds in registers while its group loads a whole row.
 _MOST_HELD_WORDS = 40
-# The cache holds the sectors that up to 2**13 rows are filling, and merges the slots in them.
+# With up to 2**13 rows, the cache holds the sector that each is filling, and merges writes to it.
 _MOST_MERGED_ROW_BITS = 13
-# The hash does not sort, so table 0 gains nothing from long rows, and is quicker to read in short.
+# The hash does not sort, so table 0 gains nothing from long rows, and short rows are read faster.
 _FIRST_TABLE_MORE_ROW_BITS = 2
 
 
@@ -48,7 +48,7 @@ def round_from(params: Params, number: int, source: Table, target: Table, parts:
 
 
 def reference_bits(step: Round, *, is_listed: bool) -> int:
-    """Of the table that `step` fills."""
+    """The width of a reference in the table that `step` fills."""
     if is_listed:
         return (step.groups * step.pairs - 1).bit_length()
     return step.source.row_bits + 2 * step.source.slot_bits
@@ -80,7 +80,7 @@ def _derive(params: Params, layout: Layout, spared_bits: int) -> Geometry:
 def _ever_smaller(
     params: Params, layout: Layout, spared_bits: int, number: int, target: Table
 ) -> Iterator[Round]:
-    """The ways to read table `number`, from the layout's own on, in ever less local memory."""
+    """Rounds that read table `number`: the layout's own, then ones that need less local memory."""
     entries = capacity.growth(params, number) * params.string_count
     row_bits = max(0, math.ceil(math.log2(entries / (1.5 * layout.row_entries))))
     has_runs = layout.sort_pairs and _can_sort(layout, row_bits)

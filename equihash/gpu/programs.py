@@ -11,7 +11,7 @@ from .runtime import Kernel
 
 _RESET_GROUP_SIZE = 128
 _RECOVER_GROUP_SIZE = 256
-# More than a usual nonce has candidates.
+# More groups than a usual nonce has candidates.
 _RECOVER_GROUPS = 2048
 
 
@@ -95,7 +95,7 @@ def collide_kernel(geometry: Geometry, number: int) -> Kernel:
     shape = step.groups, geometry.layout.group_size
     helpers = ["slots", "tables", "input", "output"]
     kernel = specialise("collide", helpers, *shape, constants, step.local_bytes)
-    # Such rounds gain nothing from running together, but overlap well with any other kernel.
+    # Bandwidth-bound rounds gain nothing from running together, but overlap well with the others.
     return replace(kernel, gives_way=step.is_bandwidth_bound)
 
 
@@ -120,7 +120,7 @@ def recover_kernel(geometry: Geometry) -> Kernel:
 
 
 def _references(geometry: Geometry, number: int) -> str:
-    """The initialiser of a `Table` in recover.cl. Table 0 has no parent, and stands in for it."""
+    """The initialiser of a `Table` in recover.cl. Table 0 has no parent, so it is its own."""
     table, parent = geometry.tables[number], geometry.tables[max(number - 1, 0)]
     placement, step = geometry.placement, geometry.rounds[number - 1]
     fields = (

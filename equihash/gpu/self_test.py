@@ -15,7 +15,7 @@ from .pipeline import GpuRunner, Pipeline
 Sizes = Sequence[tuple[int, int]]
 
 _SIGMAS = 7.0
-# From here on a table's entries share so many leaves that their pairs are no longer independent.
+# Above this, a table's entries share so many leaves that their pairs are no longer independent.
 _MOST_SHARED_LEAVES = 1 / 64
 
 
@@ -31,7 +31,7 @@ def check(pipeline: Pipeline, runner: GpuRunner) -> None:
     sizes = runner.table_sizes()
 
     if known and geometry.spared_bits:
-        # About 2 trees are zero but for each value of the spared bits, and are candidates too.
+        # Trees whose XOR is zero except in the spared bits are candidates too: about 2 per value.
         extra = sizes[-1][0] - known.sizes[-1][0]
         sizes[-1] = known.sizes[-1] if 0 <= extra <= 8 << geometry.spared_bits else sizes[-1]
     stage = against_known(known, sizes, found) if known else against_chance(geometry, sizes, found)
@@ -47,7 +47,7 @@ def check(pipeline: Pipeline, runner: GpuRunner) -> None:
 
 
 def against_known(known: KnownAnswer, sizes: Sizes, found: Found) -> str | None:
-    """The first stage whose outcome is wrong. The fault may lie in what the one before it wrote."""
+    """The first stage whose outcome is wrong. The fault may be in the previous stage's output."""
     # A row may overflow by chance. Each entry that it loses takes a few pairs from the next table.
     lost = found.dropped if found.dropped <= USUAL_DROPS else 0
     for number, (halves, right_halves) in enumerate(zip(sizes, known.sizes, strict=True)):

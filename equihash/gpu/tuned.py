@@ -39,13 +39,13 @@ class Setting:
 
 
 def remember(device: Device, params: Params, setting: Setting, fastest: Device) -> None:
-    """`fastest` is the same card under the runtime that won. May raise `OSError`."""
+    """`fastest` is the same card under the fastest runtime. May raise `OSError`."""
     record = _stamp(device) | asdict(setting) | {"fastest_runtime": fastest.runtime}
     write_whole(_path(device, params), json.dumps(record).encode())
 
 
 def forget(device: Device, params: Params) -> bool:
-    """Whether there was a record. Those made within lower limits go too."""
+    """Deletes the record, and any made under imposed limits. Returns whether there were any."""
     paths = [path for path, n_k in _records(device) if n_k == (params.n, params.k)]
     for path in paths:
         path.unlink(missing_ok=True)
@@ -66,7 +66,7 @@ def geometry_for(device: Device, params: Params, memory: int) -> Geometry | None
 
 
 def fastest_twin(device: Device, params: Params) -> Device:
-    """The same card under the runtime that won, if that one's record still holds too."""
+    """The same card under the fastest runtime, if that runtime's record is also still valid."""
     record = _recall(device, params)
     if record and record[1] != device.runtime:
         for twin in twins(device):
@@ -76,7 +76,7 @@ def fastest_twin(device: Device, params: Params) -> Device:
 
 
 def twins(device: Device) -> list[Device]:
-    """The same card under other runtimes, where its place on the bus or its name shows that."""
+    """The same card under other runtimes, recognised by its bus id or its name."""
     return [
         other
         for other in survey().devices
@@ -121,7 +121,7 @@ def model(device: Device) -> str:
 
 
 def _path(device: Device, params: Params) -> Path:
-    """A card that is held to lower limits stands for another card, and has its own record."""
+    """With imposed limits a card imitates another card, so it gets a separate record."""
     limits = imposed_limits()
     within = f"-within-{limits[0]}-{limits[1]}" if limits else ""
     return state_folder() / "tuned" / f"{model(device)}-{params.n}-{params.k}{within}.json"
