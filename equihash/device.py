@@ -63,7 +63,7 @@ class Device:
         return self.id.partition(":")[0]
 
     def is_twin_of(self, other: "Device") -> bool:
-        """Whether two drivers list the same hardware, as far as they let on."""
+        """Whether two drivers list the same hardware, judging by what they report."""
         if (self.runtime, self.driver) == (other.runtime, other.driver) or self.kind != other.kind:
             return False
         if self.bus_id and other.bus_id:
@@ -90,7 +90,7 @@ class Survey:
     skipped: tuple[Skipped, ...] = ()
 
     def unused_driver(self) -> str | None:
-        """A line for the owner of an NVIDIA card that no runtime lists."""
+        """A message to show if NVIDIA's driver is installed but no runtime lists an NVIDIA card."""
         if any(device.vendor_id == NVIDIA for device in self.devices) or not has_nvidia_driver():
             return None
         reasons = [entry.reason for entry in self.skipped if entry.name.startswith("cuda")]
@@ -139,7 +139,7 @@ def _listed_by(runtime: str) -> list[Device | Skipped]:
     entry = RUNTIMES[runtime]
     try:
         return list(entry.load().devices())
-    except Exception as error:  # a broken binding raises whatever it likes
+    except Exception as error:  # a broken binding may raise any exception
         if not entry.is_expected():
             return []
         if isinstance(error, ModuleNotFoundError) and entry.extra:
@@ -155,7 +155,7 @@ def native_device() -> Device:
 
 @dataclass(frozen=True)
 class Choice:
-    """One device to work on, and how far the request lets another take its place."""
+    """One device to work on, and which substitutes the request allows."""
 
     device: Device
     any_runtime: bool  # the same card, under a runtime that tuning found faster
@@ -213,7 +213,7 @@ def open_first(choice: Choice, open_device: Callable[[Device], T]) -> T:
 
 
 def _is_same(first: Device, second: Device) -> bool:
-    """Without bus ids, twins cannot be told from two cards of one make, so both count."""
+    """Without bus ids, one card listed twice looks like two of one make, so it counts as two."""
     return first.id == second.id or (first.bus_id is not None and first.bus_id == second.bus_id)
 
 
@@ -249,7 +249,7 @@ def _not_found(name: str, runtime: str, found: Survey) -> str:
 
 
 def _auto(found: Survey, native: bool) -> list[Device]:
-    """The GPUs, then the processor. The native solver is faster there than any runtime."""
+    """The GPUs, then the native solver, which is faster on a processor than any runtime."""
     ranked = _best_first(device for device in found.devices if not device.duplicate)
     return [*(gpu for gpu in ranked if gpu.kind == "gpu"), native_device()] if native else ranked
 

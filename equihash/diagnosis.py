@@ -1,4 +1,4 @@
-"""Why a solution fails: the slips that would make it hold, and where its tree breaks."""
+"""Why a solution fails: common mistakes that would explain it, and where its tree breaks a rule."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _LEAVES_SHOWN = 4
 
 
 def hints(data: bytes, solution: bytes, params: Params) -> Iterator[str]:
-    """For a solution that fails: what it would hold under."""
+    """The other parameters, or corrections to the input, with which a failing solution is valid."""
     holding = _chains_that_accept(data, solution)
     for other, names in holding.items():
         yield f"it holds under {other} {other.personalization.decode()}, as in {', '.join(names)}"

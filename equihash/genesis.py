@@ -38,7 +38,7 @@ def coinbase(text: str, reward: int = 0, output_script: bytes = ZCASH_OUTPUT_SCR
 
 
 def merkle_root(transaction: bytes) -> str:
-    """Of a block with that one transaction, in display order."""
+    """The Merkle root of a block with only this transaction, in display order."""
     return sha256d(as_bytes(transaction, "transaction"))[::-1].hex()
 
 

@@ -82,7 +82,7 @@ class Era(NamedTuple):
 
 
 def params_for(name: str, height: int | None, solution_size: int | None = None) -> Params:
-    """Where two eras overlap, the one with solutions of that size counts, or else the later."""
+    """A chain's parameters. If two eras overlap, `solution_size` decides, or the later wins."""
     current = [_params(puzzle) for puzzle in puzzles_at(name, height)]
     return next((each for each in current if each.solution_size == solution_size), current[-1])
 

@@ -42,7 +42,7 @@ def unpack(encoding: bytes, index_bits: int) -> tuple[int, ...]:
 
 
 def without_prefix(raw: bytes, params: Params) -> bytes:
-    """Drops the compact size, if `raw` is exactly that and a solution."""
+    """Drops the compact size, if `raw` is exactly a compact size followed by a solution."""
     bare = raw.removeprefix(compact_size(params.solution_size))
     return bare if len(bare) == params.solution_size else raw
 
@@ -100,7 +100,7 @@ class Solution:
 
 
 def params_of(solution: object, params: Params | None) -> Params:
-    """Those given, or else a `Solution`'s own, or else Zcash's."""
+    """The parameters given, or else a `Solution`'s own, or else Zcash's."""
     if params is not None:
         return instance(params, Params, "params")
     return solution.params if isinstance(solution, Solution) else ZCASH

@@ -14,7 +14,10 @@ def checked_target(target: int) -> int:
 
 
 def target_from_bits(bits: int) -> int:
-    """A size in bytes, then a sign and the three leading bytes. Nodes refuse what this refuses."""
+    """`bits` are a size in bytes, then a sign and the target's three leading bytes.
+
+    Raises `InputError` for bits that nodes refuse.
+    """
     if not 0 <= (bits := integer(bits, "bits")) < 1 << 32:
         raise InputError(f"bits {bits:x} do not fit in 4 bytes")
     target = (bits & _SIGN - 1) << 8 * (bits >> 24) >> 24

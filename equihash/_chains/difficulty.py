@@ -23,9 +23,8 @@ class Pace(NamedTuple):
     first_height: int
     spacing: int  # seconds between blocks
     window: int  # the blocks over which the target is averaged
-    easy_gap: (
-        int  # on the testnet, a header more seconds than this after its parent takes the limit
-    )
+    # On the testnet, a header more seconds than this after its parent takes the easiest target.
+    easy_gap: int
 
 
 def paces(blossom: int, nu7: int) -> tuple[Pace, ...]:
@@ -44,7 +43,7 @@ class Adjustment:
         return max(pace.window for pace in self.paces) + MEDIAN_SPAN
 
     def allowed_bits(self, height: int, time: int, past: Sequence[Past]) -> list[int] | None:
-        """The right bits come first. None if `past`, which ends with the parent, is too short."""
+        """The expected bits come first. None if `past`, ending with the parent, is too short."""
         pace = next(pace for pace in reversed(self.paces) if pace.first_height <= height)
         limit = bits_from_target(self.limit)
         if self.easy_blocks_from is not None and height >= self.easy_blocks_from:
@@ -58,7 +57,7 @@ class Adjustment:
             return None
         if height > pace.window:
             return [self._adjusted(_mean_target(past, pace), past, pace)]
-        # The public chains began at the limit. Zebra never judges those blocks, and on a private
+        # The public chains began at the limit. Zebra never checks those blocks, and on a private
         # testnet it adjusts from the first one on; version 6 takes the mean one block sooner.
         means = (
             [self.limit, _mean_target(past, pace)][: 1 + (height == pace.window)] if past else []

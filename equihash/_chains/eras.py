@@ -24,11 +24,11 @@ SPANS: dict[str, list[Span]] = {
     "bitcoin-gold-regtest": [(_REGTEST, 2000, 2000), ((96, 5, b"BgoldPoW"), 2001, None)],
     "bitcoinz": [(_ZCASH, 0, 160010), (_BITCOINZ, 160000, None)],
     "bitcoinz-testnet": [(_ZCASH, 0, 1210), (_BITCOINZ, 1200, None)],
-    # It changed by the clock, at about these heights.
+    # Gemlink switched by block time, so these heights are approximate.
     "gemlink": [(_ZCASH, 0, 266000), ((144, 5, b"sngemPoW"), 265983, None)],
     "horizen": [(_ZCASH, 0, None)],
     "horizen-regtest": [(_REGTEST, 0, None)],
-    # Of its four algorithms, this is the one that it has to itself.
+    # Kerrigan has four algorithms. This is the one that no other chain uses.
     "kerrigan": [((192, 7, b"kerrigan"), 0, None)],
     "komodo": [(_ZCASH, 0, None)],
     "minexcoin": [(_MINEXCOIN, 0, None)],
@@ -39,7 +39,7 @@ SPANS: dict[str, list[Span]] = {
     "zclassic": [(_ZCASH, 0, 585317), (_LARGE, 585318, None)],
     "zclassic-testnet": [(_ZCASH, 0, 6349), (_LARGE, 6350, None)],
     "zclassic-regtest": [(_REGTEST, 0, None)],
-    # Then it took up ZelHash, and later the name Flux.
+    # After these eras Zelcash switched to ZelHash, and was later renamed Flux.
     "zelcash": [(_ZCASH, 0, 125110), ((144, 5, b"ZelProof"), 125100, 372510)],
     "zero": [(_ZERO, 0, None)],
     "zero-testnet": [(_ZERO, 0, None)],
@@ -66,7 +66,7 @@ _TICKERS = {
 
 
 def known_name(name: str) -> str:
-    """From any spelling, or from a ticker."""
+    """A chain's key in `SPANS`, from any spelling of its name or from its ticker."""
     return _known_name(instance(name, str, "a chain's name"))
 
 
@@ -81,7 +81,7 @@ def _known_name(name: str) -> str:
 
 
 def puzzles_at(name: str, height: int | None) -> list[Puzzle]:
-    """The latest, or those at `height`. Where two eras overlap, the later one comes last."""
+    """The latest parameters, or those at `height`. Where two eras overlap, the later comes last."""
     spans = SPANS[known_name(name)]
     (_, first, _), (latest, _, last) = spans[0], spans[-1]
     height = optional_integer(height, "height")

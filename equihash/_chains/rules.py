@@ -10,9 +10,9 @@ from .eras import known_name
 class Rules(NamedTuple):
     """What is known of a chain's targets."""
 
-    limit: int | None = None  # the easiest
+    limit: int | None = None  # the easiest target allowed
     adjustment: difficulty.Adjustment | None = None
-    has_notaries: bool = False  # who may mine at an easier target than their bits state
+    has_notaries: bool = False  # notaries may mine at an easier target than their bits state
 
 
 _MAINNET_LIMIT, _TESTNET_LIMIT, _REGTEST_LIMIT = 2**243 - 1, 2**251 - 1, int("0f" * 32, 16)
@@ -40,7 +40,7 @@ RULES: dict[str, Rules] = {
     ),
 }
 
-# Their solutions can be verified and found, but a `Header` does not stand for their blocks.
+# These chains' solutions can be verified and found, but `Header` cannot represent their blocks.
 _OTHER_HEADERS = {
     "aion": "Aion's header is not Zcash's",
     "kerrigan": "Kerrigan's blocks are named by X11, not by Zcash's hash",

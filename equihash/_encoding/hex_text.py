@@ -10,7 +10,7 @@ BLANK = r"\s\ufeff\u200b\x1a"
 QUOTES = "\"'`\u2018\u2019\u201c\u201d"
 _DECORATION = re.compile(rf"\b0[xX]|[{BLANK}{QUOTES},]+")
 _ONE_DIGIT = re.compile(r"\b0[xX]([0-9a-fA-F])\b")  # a byte, as C's %#x writes it
-# Half a byte may end a wrapped line, but not a word within one.
+# A word with an odd number of digits is allowed only at a line's end, where wrapping split a byte.
 _ODD_WORD = re.compile(r"\b((?:\w\w)*+\w)[ \t,]+\w")
 _NOT_HEX = re.compile(r"[^0-9a-fA-F]")
 

@@ -22,11 +22,11 @@ class Reply(NamedTuple):
     header: bytes  # a reply in hex may have a block's transactions after it
     stated_hash: str | None = None
     height: int | None = None
-    doubt: str | None = None  # why the header may not be the block's, where no hash shows it
+    doubt: str | None = None  # why the rebuilt header may be wrong, if no stated hash can check it
 
 
 def plain(name: str) -> str:
-    """Explorers write merkleroot as merkleRoot or merkle_root."""
+    """Normalises a field's name: explorers write merkleroot as merkleRoot or merkle_root."""
     return name.lower().replace("_", "")
 
 
@@ -43,9 +43,9 @@ def has_fields(value: Mapping[str, Any]) -> bool:
 
 
 def decoded(reply: object) -> object:
-    """From JSON text, if it is that."""
+    """Parses `reply` if it is JSON text, and otherwise returns it as it is."""
     if isinstance(reply, str) and "{" in reply:
-        reply = reply.encode(errors="replace")  # from bytes, json takes a byte-order mark
+        reply = reply.encode(errors="replace")  # json accepts a byte-order mark only in bytes
     if isinstance(reply, bytes | bytearray):
         try:
             reply = json.loads(reply)
@@ -55,7 +55,7 @@ def decoded(reply: object) -> object:
 
 
 def parse_reply(reply: object) -> Reply:
-    """The envelope is optional."""
+    """Accepts a reply with or without its JSON-RPC envelope."""
     if isinstance(reply, Mapping):
         if error := reply.get("error") or ("code" in reply and reply):
             raise InputError(f"the node answered with an error: {describe_error(error)}")
@@ -127,7 +127,7 @@ def _header(fields: Mapping[str, Any]) -> bytes:
 
 
 def _other_fourth_fields(fields: Mapping[str, Any], height: int | None) -> list[str]:
-    """Forks have their own names for it. Bitcoin Gold has the height there."""
+    """Other values to try: forks rename the fourth field, and Bitcoin Gold has the height there."""
     hashes = (value for value in fields.values() if isinstance(value, str))
     hashes = (value for value in hashes if re.fullmatch(r"[0-9a-fA-F]{64}", value))
     return [ZERO_HASH, f"{height or 0:064x}", *hashes]

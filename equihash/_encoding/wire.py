@@ -5,7 +5,7 @@ import struct
 
 from ..errors import InputError
 
-# A first byte that announces a wider number: that number's bytes, and the least it may be.
+# By a compact size's marker byte: the width of the number that follows, and its least valid value.
 _WIDE_SIZES = {0xFD: (2, 0xFD), 0xFE: (4, 1 << 16), 0xFF: (8, 1 << 32)}
 
 # A header before its solution: the version, three hashes, the time, the bits and the nonce.
@@ -17,7 +17,7 @@ def sha256d(data: bytes) -> bytes:
 
 
 def block_hash(header: bytes) -> str:
-    """In the order that explorers show, which reads as the number that a target bounds."""
+    """In the byte order that explorers show: read as a number, it is compared with the target."""
     return sha256d(header)[::-1].hex()
 
 

@@ -11,9 +11,10 @@ from ..params import Params
 from ..solution import Solution
 from ..verifier import verify
 
-# Of nonces that drop more by chance: one in 2,000 at (200,9), and up to one in 240 in shared rows.
+# The share of nonces that may drop more than USUAL_DROPS entries by chance. It is one in 2,000 at
+# (200,9), and up to one in 240 with shared rows.
 _OVERFLOW_SHARE = 0.005
-# Short windows see a dead device soon, and long ones a small loss.
+# Short windows detect a dead device quickly, and long ones detect a small loss.
 _WINDOWS = (64, 256, 1024, 4096, 16384)
 _SIGMAS = 7.0
 _LEAST_YIELD = 0.99
@@ -74,7 +75,7 @@ class Monitor:
             if window.nonces == window.length:
                 complaint = complaint or self._judge(window)
                 window.nonces = window.solutions = window.overflows = 0
-        if complaint:  # the longer windows would only say it again
+        if complaint:  # or the longer windows would report the same fault again
             self._windows = [_Window(length) for length in _WINDOWS]
         if self._windows[-1].nonces == 0:
             self._seen.clear()

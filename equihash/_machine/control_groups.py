@@ -16,12 +16,12 @@ def core_quotas() -> Iterator[float]:
 
 
 def memory_limits() -> Iterator[tuple[int, int]]:
-    """Each limit, with the bytes used under it. Cached files would make way, so do not count."""
+    """Each limit, with the bytes used under it. Reclaimable file cache is not counted."""
     for group in _groups("memory"):
         statistics = _fields(group, "memory.stat")
         usage = dict(zip(statistics[::2], statistics[1::2], strict=False))
         used = int(usage.get("anon") or usage.get("total_rss") or 0)
-        # Above memory.high a process is not ended, but slowed until it is of no use.
+        # Above memory.high a process is not killed, but throttled until it is of no use.
         for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
             yield from ((int(field), used) for field in _fields(group, name) if field.isdigit())
 
@@ -40,7 +40,7 @@ def _groups(controller: str) -> Iterator[Path]:
 
 
 def _mounts(controller: str | None) -> Iterator[tuple[str, Path]]:
-    """Where a controller of version 1, or for None version 2, is mounted, and from which group."""
+    """The root group and folder of each mount of a version 1 controller, or of version 2 (None)."""
     for line in _lines(_PROCESS / "mountinfo"):
         mount, _, system = line.partition(" - ")
         (kind, *_, options), (root, folder) = system.split(), mount.split()[3:5]

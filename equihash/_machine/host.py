@@ -1,4 +1,4 @@
-"""What the machine grants this process."""
+"""The cores and memory that this process may use."""
 
 import math
 import os

@@ -1,4 +1,4 @@
-"""The door to the C library. Every call through `lib` releases the GIL."""
+"""The bindings to the C library. Every call through `lib` releases the GIL."""
 
 import os
 from functools import cache, lru_cache
@@ -48,7 +48,7 @@ def c_params(params: Params) -> Any:
 
 
 def hash_prefix(data: bytes, params: Params) -> bytes:
-    """BLAKE2b stopped just before the index: the bytes of an `equihash_prefix`."""
+    """BLAKE2b's state just before the index: the bytes of an `equihash_prefix`."""
     prefix = ffi.new("equihash_prefix *")
     lib.equihash_prefix_init(prefix, c_params(params), data, len(data))
     return bytes(ffi.buffer(prefix))

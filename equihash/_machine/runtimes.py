@@ -16,15 +16,17 @@ from types import ModuleType
 class RuntimeSpec:
     module: str
     advice: str  # how to get this runtime
-    is_expected: Callable[[], bool]  # whether a failure to load it is worth a word on this machine
-    extra: str | None = None  # that installs its bindings
+    is_expected: Callable[
+        [], bool
+    ]  # whether a failure to load it should be reported on this machine
+    extra: str | None = None  # the pip extra that installs its bindings
 
     def load(self) -> ModuleType:
         return importlib.import_module(self.module)
 
 
 def install_command(extra: str) -> str:
-    """As the README has it."""
+    """The command that installs an extra, as the README writes it."""
     return f".venv/bin/pip install -e '.[{extra}]'"
 
 
@@ -36,7 +38,7 @@ def has_nvidia_driver() -> bool:
     return True
 
 
-# Fastest first: of the runtimes that list a card, the first speaks for it.
+# Fastest first. If several runtimes list a card, the first is its default.
 RUNTIMES = {
     "cuda": RuntimeSpec(
         "equihash.gpu.cuda",

@@ -9,7 +9,7 @@ import platformdirs
 
 
 def cache_folder() -> Path:
-    """For what is made again when it is missing."""
+    """For files that are rebuilt when they are missing."""
     return platformdirs.user_cache_path("equihash", appauthor=False)
 
 

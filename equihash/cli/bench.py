@@ -118,7 +118,7 @@ def bench(
 
 
 def inputs_for(seed: int, purpose: str, count: int | None) -> Iterator[bytes]:
-    """Nonces of a header that follows from the seed. Any fixed one would have its own luck."""
+    """Inputs from a header derived from the seed. A fixed header would bias the solution count."""
     root = hashlib.sha256(f"equihash {purpose} {seed}".encode()).hexdigest()
     return Header(merkle_root=root).inputs(count)
 

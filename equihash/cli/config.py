@@ -6,7 +6,7 @@ from typing import get_args, get_origin, get_type_hints
 
 import typer
 
-# By an option's type: what the file must give, and the types of TOML's values that do.
+# By an option's type: its description for error messages, and the TOML types that it accepts.
 _KINDS: dict[type, tuple[str, tuple[type, ...]]] = {
     list: ("a list of strings", (list,)),
     bool: ("true or false", (bool,)),
@@ -40,10 +40,9 @@ def load(context: typer.Context, path: Path | None) -> Path | None:
         kind = next(each for each in (get_origin(hint), hint, *get_args(hint)) if each in _KINDS)
         expected, types = _KINDS[kind]
         if type(value) not in types or (kind is list and not all(type(v) is str for v in value)):
-            raise typer.BadParameter(
-                f"{path}: {key} must be {expected}"
-            )  # the value may be a password
-        # A service's working folder is seldom the file's.
+            # The message leaves out the value, which may be a password.
+            raise typer.BadParameter(f"{path}: {key} must be {expected}")
+        # Paths are relative to the file, since a service seldom runs in the file's folder.
         defaults[name] = str(path.parent / Path(value).expanduser()) if kind is Path else value
     context.default_map = defaults
     return path

@@ -85,7 +85,7 @@ def _self_test(entry: device.Device, params: Params, memory: int | None) -> str 
 
 
 def versions() -> dict[str, str]:
-    """What a report needs to say of this machine."""
+    """The software versions that a bug report needs."""
     bindings = {name: found.version for name in _BINDINGS for found in distributions(name=name)}
     system = {"Python": platform.python_version(), "system": platform.platform()}
     return {"equihash-solver": __version__, **bindings, **system}

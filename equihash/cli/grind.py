@@ -125,7 +125,7 @@ def bench_algorithm(
     device: str,
     as_json: bool,
 ) -> Status:
-    """Times searches that nothing meets, after the self-test has held the kernel to the host."""
+    """Times searches for a target of zero, after the self-test has checked the kernel's hashes."""
     algorithm = _algorithm(name, 0 if block is None and name == Name.ETHASH else block, table_size)
     began = time.perf_counter()
     grinder = Grinder(algorithm, device=device)

@@ -78,7 +78,7 @@ class Hardware:
     memory: MemoryOption = None
 
     def keywords(self) -> dict[str, Any]:
-        """As `Solver` and `Miner` take them."""
+        """These options as keyword arguments for `Solver` and `Miner`."""
         return {"device": self.device, "threads": self.threads, "memory": parse_memory(self.memory)}
 
 
@@ -118,7 +118,7 @@ def overridden(base: Params, n_k: str | None, personalization: str | None) -> Pa
 
 
 def params_fields(params: Params) -> dict[str, object]:
-    """As a vector record states them."""
+    """The parameters as the fields of a vector record."""
     return {"n": params.n, "k": params.k, "personalization": params.personalization.decode()}
 
 

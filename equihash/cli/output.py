@@ -115,7 +115,7 @@ def progress(
 ) -> Iterator[Callable[[int], None]]:
     """Gives a function that advances a bar, which only a terminal shows.
 
-    `remark` turns the steps a second into words, which take the place of the bar.
+    `remark` turns the rate, in steps a second, into text that is shown in place of the bar.
     """
     if not sys.stderr.isatty() or (total is not None and total <= (1 << 20 if in_bytes else 1)):
         yield lambda _steps: None
@@ -143,7 +143,7 @@ def progress(
 
 
 def say_fields(fields: Mapping[str, str], label_width: int) -> None:
-    """On a terminal the long ones come first, so that the others stay on the screen."""
+    """On a terminal, long fields come first, so that the short ones stay on the screen."""
     width, names = screen_width(), list(fields)
     if width:
         names.sort(key=lambda name: len(fields[name]) <= 2 * width)
@@ -154,7 +154,8 @@ def say_fields(fields: Mapping[str, str], label_width: int) -> None:
 def replace_closed_streams() -> None:
     """Python has None for a closed stream, and prints to standard output in its place.
 
-    Input and output are opened the wrong way round, so that using them is an error like any other.
+    A closed stdin is reopened write-only and a closed stdout read-only, so using them raises an
+    ordinary `OSError`.
     """
     for number, name, flags in (
         (0, "stdin", os.O_WRONLY),
@@ -174,7 +175,7 @@ def fail_on_output(error: OSError) -> Status:
 
 
 def _discard(stream: TextIO) -> None:
-    """Or Python would fail again when it flushes at exit."""
+    """Redirects a failed stream to the null device, so that the flush at exit does not fail too."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 

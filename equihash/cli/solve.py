@@ -112,7 +112,7 @@ def _entries(header: str | None, raw: bool) -> Iterator[tuple[str, source.Conten
 
 
 def _parse(content: source.Content) -> Record:
-    """Bytes that only happen to parse as a header with some odd solution are a slip too."""
+    """Also refuses bytes that parse as a header by chance, with a solution of no valid size."""
     if isinstance(content, UnknownBytesError):
         raise InputError(f"{content}; {_LENGTHS}")
     if not isinstance(content, bytes):

@@ -19,12 +19,12 @@ from .output import note
 
 _LITERAL = re.compile(rf"[{BLANK}]*[\[{{].*|[0-9a-fA-FxX,{QUOTES}{BLANK}]+|.{{255,}}", re.DOTALL)
 _BUFFER_SIZE = 1 << 20
-# A writer that is silent for so long is taken to wait for our answer.
+# A writer that sends nothing for this long is assumed to be waiting for our answer.
 _IDLE_SECONDS = 0.002
 
 
 class _UnreadableError(Exception):
-    """Tells a failure to read from one to write, which `on_wait` may raise."""
+    """A read error, kept distinct from the `OSError` that `on_wait` may raise when it writes."""
 
 
 class _ReportingFile(io.FileIO):
@@ -77,7 +77,7 @@ def entries(
 
 
 def total_size(arguments: Sequence[str]) -> int | None:
-    """Of the files that the arguments name, or None if some input is a stream."""
+    """The size of the files that the arguments name, or None if some input is a stream."""
     size = 0
     for argument in arguments:
         if argument == "-":
@@ -90,7 +90,7 @@ def total_size(arguments: Sequence[str]) -> int | None:
 def _open(
     argument: str, number: int
 ) -> Iterator[tuple[str, _ReportingFile | io.BytesIO | InputError]]:
-    # Unlike pathlib, this takes a name too long for any file.
+    # Unlike pathlib, os.path does not raise for a name that is too long to be a file's.
     if not os.path.exists(argument) and _LITERAL.fullmatch(argument):  # noqa: PTH110
         yield f"argument {number}", io.BytesIO(os.fsencode(argument))
         return

@@ -118,11 +118,11 @@ class _Tally:
 def _read(
     paths: Sequence[str], default: Params, tally: _Tally
 ) -> Iterator[tuple[str, Vector | Fields]]:
-    """A record of indices and their packing, which is no proof of work, comes as its fields."""
+    """Yields each record as a `Vector`, or as plain fields if it tests only index packing."""
     for place, content in sources.entries(paths):
         try:
             if isinstance(content, dict) and "index_bits" in content and "input" not in content:
-                against_encoder(content)  # for its errors
+                against_encoder(content)  # raises if the record is malformed
                 yield place, content
             else:
                 yield place, Vector.of(Record.parse(content), default)

@@ -27,7 +27,7 @@ class Case(NamedTuple):
     solution: bytes
     params: Params
     height: int | None = None
-    broken: tuple[str, ...] = ()  # the chain's rules
+    broken: tuple[str, ...] = ()  # the chain's rules that its header breaks
 
 
 @dataclass
