@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import gc
 import importlib.util
 import re
 import sys
@@ -120,6 +121,7 @@ def test_a_pipelines_thread_limit_picks_a_smaller_layout(stand_in_metal):
 
 
 def test_no_memory_is_an_error_or_with_auto_the_cpu(stand_in_metal):
+    gc.collect()  # or an earlier test's buffers could add to free_bytes when they are freed
     stand_in_metal.free_bytes = 100_000
     with pytest.raises(DeviceMemoryError, match=r"metal:0 .* cannot hold \(48,5\)"):
         Solver(SMALL, device="metal")
