@@ -288,6 +288,7 @@ class CudaRuntime:
     def __init__(self, device: Device) -> None:
         refuse_after_fork("CUDA", _LOADED_BY)
         self.device = device
+        _checked(f"opening {device}", driver.cuInit(0))  # another process may have listed it
         card = _checked(f"opening {device}", driver.cuDeviceGet(int(device.id.partition(":")[2])))
         self._architecture = _architecture(card)
         self._context = _Context(card, str(device))

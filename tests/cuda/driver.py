@@ -71,7 +71,7 @@ class Driver:
         self.cards = [dict(RTX_3060)]
         self.version, self.start = 13000, CUresult.CUDA_SUCCESS
         self.total = self.free = 12 << 30
-        self.fault = None
+        self.fault, self.is_started = None, False
         self.retained = 0
         self.alive = {}  # by handle, whatever has been made and not destroyed
         self.calls = Counter()
@@ -96,6 +96,7 @@ class Driver:
     cuEventDestroy = cuStreamDestroy = cuMemFreeHost = _destroy
 
     def cuInit(self, flags):
+        self.is_started = True
         return (self.start,)
 
     def cuDriverGetVersion(self):
@@ -105,7 +106,7 @@ class Driver:
         return ok(len(self.cards))
 
     def cuDeviceGet(self, number):
-        return ok(self.cards[number])
+        return ok(self.cards[number]) if self.is_started else (CUresult.CUDA_ERROR_NOT_INITIALIZED,)
 
     def cuDeviceGetName(self, size, card):
         return ok(b"Stand-in RTX\0".ljust(size, b"?"))

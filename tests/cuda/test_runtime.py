@@ -9,9 +9,10 @@ import equihash
 from equihash import DeviceError, DeviceMemoryError, Params, Solver
 from equihash._machine import runtimes
 from equihash.device import survey
+from equihash.gpu.runtime import open_runtime
 
 from ..gpu import miniature
-from ..support import SMALL, expected, random_inputs
+from ..support import SMALL, card, expected, random_inputs
 
 
 @pytest.mark.parametrize(
@@ -27,6 +28,10 @@ def test_the_pipeline_gives_the_references_sets(stand_in_cuda, params, layout, c
 def test_shared_rows_in_miniature_equal_the_reference(stand_in_cuda):
     (device,) = equihash.device.choose("cuda")
     miniature.check(device, miniature.miniature(miniature.DEFAULTS["shared"]), inputs=1)
+
+
+def test_a_card_opens_in_a_process_that_has_not_listed_it(stand_in_cuda):
+    assert open_runtime(card(id="cuda:0")).free_memory() == stand_in_cuda.free
 
 
 def test_a_stream_of_nonces_runs_as_graphs(stand_in_cuda):
