@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from ._chains.eras import SPANS, Puzzle, puzzles_at
+from ._chains.eras import SPANS, RawParams, puzzles_at
 from ._checks import integer
 from .errors import InputError, WrongTypeError
 
@@ -88,7 +88,7 @@ def params_for(name: str, height: int | None, solution_size: int | None = None) 
 
 
 @cache
-def _params(puzzle: Puzzle) -> Params:
+def _params(puzzle: RawParams) -> Params:
     return Params(*puzzle)
 
 

@@ -6,8 +6,8 @@ from functools import lru_cache
 from .._checks import instance, optional_integer
 from ..errors import InputError
 
-Puzzle = tuple[int, int, bytes]  # n, k and the personalisation
-Span = tuple[Puzzle, int, int | None]  # with its first height, and its last if it has ended
+RawParams = tuple[int, int, bytes]  # n, k and the personalisation
+Span = tuple[RawParams, int, int | None]  # with its first height, and its last if it has ended
 
 _ZCASH, _REGTEST = (200, 9, b"ZcashPoW"), (48, 5, b"ZcashPoW")
 _LARGE, _MINEXCOIN = (192, 7, b"ZcashPoW"), (96, 5, b"ZcashPoW")
@@ -80,7 +80,7 @@ def _known_name(name: str) -> str:
     raise InputError(f"unknown chain {name!r:.40}: choose from {', '.join(near or SPANS)}")
 
 
-def puzzles_at(name: str, height: int | None) -> list[Puzzle]:
+def puzzles_at(name: str, height: int | None) -> list[RawParams]:
     """The latest parameters, or those at `height`. Where two eras overlap, the later comes last."""
     spans = SPANS[known_name(name)]
     (_, first, _), (latest, _, last) = spans[0], spans[-1]

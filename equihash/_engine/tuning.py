@@ -14,7 +14,7 @@ from ..gpu import layouts, tuned
 from ..gpu.backend import GpuBackend
 from ..gpu.geometry import Geometry
 from ..gpu.runtime import open_runtime
-from ..gpu.tuned import FLIGHTS, GROUP_SIZES, Setting
+from ..gpu.tuned import GROUP_SIZES, IN_FLIGHT_COUNTS, Setting
 from ..header import ZCASH_GENESIS
 from ..params import Params
 from .health import verified_solutions
@@ -97,14 +97,14 @@ class Tuner:
         if best := self.fastest(self._devices):
             self._try(device, [best.setting, next(self._each_layout(device))], 1.0)
             return
-        layouts_end, groups_end, flights_end = _STEP_ENDS
+        layouts_end, groups_end, in_flight_end = _STEP_ENDS
         self._try(device, self._each_layout(device), layouts_end)
         if best := self.fastest([device]):
             usual = best.setting.group_size
             sizes = sorted(GROUP_SIZES, key=lambda size: abs(size - usual))
             self._try(device, (replace(best.setting, group_size=s) for s in sizes), groups_end)
         if best := self.fastest([device]):
-            self._try(device, self._each_flight(best), flights_end)
+            self._try(device, self._each_in_flight(best), in_flight_end)
 
     def _each_layout(self, device: Device) -> Iterator[Setting]:
         """The default first. Each layout comes padded and packed, and lean only if it must be."""
@@ -119,10 +119,12 @@ class Tuner:
                 except DeviceMemoryError:
                     continue
 
-    def _each_flight(self, best: Trial) -> Iterator[Setting]:
+    def _each_in_flight(self, best: Trial) -> Iterator[Setting]:
         """Up to twice as many. Where memory is short, lean tables let more be in flight."""
         lean = layouts.varied(layouts.named(best.setting.layout), lean=True).name
-        for count in (count for count in FLIGHTS if count <= 2 * best.setting.in_flight + 1):
+        for count in (
+            count for count in IN_FLIGHT_COUNTS if count <= 2 * best.setting.in_flight + 1
+        ):
             fits = count * best.geometry.device_bytes <= self._memory
             yield replace(
                 best.setting, layout=best.setting.layout if fits else lean, in_flight=count
@@ -198,4 +200,4 @@ def _is_same(first: Geometry, second: Geometry) -> bool:
 
 
 def _listed(in_flight: int) -> int:
-    return max(count for count in FLIGHTS if count <= in_flight)
+    return max(count for count in IN_FLIGHT_COUNTS if count <= in_flight)

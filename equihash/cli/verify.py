@@ -22,7 +22,7 @@ from ..solution import Solution, without_prefix
 from ..verifier import Batches
 from . import options, sources
 from .output import Status, counted, note, progress
-from .verify_report import Case, ChainSummary, Report
+from .verify_report import ChainSummary, PendingSolution, Report
 
 
 def verify(
@@ -145,7 +145,7 @@ def _cases(
     given: str | None,
     eras: _Eras,
     followed: ChainSummary | None,
-) -> list[Case]:
+) -> list[PendingSolution]:
     record = _with_own_solutions(content) if given is None else _bare(content)
     height, solutions = record.height, record.solutions
     if record.fields and isinstance(name := record.fields.get("id"), str):
@@ -160,7 +160,9 @@ def _cases(
     params = record.params(eras.at(height, len(solutions[0]) if solutions else 0))
     if followed and header:
         broken = tuple(followed.link(header, record.height))
-    return [Case(place, record, solution, params, height, broken) for solution in solutions]
+    return [
+        PendingSolution(place, record, solution, params, height, broken) for solution in solutions
+    ]
 
 
 def _with_own_solutions(content: source.Content) -> Record:

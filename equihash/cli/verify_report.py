@@ -19,7 +19,7 @@ Line = dict[str, Any]
 _MOST_RANGES = 5
 
 
-class Case(NamedTuple):
+class PendingSolution(NamedTuple):
     """A solution that waits for its verdict."""
 
     place: str
@@ -49,7 +49,7 @@ class Report:
         self.unreadable += 1
         complain(place, error)
 
-    def add(self, cases: list[Case], verdicts: list[Verdict]) -> None:
+    def add(self, cases: list[PendingSolution], verdicts: list[Verdict]) -> None:
         needs_header = not self.quiet or self.check_target
         for case, verdict in zip(cases, verdicts, strict=True):
             if verdict.reason or needs_header or case.broken or case.record.stated_hash:
@@ -62,7 +62,7 @@ class Report:
         parts = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
         return f"{counted(sum(counts.values()), 'record')}{parts and ': '}{parts}"
 
-    def _judge(self, case: Case, verdict: Verdict) -> None:
+    def _judge(self, case: PendingSolution, verdict: Verdict) -> None:
         record = case.record
         if record.doubt and verdict.reason in (Reason.NO_COLLISION, Reason.NONZERO_ROOT):
             self.add_error(case.place, InputError(record.doubt))
@@ -81,7 +81,7 @@ class Report:
         else:
             _show(case.place, line, "its" if self.target is None else "the")
 
-    def _line(self, case: Case, verdict: Verdict) -> Line:
+    def _line(self, case: PendingSolution, verdict: Verdict) -> Line:
         record, failures = case.record, list(case.broken)
         line: Line = {"valid": verdict.valid, "reason": verdict.reason}
         line |= {"failures": failures, "hints": []}

@@ -170,7 +170,7 @@ class _Launch:
         kernel = program.kernel
         self.shape = (groups, 1, 1, kernel.group_size, 1, 1, kernel.local_bytes)
         self.priority = driver.CUkernelNodeAttrValue()
-        self.priority.priority = 0 if kernel.gives_way else -1  # the lower value runs first
+        self.priority.priority = 0 if kernel.is_low_priority else -1  # the lower value runs first
 
     def node_parameters(self) -> Any:
         node = driver.CUDA_KERNEL_NODE_PARAMS()

@@ -91,7 +91,7 @@ def candidates(
     geometries = [
         geometry
         for layout in layouts
-        for geometry in _forms(params, device, _with_usual_flights(layout, params, device))
+        for geometry in _forms(params, device, _with_usual_in_flight(layout, params, device))
         # If memory is short, lean tables with more nonces in flight are faster than full tables.
         if name or geometry.layout.lean or in_flight(geometry, memory) == geometry.layout.in_flight
     ]
@@ -178,7 +178,7 @@ def _sorts(geometry: Geometry) -> bool:
     return geometry.tables[1].is_sorted
 
 
-def _with_usual_flights(layout: Layout, params: Params, device: Device) -> Layout:
+def _with_usual_in_flight(layout: Layout, params: Params, device: Device) -> Layout:
     if params.index_bits > _LARGE_INDEX_BITS:
         return replace(layout, in_flight=1)
     return layout if device.kind == "gpu" else replace(layout, in_flight=2)

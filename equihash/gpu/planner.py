@@ -59,7 +59,7 @@ def _derive(params: Params, layout: Layout, spared_bits: int) -> Geometry:
     rounds: list[Round] = []
     target = table(params, params.k, 0, spared_bits)
     for number in reversed(range(params.k)):
-        for step in _ever_smaller(params, layout, spared_bits, number, target):
+        for step in _round_options(params, layout, spared_bits, number, target):
             if _fits(layout, step):
                 break
         rounds.insert(0, step)
@@ -77,7 +77,7 @@ def _derive(params: Params, layout: Layout, spared_bits: int) -> Geometry:
     return Geometry(params, layout, tuple(rounds), spared_bits)
 
 
-def _ever_smaller(
+def _round_options(
     params: Params, layout: Layout, spared_bits: int, number: int, target: Table
 ) -> Iterator[Round]:
     """Rounds that read table `number`: the layout's own, then ones that need less local memory."""

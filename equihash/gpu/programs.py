@@ -96,7 +96,7 @@ def collide_kernel(geometry: Geometry, number: int) -> Kernel:
     helpers = ["slots", "tables", "input", "output"]
     kernel = specialise("collide", helpers, *shape, constants, step.local_bytes)
     # Bandwidth-bound rounds gain nothing from running together, but overlap well with the others.
-    return replace(kernel, gives_way=step.is_bandwidth_bound)
+    return replace(kernel, is_low_priority=step.is_bandwidth_bound)
 
 
 def recover_kernel(geometry: Geometry) -> Kernel:

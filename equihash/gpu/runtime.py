@@ -30,7 +30,7 @@ class Kernel:
     groups: int
     group_size: int
     local_bytes: int = 0
-    gives_way: bool = False  # to other queues' kernels, where the runtime has priorities
+    is_low_priority: bool = False  # other queues' kernels go first, if the runtime has priorities
 
 
 class Queue(Protocol):

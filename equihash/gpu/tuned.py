@@ -17,7 +17,7 @@ from .geometry import Geometry, Layout
 
 _FORMAT = 1
 GROUP_SIZES = (128, 256, 384, 512, 768, 1024)
-FLIGHTS = (1, 2, 3, 4, 6, 8)
+IN_FLIGHT_COUNTS = (1, 2, 3, 4, 6, 8)
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _recall(device: Device, params: Params) -> tuple[Setting, object] | None:
         case {"layout": str(name), "group_size": int(size), "in_flight": int(in_flight)} if (
             _stamp(device).items() <= record.items()
             and size in GROUP_SIZES
-            and in_flight in FLIGHTS
+            and in_flight in IN_FLIGHT_COUNTS
         ):
             try:
                 setting = Setting(layouts.named(name).name, size, int(in_flight))

@@ -168,7 +168,10 @@ def test_a_remembered_setting_that_no_longer_works_is_passed_over(monkeypatch):
 
 def test_every_layouts_own_setting_can_be_remembered():
     for layout in layouts.LAYOUTS.values():
-        assert (layout.group_size in tuned.GROUP_SIZES, layout.in_flight in tuned.FLIGHTS) == (
+        assert (
+            layout.group_size in tuned.GROUP_SIZES,
+            layout.in_flight in tuned.IN_FLIGHT_COUNTS,
+        ) == (
             True,
             True,
         )
