@@ -118,6 +118,16 @@ def test_a_released_name_fits_the_cards_that_it_fitted(name, group, kib, suffix)
         assert first(params, device, name=name + suffix).layout.name.partition("+")[0] == name
 
 
+def test_rows_are_no_longer_than_an_items_registers_can_load():
+    """Table 1 would fit local memory in 4,096 rows, but its strings have five words."""
+    assert [table.rows for table in first(YCASH, H100).tables[:3]] == [8192, 8192, 4096]
+
+
+def test_padding_fills_a_sector_where_the_cache_cannot_merge_slots():
+    last_tables = [first(p, card(), name="portable").tables[-2] for p in (Params(), BITCOIN_GOLD)]
+    assert [(table.rows, table.slot_bytes) for table in last_tables] == [(4096, 8), (65536, 32)]
+
+
 def test_the_miniatures_take_every_step_of_every_default():
     tested = set().union(*(steps(miniature(geometry)) for geometry in DEFAULTS.values()))
     for group, kib, mib in [*REAL_CARDS.values(), (1024, 227, 80_000)]:
