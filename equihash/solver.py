@@ -78,8 +78,12 @@ class Solver:
 
     def solve(self, data: BytesLike) -> list[Solution]:
         """The solutions of `data`, every byte hashed before the index, sorted by bytes."""
-        if self._service.has_futures() and not self._service.is_in_callback():
-            return self.submit(data).result().solutions
+        if self._service.has_pending_futures() and not self._service.is_on_own_thread():
+            future = self.submit(data)
+            try:
+                return future.result().solutions
+            finally:
+                future.cancel()  # if a Ctrl-C came first
         (result,) = self.solve_many([data])
         return result.solutions
 
@@ -142,7 +146,7 @@ class Solver:
         return list(self._exclusive(self._stages([as_bytes(data, "data") for data in inputs])))
 
     def close(self) -> None:
-        """Frees the devices. A call still running in another thread raises, as does a future."""
+        """Frees the devices. A call that another thread is in raises, and pending futures fail."""
         self._closed = True
         if os.getpid() == self._process:  # a forked child must not touch its parent's driver
             self._backends = []
@@ -182,6 +186,7 @@ class Solver:
             self._service.claim_for(work)
             yield from work
         finally:
+            # No function is called here, so no Ctrl-C can come between and leave the solver busy.
             if self._service.iterator is work:
                 self._service.iterator = None
 

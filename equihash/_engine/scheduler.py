@@ -96,18 +96,19 @@ class Scheduler:
                     self._start(task)
             return len(self._tasks) < count
 
-    def wait(self, *, is_held_up: bool = False) -> None:
+    def idle(self, *, is_backlog_full: bool = False) -> None:
         """Starts backups, and sleeps briefly. It is for a caller that has nothing to add.
 
-        Only an idle device starts backups, unless the caller `is_held_up` by the oldest task.
+        Only a device with no task of its own starts backups. But once the caller can hold no more
+        outcomes behind the oldest task, any device with room does.
         """
         with self._lock:
             tasks = self._tasks.copy()
             for worker in filter(_Worker.has_room, self._open_workers()):
-                if is_held_up or all(task.first_worker is not worker for task in tasks):
+                if is_backlog_full or all(task.first_worker is not worker for task in tasks):
                     for task in tasks:
-                        is_others = task.first_worker not in (None, worker)
-                        if is_others and not task.has_backup and worker.has_room():
+                        is_elsewhere = task.first_worker not in (None, worker)
+                        if is_elsewhere and not task.has_backup and worker.has_room():
                             task.has_backup = worker.start(task, self._params)
         if tasks:
             pause(tasks[0].started, work_queued=len(tasks) > 1)
@@ -145,6 +146,6 @@ class Scheduler:
             if worker.cancel(task) and worker.last_finish < task.started:
                 worker.backoff_until = now + _BACKOFF * (now - task.started)
         self._workers = sorted(self._workers, key=lambda worker: -worker.finished_count)
-        self._workers[0].backoff_until = 0.0
+        self._workers[0].backoff_until = 0.0  # so that one device always takes tasks
         self._tasks = [other for other in self._tasks if other is not task]
         task.outcome = winner.backend.plan.device, found

@@ -27,32 +27,39 @@ class Service:
     """A solver has one owner at a time: one iterator, or the pending futures together."""
 
     def __init__(self, scheduler: Scheduler) -> None:
-        # An iterator gives its claim up by a plain assignment, which no Ctrl-C can interrupt.
-        self.iterator: object = None
+        self.iterator: object = None  # the one that owns the solver; `Solver` clears it again
         self._futures: set[Future[Any]] = set()
         self._claiming = threading.Lock()
         self._scheduler, self._waiting = scheduler, deque[Request]()
         self._pool = ThreadPool(1, "service", idle_seconds=0.1)
 
-    def has_futures(self) -> bool:
+    def has_pending_futures(self) -> bool:
         return not all(future.cancelled() for future in self._futures.copy())
 
-    def is_in_callback(self) -> bool:
+    def is_on_own_thread(self) -> bool:
         return threading.current_thread() in self._pool.threads
 
     def claim_for(self, iterator: object) -> None:
         with self._claiming:
             self._check_no_iterator()
-            if self.has_futures() or self.is_in_callback():
+            if self.is_on_own_thread():
+                raise SolverStateError("the solver is busy calling this callback; use submit here")
+            if self.has_pending_futures():
                 raise SolverStateError("the solver is busy with inputs given to submit")
             self.iterator = iterator
 
     def add(self, request: Request) -> None:
-        with self._claiming:
-            self._check_no_iterator()
-            self._futures.add(request.future)
-            self._waiting.append(request)
-        self._pool.run(self._answer_all)
+        if _was_ended_by_ctrl_c():  # or callbacks that submit would keep the program alive
+            raise SolverStateError("the program is ending after Ctrl-C")
+        try:
+            with self._claiming:
+                self._check_no_iterator()
+                self._futures.add(request.future)
+                self._waiting.append(request)
+            self._pool.run(self._answer_all)
+        except BaseException:
+            request.future.cancel()  # the caller never gets it, so it must not keep the solver busy
+            raise
 
     def _check_no_iterator(self) -> None:
         if self.iterator is not None:
@@ -72,7 +79,7 @@ class Service:
                     if _is_wanted(request.future):
                         scheduler.add(request.task)
                 if not has_finished and all(_is_wanted(request.future) for request in running):
-                    scheduler.wait()
+                    scheduler.idle()
             except Exception as error:
                 failure = error
             for request in running.copy():
@@ -87,21 +94,24 @@ class Service:
         try:
             if not _is_wanted(future):
                 future.cancel()
-            if not future.set_running_or_notify_cancel():
-                return None
-            if not task.outcome:
-                return future.set_exception(failure)
-            try:
-                result = finish(task.data, *task.outcome)
-            except BaseException as error:
-                return future.set_exception(error)
-            future.set_result(result)
+            if future.set_running_or_notify_cancel():
+                try:
+                    result = finish(task.data, *task.outcome) if task.outcome else None
+                except BaseException as error:
+                    failure, task.outcome = error, None
+                if task.outcome:
+                    future.set_result(result)
+                else:
+                    future.set_exception(failure)
         except BaseException:  # a future catches its callbacks' errors, but not SystemExit
             log.exception("A future's callback raised")
 
 
 def _is_wanted(future: Future[Any]) -> bool:
-    """A program waits for its futures when it ends, unless Ctrl-C has ended it."""
+    return not (future.cancelled() or _was_ended_by_ctrl_c())
+
+
+def _was_ended_by_ctrl_c() -> bool:
+    """Python keeps the error that ended the main thread in `sys.last_value`."""
     last_error = getattr(sys, "last_value", None)
-    is_ended = isinstance(last_error, KeyboardInterrupt) and not threading.main_thread().is_alive()
-    return not (future.cancelled() or is_ended)
+    return isinstance(last_error, KeyboardInterrupt) and not threading.main_thread().is_alive()

@@ -32,7 +32,7 @@ def solve_in_order(
             if tasks and (outcome := tasks[0].outcome):
                 yield tasks.popleft().data, *outcome
             elif not has_finished:
-                scheduler.wait(is_held_up=len(tasks) >= most)
+                scheduler.idle(is_backlog_full=len(tasks) >= most)
         if end is not None and not isinstance(end, StopIteration):
             raise end
     finally:

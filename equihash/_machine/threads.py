@@ -1,6 +1,6 @@
 """A pool of threads. Where no thread can be started, the caller's own does the work.
 
-`concurrent.futures` is avoided here: it refuses work once the main thread has ended, and a Ctrl-C
+`ThreadPoolExecutor` is avoided: it refuses work once the main thread has ended, and a Ctrl-C
 at the wrong instant leaves one of its locks held.
 """
 
@@ -68,14 +68,18 @@ class ThreadPool:
             thread.join()
 
     def _work(self) -> None:
+        self.threads.add(threading.current_thread())  # in case a Ctrl-C kept `grow` from doing so
+        while job := self._next_job():
+            job()
+
+    def _next_job(self) -> Callable[[], object] | None:
         while True:
-            try:
-                job = self._jobs.get(timeout=self._idle_seconds)
-            except Empty:
-                with self._lock:
-                    if self._jobs.empty():  # or a job came just now, and counts on this thread
-                        return self.threads.discard(threading.current_thread())
-            else:
-                if job is None:
-                    return self._jobs.put(None)  # for the next thread
-                job()
+            with suppress(Empty):
+                if (job := self._jobs.get(timeout=self._idle_seconds)) is None:
+                    self._jobs.put(None)  # for the next thread
+                return job
+            with self._lock:
+                # A job may have come since the timeout, and found no need to start a thread.
+                if self._jobs.empty():
+                    self.threads.discard(threading.current_thread())
+                    return None

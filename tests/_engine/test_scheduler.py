@@ -95,12 +95,13 @@ def test_a_cancelled_task_frees_its_runner_and_never_gets_an_outcome(clock):
 def test_a_task_waits_if_the_device_has_no_memory_for_another_runner(clock):
     def new_runner():
         if device.starts:
+            refusals.append(clock.now)
             raise DeviceMemoryError("full")
         return real()
 
-    device = backend(clock, 4, 5)
+    device, refusals = backend(clock, 4, 5), []
     real, device.new_runner = device.new_runner, new_runner
-    assert ticks_for(clock, [device], [10]) == 50
+    assert (ticks_for(clock, [device], [10]), len(refusals)) == (50, 1)
 
 
 def test_an_outcome_does_not_wait_for_an_older_task(clock):
@@ -108,7 +109,7 @@ def test_an_outcome_does_not_wait_for_an_older_task(clock):
     slow, fast = map(scheduler.Task, (b"slow", b"fast"))
     running.add(slow)
     running.add(fast)
-    running.wait()
+    running.idle()
     assert (running.poll(), bool(slow.outcome), bool(fast.outcome)) == (True, False, True)
 
 
@@ -135,3 +136,39 @@ def test_leaving_a_stream_cancels_its_tasks(clock):
     next(stream)
     stream.close()
     assert (device.cancels, running.has_room()) == (3, True)
+
+
+def overtaken(running, *tasks):
+    """Adds the tasks, lets an idle device start a backup of the first, and waits for that one."""
+    for task in tasks:
+        running.add(task)
+    while not tasks[0].outcome:
+        running.poll() or running.idle()
+    assert tasks[0].has_backup
+
+
+def test_a_device_that_finished_another_task_meanwhile_does_not_back_off(clock):
+    first, second = backend(clock, 2, 1), backend(clock, 1, 5)
+    stuck = first.new_runner()
+    stuck.poll = lambda: None
+    first.new_runner = iter([stuck, first.new_runner()]).__next__
+    running = scheduler.Scheduler([first, second], SMALL)
+    running._workers[1].finished_count = 9  # so that the second stays the most productive
+    overtaken(running, scheduler.Task(b"stuck"), scheduler.Task(b"quick"))
+    assert [worker.has_room() for worker in running._workers] == [True, True]
+
+
+def test_the_most_productive_device_never_backs_off(clock):
+    running = scheduler.Scheduler([backend(clock, 1, 100), backend(clock, 1, 1)], SMALL)
+    running._workers[0].finished_count = 9
+    overtaken(running, scheduler.Task(b""))
+    assert running._workers[0].has_room()
+
+
+def test_a_busy_device_starts_backups_once_the_backlog_is_full(clock):
+    slow, fast = backend(clock, 1, 10**9), backend(clock, 3, 1)
+    lasting = fast.new_runner()  # which keeps the fast device from ever being idle
+    lasting.poll = lambda: Found([], 0) if clock.now > 1000 else None
+    fast.new_runner = iter([lasting, fast.new_runner(), fast.new_runner()]).__next__
+    next(solve_in_order(scheduler.Scheduler([slow, fast], SMALL), iter([b""] * 99)))
+    assert clock.now < 100

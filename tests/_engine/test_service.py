@@ -3,12 +3,13 @@
 import asyncio
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import pytest
 
 from equihash import DeviceError, Solver, SolverStateError
 from equihash._engine.cpu import CpuRunner
+from equihash._engine.health import Monitor
 from equihash.backend import Found
 
 from ..support import SMALL, expected, mined, random_inputs, run_python
@@ -168,6 +169,66 @@ def test_an_error_that_ends_a_search_leaves_the_solver_free(solver):
         solver.search(mined(), on_result=interrupt)
     assert interrupted.tb  # which keeps the search's iterator alive, as a prompt would
     assert solver.solve(INPUTS[0]) == RIGHT[0]
+
+
+def test_an_interrupted_submit_leaves_the_solver_free(monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with Solver(SMALL, device="cpu") as solver:
+        with monkeypatch.context() as patch:
+            patch.setattr(threading.Thread, "start", interrupt)
+            with pytest.raises(KeyboardInterrupt):
+                solver.submit(b"")
+        assert [result.solutions for result in solver.solve_many(INPUTS)] == RIGHT
+        assert solver.submit(INPUTS[0]).result(PATIENCE).solutions == RIGHT[0]
+
+
+def test_an_interrupted_solve_leaves_no_future_pending(endless, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with Solver(SMALL, device="cpu") as solver:
+        stuck = solver.submit(ENDLESS)
+        monkeypatch.setattr(Future, "result", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            solver.solve(ENDLESS)
+        stuck.cancel()
+        assert [result.solutions for result in solver.solve_many(INPUTS)] == RIGHT
+
+
+def test_a_warning_that_exits_fails_only_its_own_future(monkeypatch):
+    monkeypatch.setattr(Monitor, "add", lambda _, data, *__: None if data else "is faulty")
+    with Solver(SMALL, device="cpu", on_warning=sys.exit) as solver:
+        assert isinstance(solver.submit(b"").exception(10), SystemExit)
+        assert solver.submit(INPUTS[0]).result(PATIENCE).solutions == RIGHT[0]
+
+
+def test_a_refused_call_does_not_take_the_solver_from_its_owner():
+    with Solver(SMALL, device="cpu") as solver:
+        results = solver.solve_many(INPUTS)
+        next(results)
+        for _ in range(2):
+            with pytest.raises(SolverStateError, match="busy"):
+                solver.solve(b"")
+
+
+def test_a_ctrl_c_at_a_prompt_cancels_nothing(monkeypatch):
+    monkeypatch.setattr(sys, "last_value", KeyboardInterrupt(), raising=False)
+    with Solver(SMALL, device="cpu") as solver:
+        assert solver.submit(INPUTS[0]).result(PATIENCE).solutions == RIGHT[0]
+
+
+def test_ctrl_c_ends_a_program_whose_callbacks_submit_more():
+    source = """
+import equihash
+solver = equihash.Solver(equihash.Params(96, 5), device="cpu", threads=1)
+def submit_next(_=None):
+    solver.submit(b"").add_done_callback(submit_next)
+submit_next()
+raise KeyboardInterrupt
+"""
+    assert "ending after Ctrl-C" in run_python(source, check=False, timeout=PATIENCE).stderr
 
 
 PENDING = """
