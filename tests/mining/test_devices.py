@@ -22,9 +22,9 @@ from .test_miner import pool_at
 
 def test_a_wrong_result_has_the_device_reopened_and_self_tested(serve, mine, monkeypatch):
     def poll(self):
-        return wrong.pop() if wrong else real(self)
+        return wrong if len(tests) < 2 else real(self)  # until it has been reopened twice
 
-    wrong, real, tests = [Found([mined().solution], 0)] * 2, CpuRunner.poll, []
+    wrong, real, tests = Found([mined().solution], 0), CpuRunner.poll, []
     monkeypatch.setattr(CpuRunner, "poll", poll)
     monkeypatch.setattr(cpu, "self_test", lambda: tests.append(1))
     server = serve(PoolServer())
@@ -101,7 +101,7 @@ def test_a_hot_card_pauses_until_it_has_cooled(serve, mine, monkeypatch):
         "is at 81 C, an",
         "has cooled to ",
     ]
-    assert rates[8]["nonces"] == rates[11]["nonces"]
+    assert rates[11]["nonces"] - rates[0]["nonces"] <= 1  # the one that it was waiting for
     assert (rates[8]["temperature"], rates[8]["power"], rates[8]["fan"]) == (71, 120.5, None)
 
 
