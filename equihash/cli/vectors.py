@@ -10,9 +10,9 @@ from typer import Argument, Option
 
 from .._machine.host import thread_count
 from ..conformance.against import Case, Verifier
+from ..conformance.vector import Vector, against_encoder
 from ..errors import InputError
 from ..formats.record import Record
-from ..formats.vector import Vector, against_encoder
 from ..params import Params
 from . import options, sources
 from .output import Status, complain, counted, note, say, say_json

@@ -15,9 +15,9 @@ from typing import IO
 
 from ..diagnosis import explain
 from ..errors import InputError
-from ..formats.vector import Vector
 from ..params import Params
 from ..verdict import Reason
+from .vector import Vector
 
 ANSWERS = ("valid", "invalid", "skip")
 # A verifier that has failed is run again on fewer cases, with a timeout of at most this.

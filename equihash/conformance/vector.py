@@ -8,10 +8,10 @@ from typing import Any, Self, TypeVar
 from .._encoding.hex_text import from_hex
 from .._encoding.replies import hash_mismatch
 from ..errors import InputError
+from ..formats.record import Record
 from ..params import Params
 from ..solution import Solution, pack, unpack
 from ..verifier import verify
-from .record import Record
 
 T = TypeVar("T")
 
