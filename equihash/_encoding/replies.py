@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from .._checks import integer
@@ -16,6 +17,24 @@ _FOURTH = slice(68, 100)
 # Names of a header's fourth field, best first. Only the first is sure to be that field.
 _FOURTH_FIELD = ("blockcommitments", "chainhistoryroot", "finalsaplingroot")
 _REQUIRED = ("version", "merkleroot", "time", "bits", "nonce", "solution")
+# What light clients, explorers and the nodes' own source call a reply's fields.
+_SPELLINGS = {
+    "hash": "blockhash headerhash blockid",
+    "height": "blockheight",
+    "version": "nversion blockversion",
+    "previousblockhash": "prevblockhash previoushash prevhash parenthash hashprevblock prevblock "
+    "previousblock prevblockid",
+    "merkleroot": "hashmerkleroot merkleroothash mrklroot",
+    "blockcommitments": "hashblockcommitments blockcommitmentshash commitments commitmentbytes "
+    "hashreserved reserved lightclientroot",
+    "finalsaplingroot": "hashfinalsaplingroot saplingroot",
+    "time": "ntime timestamp blocktime",
+    "bits": "nbits difficultythreshold",
+    "nonce": "nnonce",
+    "solution": "nsolution equihashsolution",
+}
+_NODES_NAMES = {other: name for name, others in _SPELLINGS.items() for other in others.split()}
+_SUCCESS_CODES = (0, "0", 200, "200")
 
 
 class Reply(NamedTuple):
@@ -25,21 +44,39 @@ class Reply(NamedTuple):
     doubt: str | None = None  # why the rebuilt header may be wrong, if no stated hash can check it
 
 
-def plain(name: str) -> str:
-    """Normalises a field's name: explorers write merkleroot as merkleRoot or merkle_root."""
-    return name.lower().replace("_", "")
+@lru_cache(maxsize=256)
+def field_name(name: str) -> str:
+    """A field's name as nodes spell it: explorers write merkleroot as merkleRoot or merkle_root."""
+    plain = re.sub(r"[-_ ]", "", name.lower())
+    return _NODES_NAMES.get(plain, plain)
+
+
+def fields_of(value: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields that are not null, by the nodes' names. Their own spelling outranks others."""
+    fields: dict[str, Any] = {}
+    for name, inner in value.items():
+        known = field_name(str(name))
+        if inner is not None and (known not in fields or known == name):
+            fields[known] = inner
+    return fields
 
 
 def is_reply(value: Mapping[str, Any]) -> bool:
     return bool({"result", "error", "code"} & value.keys()) or has_fields(value)
 
 
-def is_error(value: Mapping[str, Any]) -> bool:
-    return bool(value.get("error")) or ("code" in value and "message" in value)
+def error_in(value: Mapping[str, Any]) -> InputError | None:
+    """Many services send a code and a message with every reply, and 0 or 200 for success."""
+    has_failed = "message" in value and value.get("code", 0) not in _SUCCESS_CODES
+    if error := value.get("error") or (has_failed and value):
+        return InputError(f"the node answered with an error: {describe_error(error)}")
+    return None
 
 
 def has_fields(value: Mapping[str, Any]) -> bool:
-    return "merkleroot" in map(plain, value)
+    """Whether it gives a header field by field, though some be missing or misspelt."""
+    names = set(map(field_name, value))
+    return "merkleroot" in names or len(names.intersection(_REQUIRED)) >= 4
 
 
 def decoded(reply: object) -> object:
@@ -57,15 +94,15 @@ def decoded(reply: object) -> object:
 def parse_reply(reply: object) -> Reply:
     """Accepts a reply with or without its JSON-RPC envelope."""
     if isinstance(reply, Mapping):
-        if error := reply.get("error") or ("code" in reply and reply):
-            raise InputError(f"the node answered with an error: {describe_error(error)}")
+        if error := error_in(reply):
+            raise error
         reply = reply.get("result", reply)
     if isinstance(reply, str):
         return Reply(from_hex(reply, "the header"))
     if not isinstance(reply, Mapping):
         raise InputError(f"the reply holds no block or header, but {reply!r:.40}")
 
-    fields = {plain(str(name)): value for name, value in reply.items() if value is not None}
+    fields = fields_of(reply)
     if missing := [name for name in _REQUIRED if name not in fields]:
         raise InputError(f"the reply lacks {', '.join(missing)}")
     header, height = _header(fields), height_of(fields)

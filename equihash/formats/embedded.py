@@ -24,7 +24,7 @@ def records(value: dict[str, Any]) -> Iterator[Content | Remark]:
 
 
 def _within(value: Mapping[str, Any]) -> Iterator[Content | Remark]:
-    if "input" in value or replies.is_error(value):
+    if "input" in value or replies.error_in(value):
         yield dict(value)
     elif isinstance(value.get("header") or value.get("block"), str) and "result" not in value:
         yield from _with_fields(value)
@@ -41,7 +41,7 @@ def _within(value: Mapping[str, Any]) -> Iterator[Content | Remark]:
 
 def _under(name: str, value: object) -> Iterator[Content | Remark]:
     items = value if isinstance(value, list) and not _is_bytes(value) else [value]
-    is_wanted = replies.plain(name) in _NAMES or any(map(_is_header, items))
+    is_wanted = replies.field_name(name) in _NAMES or any(map(_is_header, items))
     for item in items:
         if isinstance(item, Mapping):
             is_listed = is_wanted and isinstance(value, list)

@@ -43,7 +43,7 @@ class Record:
             stated = _stated_hash(content) if is_header else None
             return cls(data, solutions, stated, content, height)
         for name in ("header", "block"):
-            if isinstance(content.get(name), str) and not replies.is_error(content):
+            if isinstance(content.get(name), str) and not replies.error_in(content):
                 header = Header.from_block(from_hex(content[name], name))
                 return cls(
                     header.data, _solution_of(header), _stated_hash(content), content, height

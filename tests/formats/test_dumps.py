@@ -219,3 +219,34 @@ def test_bitcoin_golds_height_is_its_fourth_field():
 def test_a_reply_that_lacks_a_field_gets_no_verdict(cli, reply, field):
     outcome = cli(*VERIFY, json.dumps(reply))
     assert (outcome.status, outcome.out, f"lacks {field}" in outcome.err) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "block_hash version prev_block_hash merkle_root block_commitments time bits nonce solution",
+        "hash nVersion hashPrevBlock hashMerkleRoot hashReserved nTime nBits nNonce nSolution",
+        "blockId version parent-hash merkleRoot commitments timestamp bits nonce equihash_solution",
+    ],
+)
+def test_other_spellings_of_the_fields(names):
+    usual = "hash version previousblockhash merkleroot blockcommitments time bits nonce solution"
+    values = [reply_of(HEADER)[name] for name in usual.split()]
+    reply = dict(zip(names.split(), values, strict=True))
+    (record,) = read_records(json.dumps(reply).encode())
+    assert (record.header(), record.stated_hash) == (HEADER, HEADER.hash)
+    assert Header.from_rpc(reply) == HEADER
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_nodes_own_spelling_outranks_another(order):
+    fields = [("timestamp", "2023-11-14"), *reply_of(HEADER).items()]
+    assert read(json.dumps(dict(fields[::order]))) == [HEADER]
+
+
+@pytest.mark.parametrize("code", [0, 200, "0"])
+def test_a_code_of_success_is_no_error(code):
+    envelope = {"code": code, "message": "ok"}
+    for inner in ({"data": bytes(HEADER).hex()}, {"result": reply_of(HEADER)}, reply_of(HEADER)):
+        assert read(json.dumps(envelope | inner)) == [HEADER]
+    assert Header.from_rpc(envelope | {"result": reply_of(HEADER)}) == HEADER
