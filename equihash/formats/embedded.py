@@ -7,9 +7,8 @@ from .._encoding import replies
 from .._encoding.hex_text import from_hex, hex_digits
 from ..errors import InputError
 from ..header import DATA_SIZE
-from . import signs
+from . import blocks, signs
 from .entry import Content, Remark
-from .splitter import Splitter
 from .window import Window
 
 # Whatever stands under these names is meant as headers or blocks, however damaged it is.
@@ -80,7 +79,7 @@ def _split(name: str, value: object) -> Iterator[Content | Remark]:
     except InputError as error:
         yield error
         return
-    for entry in Splitter(Window(iter([(0, raw)])), is_framed=True).entries():
+    for entry in blocks.entries(Window(iter([(0, raw)]))):
         yield entry.content
 
 

@@ -9,40 +9,36 @@ Bytes = bytes | bytearray
 
 # The data, and the longest compact size.
 START_SIZE = DATA_SIZE + 9
-
-
-def has_usual_version(start: Bytes) -> bool:
-    """A small number, or one with BIP 9's top bits."""
-    version = int.from_bytes(start[:4], "little")
-    return len(start) >= 4 and (0 < version < 1 << 17 or version >> 28 == 2)
-
-
-def has_usual_bits(start: Bytes) -> bool:
-    return len(start) >= NONCE_OFFSET and 0x18 <= start[NONCE_OFFSET - 1] <= 0x21
+# The versions that nearly every header has, as it starts in hex.
+COMMON_VERSIONS = ("03000000", "04000000", "00000020")
 
 
 def announced_end(start: Bytes) -> int | None:
     """Where the header ends, if it has a readable compact size."""
-    try:
-        sized = read_compact_size(start, DATA_SIZE)
-    except InputError:
-        return None
+    sized = _compact_size(start)
     return sized and sum(sized)
 
 
 def has_usual_size(start: Bytes) -> bool:
     """Whether some parameter set has solutions of the size that it announces."""
-    try:
-        sized = read_compact_size(start, DATA_SIZE)
-    except InputError:
-        return False
+    sized = _compact_size(start)
     return sized is not None and sized[0] in solution_sizes()
 
 
 def count(start: Bytes) -> int:
-    """0 to 3. A header has all three, and two if a byte of it is damaged."""
-    return has_usual_version(start) + has_usual_bits(start) + has_usual_size(start)
+    """0 to 3: a usual version, `bits` and size. A version is small, or has BIP 9's top bits."""
+    version = int.from_bytes(start[:4], "little")
+    has_usual_version = len(start) >= 4 and (0 < version < 1 << 17 or version >> 28 == 2)
+    has_usual_bits = len(start) >= NONCE_OFFSET and 0x18 <= start[NONCE_OFFSET - 1] <= 0x21
+    return has_usual_version + has_usual_bits + has_usual_size(start)
 
 
 def count_in_hex(digits: str) -> int:
     return count(bytes.fromhex(digits[: min(2 * START_SIZE, len(digits) & ~1)]))
+
+
+def _compact_size(start: Bytes) -> tuple[int, int] | None:
+    try:
+        return read_compact_size(start, DATA_SIZE)
+    except InputError:
+        return None

@@ -11,9 +11,8 @@ from pathlib import Path
 
 from .._encoding.hex_text import BLANK, QUOTES
 from ..errors import InputError
-from . import binary, text
+from . import blocks, frames, text
 from .entry import Content, Entry, Remark
-from .splitter import whole
 from .window import Window
 
 __all__ = ["Content", "files_in", "read"]
@@ -64,7 +63,9 @@ def _entries(stream: io.BufferedReader, split: bool) -> tuple[Iterator[Entry], s
     encoding = json.detect_encoding(head)
     if _is_binary(head, encoding):
         window = Window((None, chunk) for chunk in iter(lambda: stream.read1(_CHUNK_SIZE), b""))
-        return binary.entries(window) if split else whole(window), ", byte "
+        if not split:
+            return blocks.whole(window), ", byte "
+        return (frames if frames.is_framed(window) else blocks).entries(window), ", byte "
     return text.entries(io.TextIOWrapper(stream, encoding, errors="replace"), split=split), ":"
 
 

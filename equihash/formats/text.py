@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from .._encoding.hex_text import BLANK, QUOTES
 from ..errors import InputError
 from ..header import DATA_SIZE
-from . import embedded
+from . import embedded, wrapping
 from .entry import MAX_CHARACTERS, MAX_NESTING, Entry
-from .hex_lines import Digits, HexLines
 from .json_lines import OpenObject
 from .words import Words
+from .wrapping import Digits
 
 _BEFORE_OBJECT = re.compile(rf"[][,{BLANK}]*+(?=\{{)")
 _BRACKETS = re.compile(r"([][])")
@@ -21,7 +21,7 @@ _AROUND_HEX = f" \t\n,{QUOTES}"
 
 
 def entries(text: io.TextIOWrapper, *, split: bool) -> Iterator[Entry]:
-    return HexLines(_Reader().tokens(text), split=split).entries()
+    return wrapping.entries(_Reader().tokens(text), split=split)
 
 
 class _Reader:
@@ -109,6 +109,7 @@ class _Reader:
 def _plain_hex(number: int, line: str) -> Digits | None:
     digits = line.strip(_AROUND_HEX).removeprefix("0x")
     try:
-        return Digits(number, digits, binascii.a2b_hex(digits))
+        binascii.a2b_hex(digits)
+        return Digits(number, digits)
     except ValueError:
         return None

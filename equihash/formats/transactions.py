@@ -4,6 +4,7 @@ The layouts are Bitcoin's, with BIP 144's witnesses, and Zcash's versions 1 to 6
 """
 
 import re
+from collections.abc import Callable
 
 from .._encoding.wire import read_compact_size
 from ..errors import InputError
@@ -29,17 +30,39 @@ class UnknownLayoutError(Exception):
     """The transactions are of a kind that this module does not know."""
 
 
-class Reader:
+def size(window: Window, header: bytes, is_end: Callable[[int], bool]) -> int:
+    """Of the count and the transactions that the window starts with, which follow `header`.
+
+    Zcash's layout is tried first after a header of Zcash's version, and else Bitcoin's.
+    """
+    is_zcash = header.startswith(b"\4\0\0\0")
+    outcomes: list[int | Exception] = []
+    for joinsplits in (is_zcash, not is_zcash):
+        reader = _Reader(window, header[:4], joinsplits=joinsplits)
+        try:
+            outcomes.append(end := reader.block())
+            if not reader.is_ambiguous or is_end(end):
+                return end
+        except (InputError, UnknownLayoutError) as error:
+            outcomes.append(error)
+            if not reader.is_ambiguous:
+                break
+    if isinstance(outcomes[0], Exception):
+        raise outcomes[0]
+    return outcomes[0]
+
+
+class _Reader:
     """Version 2 has JoinSplits in Zcash and none in Bitcoin, and nothing in it says which."""
 
-    def __init__(self, window: Window, *, joinsplits: bool) -> None:
+    def __init__(self, window: Window, header_version: bytes, *, joinsplits: bool) -> None:
         self.is_ambiguous = False  # whether the other choice would have read something else
         self._window = window
+        self._header_version = header_version
         self._joinsplits = joinsplits
         self._at = 0
 
     def block(self) -> int:
-        """The size of the count and the transactions that the window starts with."""
         for _ in range(self._count()):
             self._transaction()
         return self._at
@@ -72,7 +95,11 @@ class Reader:
             for _ in range(_ORCHARD_POOLS[start]):
                 self._orchard()
         else:
-            raise UnknownLayoutError(start)
+            # Some chain's transaction may start so. Horizen's versions are negative.
+            is_version = 0 < abs(version) < 16 or (0 < start[0] < 16 and start[1] == 0)
+            if is_version and not start.startswith(self._header_version):
+                raise UnknownLayoutError
+            raise InputError("they are cut short or damaged")
 
     def _transparent(self, *, witnesses: bool = False) -> None:
         self._skip(2 if witnesses else 0)

@@ -8,7 +8,7 @@ from ..errors import InputError
 from ..header import DATA_SIZE
 from . import signs
 from .entry import Entry
-from .hex_lines import Digits
+from .wrapping import Digits
 
 _WORD = re.compile(rf"[^{BLANK}{QUOTES},;|]+")
 # PostgreSQL writes \x before bytes.

@@ -8,6 +8,7 @@ import textwrap
 import pytest
 
 from equihash import Header, InputError, read_records
+from equihash._encoding.wire import compact_size
 
 from ..support import reply_of
 from .blocks import KNOWN, block, chain, framed, some
@@ -127,16 +128,83 @@ def test_a_block_cut_short_is_an_error_and_hides_no_other(layout, form):
 def test_an_unknown_layout_is_passed_over_in_so_many_words(cli, layout):
     headers = chain(3)
     parts = [block(header, layout) for header in headers]
-    for form in ("hex lines", "hex wrapped", "blk.dat", "array"):
+    for form in ("hex lines", "blk.dat", "array"):
         assert cli(*VERIFY, "dump", dump=FORMS[form](parts)) == (0, "", "3 records: 3 passed\n")
 
-    for some_parts in (parts[:1], parts):  # each next header names the one before
-        outcome = cli(*VERIFY, "dump", dump=b"".join(some_parts))
+    # In binary each header names the one before, and wrapped text ends with a short line.
+    for form, some_parts in (
+        ("binary", parts[:1]),
+        ("binary", parts),
+        ("hex wrapped", parts[::-1]),
+    ):
+        outcome = cli(*VERIFY, "dump", dump=FORMS[form](some_parts))
         assert outcome.status == 0
         assert outcome.err.count(f"passed over {len(parts[0]) - 177:,} bytes") == len(some_parts)
 
     outcome = cli(*VERIFY, "dump", dump=b"".join(parts[::-1]))
     assert (outcome.status, "seem to hold further blocks" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("layout", [*KNOWN, "horizen", "unknown"])
+@pytest.mark.parametrize("hidden", [block, bytes])
+def test_a_frame_holds_exactly_one_block(layout, hidden):
+    first, second, third = chain(3)
+    for other in (second, third, third.replace(version=99), third.replace(bits=0)):
+        found = read(framed([block(first, layout) + hidden(other), block(third)]))
+        assert (found[0], "its frame states" in found[1], found[2:]) == (first, True, [third])
+
+
+@pytest.mark.parametrize("layout", KNOWN)
+@pytest.mark.parametrize("extra", [b"\0", bytes(200), b"\xee" * 9], ids=len)
+def test_known_transactions_fill_their_frame(layout, extra):
+    header, error = read(framed([block(chain(1)[0], layout) + extra]))
+    assert (header, "its frame states" in error) == (chain(1)[0], True)
+
+
+def test_a_frames_bytes_that_look_like_no_transactions_get_a_note(caplog):
+    assert read(framed([bytes(header) + b"\xee" * 99 for header in chain(3)])) == chain(3)
+    assert caplog.text.count("passed over 99 bytes") == 3
+
+
+@pytest.mark.parametrize("layout", ["horizen", "unknown"])
+def test_a_line_after_a_block_is_none_of_its_transactions(layout):
+    first, _, third = chain(3)
+    for line in (bytes(third)[60:], b"\1\7\0\0\0" + some(200)):
+        header, other = read(f"{block(first, layout).hex()}\n{line.hex()}\n")
+        assert (header, other == third) == (first, False)
+
+
+def message(headers, count=None, envelope=b""):
+    body = b"".join(bytes(header) + b"\0" for header in headers)
+    return envelope + compact_size(len(headers) if count is None else count) + body
+
+
+@pytest.mark.parametrize("version", [4, 0x20000000])
+@pytest.mark.parametrize("count", [1, 3, 4, 260])
+@pytest.mark.parametrize(
+    "envelope", [b"", b"\x24\xe9\x27\x64headers" + bytes(5) + b"sizesum!"], ids=len
+)
+def test_a_peers_headers_message(version, count, envelope):
+    headers = (chain(20, version) * 13)[:count]
+    raw = message(headers, envelope=envelope)
+    assert read(raw) == read(raw.hex()) == headers
+    assert read(2 * raw) == 2 * headers
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_a_message_holds_as_many_headers_as_it_announces(cli, count):
+    assert cli(*VERIFY, message(chain(3), count).hex()).status == 2
+
+
+def test_a_line_of_zeros_is_an_error_but_zeros_before_a_header_are_padding():
+    first, second = chain(2)
+    found = read(f"{bytes(first).hex()}\n{'00' * 177}\n{'00' * 177}{bytes(second).hex()}\n")
+    assert found == [first, "input:2: there are 177 zero bytes in place of a header", second]
+
+
+def test_a_genesis_without_a_solution_starts_a_binary_file():
+    headers = [Header(bits=0x1F07FFFF, solution=b""), *chain(2)]
+    assert read(b"".join(map(bytes, headers))) == read(b"".join(map(block, headers))) == headers
 
 
 def test_horizens_certificates_are_no_error():
