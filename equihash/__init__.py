@@ -20,7 +20,8 @@ from .errors import (
     SolverStateError,
     SourceError,
 )
-from .formats.record import Record, read_records
+from .formats.record import Record
+from .formats.source import read_records
 from .header import Header
 from .header_chain import HeaderChain
 from .params import Params

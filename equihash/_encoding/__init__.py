@@ -1,1 +1,1 @@
-"""Hex, Bitcoin's serialisation and nodes' replies: the forms that headers come in."""
+"""Hex, Bitcoin's serialisation and nodes' replies; and reading ahead in bytes and text."""

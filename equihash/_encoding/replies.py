@@ -34,6 +34,7 @@ _SPELLINGS = {
     "solution": "nsolution equihashsolution",
 }
 _NODES_NAMES = {other: name for name, others in _SPELLINGS.items() for other in others.split()}
+_HEIGHT = re.compile(r"([0-9]{1,10}|[0-9]{1,3}(?:,[0-9]{3}){1,3})(?:\.0)?")
 _SUCCESS_CODES = (0, "0", 200, "200")
 
 
@@ -128,10 +129,10 @@ def parse_reply(reply: object) -> Reply:
 
 
 def height_of(fields: Mapping[str, Any]) -> int | None:
-    """A node gives -1 for a block that is not in its chain."""
+    """A node gives -1 for a block that is not in its chain, and a spreadsheet 1,000 or 1000.0."""
     height = fields.get("height")
-    if isinstance(height, str) and re.fullmatch(r"[0-9]{1,10}", height):
-        return int(height)
+    if isinstance(height, str | float) and (written := _HEIGHT.fullmatch(str(height))):
+        height = int(written[1].replace(",", ""))
     return height if type(height) is int and 0 <= height < 1 << 32 else None
 
 

@@ -8,6 +8,8 @@ from ..errors import InputError
 # By a compact size's marker byte: the width of the number that follows, and its least valid value.
 _WIDE_SIZES = {0xFD: (2, 0xFD), 0xFE: (4, 1 << 16), 0xFF: (8, 1 << 32)}
 
+MAX_BLOCK_SIZE = 32 << 20  # far above any chain's
+
 # A header before its solution: the version, three hashes, the time, the bits and the nonce.
 HEADER_LAYOUT = struct.Struct("<I32s32s32sII32s")
 

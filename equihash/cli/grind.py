@@ -181,7 +181,7 @@ def _algorithm(name: Name, block: int | None, table_size: int | None) -> Algorit
 
 
 def _one_header(argument: str) -> bytes:
-    (place, content), *others = itertools.islice(sources.entries([argument], split=False), 2)
+    (place, content), *others = itertools.islice(sources.Reader(split=False).entries([argument]), 2)
     if isinstance(content, InputError):
         raise InputError(f"{place}: {content}")
     if others or not isinstance(content, bytes):

@@ -8,9 +8,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..errors import InputError
-from ..formats import source
 from ..formats.entry import UnknownBytesError
-from ..formats.record import Record
+from ..formats.record import Content, Record
 from ..header import DATA_SIZE, NONCE_OFFSET, ZCASH_GENESIS, ZCASH_GENESIS_HASH, Header
 from ..params import Params, solution_sizes
 from ..solution import Solution
@@ -104,14 +103,14 @@ def solve(
     return status
 
 
-def _entries(header: str | None, raw: bool) -> Iterator[tuple[str, source.Content]]:
+def _entries(header: str | None, raw: bool) -> Iterator[tuple[str, Content]]:
     if header is not None:
-        return sources.entries([header], split=not raw)
+        return sources.Reader(split=not raw).entries([header])
     note("No header given: taking Zcash's genesis header.")
     return iter([("the genesis header", ZCASH_GENESIS.data)])
 
 
-def _parse(content: source.Content) -> Record:
+def _parse(content: Content) -> Record:
     """Also refuses bytes that parse as a header by chance, with a solution of no valid size."""
     if isinstance(content, UnknownBytesError):
         raise InputError(f"{content}; {_LENGTHS}")

@@ -119,7 +119,7 @@ def _read(
     paths: Sequence[str], default: Params, tally: _Tally
 ) -> Iterator[tuple[str, Vector | Fields]]:
     """Yields each record as a `Vector`, or as plain fields if it tests only index packing."""
-    for place, content in sources.entries(paths):
+    for place, content in sources.Reader().entries(paths):
         try:
             if isinstance(content, dict) and "index_bits" in content and "input" not in content:
                 against_encoder(content)  # raises if the record is malformed

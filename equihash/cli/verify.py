@@ -13,8 +13,7 @@ from .._chains.eras import known_name
 from .._encoding.hex_text import from_hex
 from .._machine.host import thread_count
 from ..errors import InputError
-from ..formats import source
-from ..formats.record import Record
+from ..formats.record import Content, Record
 from ..header import DATA_SIZE
 from ..header_chain import HeaderChain
 from ..params import ZCASH, Params, params_for, solution_sizes
@@ -95,8 +94,8 @@ def verify(
             batches.flush()
             sys.stdout.flush()
 
-        entries = sources.entries(
-            arguments, split=solution is None, on_wait=answer, on_read=advance
+        entries = sources.Reader(solution is None, on_wait=answer, on_read=advance).entries(
+            arguments
         )
         for place, content in entries:
             try:
@@ -141,7 +140,7 @@ class _Eras:
 
 def _cases(
     place: str,
-    content: source.Content,
+    content: Content,
     given: str | None,
     eras: _Eras,
     followed: ChainSummary | None,
@@ -165,7 +164,7 @@ def _cases(
     ]
 
 
-def _with_own_solutions(content: source.Content) -> Record:
+def _with_own_solutions(content: Content) -> Record:
     record = Record.parse(content)
     if not record.solutions and not {"solutions", "fingerprints"} & record.fields.keys():
         raise InputError(
@@ -175,7 +174,7 @@ def _with_own_solutions(content: source.Content) -> Record:
     return record
 
 
-def _bare(content: source.Content) -> Record:
+def _bare(content: Content) -> Record:
     """Beside --solution, bytes are the data as given, unless they are a whole header or block."""
     if not isinstance(content, bytes):
         return Record.parse(content)

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from .._encoding.wire import compact_size, sha256d
+from .._encoding import transactions
+from .._encoding.window import Window
+from .._encoding.wire import MAX_BLOCK_SIZE, compact_size, sha256d
 from ..errors import InputError
 from ..header import DATA_SIZE, read_solution
 from ..params import MAX_SOLUTION_SIZE
-from . import signs, transactions
-from .entry import MAX_BLOCK_SIZE, Entry, Remark, UnknownBytesError
-from .window import Window
+from . import signs
+from .entry import Entry, Remark, UnknownBytesError
 
 # No header has so many zeros. A wallet's file has them in place of headers not yet fetched.
 _PADDING = bytes(DATA_SIZE + 1)
@@ -169,8 +170,8 @@ def _is_boundary(window: Window, header: bytes, offset: int) -> bool:
 
 def _pass_padding(window: Window) -> Remark | InputError:
     """A version may start with up to three zeros, which are the next header's."""
-    size = window.skip(re.compile(rb"\0{0,3}[^\0]"), window.position)
-    if window.line is not None and not window.data:
+    size = window.skip(re.compile(rb"\0{0,3}[^\0]"), line := window.position)
+    if window.line == line and not window.data:
         return InputError(f"there are {size:,} zero bytes in place of a header")
     zeros = len(window.data[:3]) - len(window.data[:3].lstrip(b"\0"))
     best = max(range(zeros, -1, -1), key=lambda offset: _signs_at(window, offset))

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from .._encoding.window import Window
+from .._encoding.wire import MAX_BLOCK_SIZE
 from ..errors import InputError
 from . import blocks, signs
-from .entry import MAX_BLOCK_SIZE, Entry
-from .window import Window
+from .entry import Entry
 
 _FRAME_SIZE = 8
 _ZCASH_MAGICS = tuple(map(bytes.fromhex, ("24e92764", "fa1af9bf", "aae83f5f")))

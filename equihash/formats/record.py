@@ -1,22 +1,14 @@
-"""An input with its solutions, from whichever kind of entry."""
+"""An input with its solutions, from whichever form it came in."""
 
-import io
-import logging
-import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, cast
 
 from .._encoding import replies
 from .._encoding.hex_text import from_hex
-from ..errors import InputError, WrongTypeError
+from ..errors import InputError
 from ..header import DATA_SIZE, Header, read_solution
 from ..params import ZCASH, Params, personalization_bytes
-from . import source
-from .entry import Remark
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,33 +21,31 @@ class Record:
     doubt: str | None = None  # why a reply may have been rebuilt wrongly, if nothing can show it
 
     @classmethod
-    def parse(cls, content: source.Content) -> Self:
+    def parse(cls, content: "Content") -> Self:
         if isinstance(content, bytes):
             if len(content) <= DATA_SIZE:
                 return cls(content)
             return cls(content[:DATA_SIZE], (read_solution(content),))
+        if isinstance(content, Record):
+            return cast(Self, content)
         if isinstance(content, InputError):
             raise content
-        height = replies.height_of(content)
         if "input" in content:
-            data, solutions = from_hex(content["input"], "input"), _solutions(content)
-            is_header = len(data) == DATA_SIZE and len(solutions) == 1
-            stated = _stated_hash(content) if is_header else None
-            return cls(data, solutions, stated, content, height)
-        for name in ("header", "block"):
-            if isinstance(content.get(name), str) and not replies.error_in(content):
-                header = Header.from_block(from_hex(content[name], name))
-                return cls(
-                    header.data, _solution_of(header), _stated_hash(content), content, height
-                )
-        if replies.is_reply(content):
-            raw, stated, height, doubt = replies.parse_reply(content)
-            header = Header.from_block(raw)
-            return cls(header.data, _solution_of(header), stated, {}, height, doubt)
-        raise InputError(
-            "the object is neither a vector record, with `input`, nor a node's reply, and holds no "
-            "header in hex"
-        )
+            record = cls(from_hex(content["input"], "input"), solutions_in(content))
+        elif isinstance(raw := content.get("header", content.get("block")), str):
+            record = cls.parse(from_hex(raw, "header"))
+        elif replies.is_reply(content):
+            header, stated, height, doubt = replies.parse_reply(content)
+            return replace(cls.parse(header), stated_hash=stated, height=height, doubt=doubt)
+        else:
+            raise InputError(
+                "the object is neither a vector record, with `input`, nor a node's reply, and "
+                "holds no header in hex"
+            )
+        is_stated = len(record.solutions) == 1 and content.get("block_hash") is not None
+        is_header = len(record.data) == DATA_SIZE
+        stated = replies.sized_hex(content, "block_hash", 32) if is_stated and is_header else None
+        return cls(record.data, record.solutions, stated, content, replies.height_of(content))
 
     def params(self, default: Params = ZCASH) -> Params:
         """The record's own parameters, with those of `default` where it states none."""
@@ -77,43 +67,13 @@ class Record:
         return Header.from_bytes(self.data).replace(solution=solution)
 
 
-def read_records(file: str | os.PathLike[str] | bytes) -> Iterator[Record | InputError]:
-    """The records of a file, a folder or a file's bytes, in any form that `verify` takes.
-
-    A record that cannot be read is yielded as its error, so that it hides no other.
-    """
-    if isinstance(file, bytes):
-        yield from _records(io.BufferedReader(io.BytesIO(file)), "input")
-        return
-    if not isinstance(file, str | os.PathLike):
-        raise WrongTypeError(f"file must be a path or bytes, not {file!r:.40}")
-    for path in source.files_in(Path(file)):
-        with path.open("rb") as stream:
-            yield from _records(stream, os.fspath(file if path == Path(file) else path))
+# A record, the bytes or the JSON object that may be one, or the error that stands in its place.
+Content = Record | bytes | dict[str, Any] | InputError
 
 
-def _records(stream: io.BufferedReader, name: str) -> Iterator[Record | InputError]:
-    for place, content in source.read(stream, name):
-        if isinstance(content, Remark):
-            log.warning("%s: %s", place, content.text)
-            continue
-        try:
-            yield Record.parse(content)
-        except InputError as error:
-            yield InputError(f"{place}: {error}")
-
-
-def _solution_of(header: Header) -> tuple[bytes, ...]:
-    return () if header.solution is None else (header.solution,)
-
-
-def _solutions(fields: Mapping[str, Any]) -> tuple[bytes, ...]:
+def solutions_in(fields: Mapping[str, Any]) -> tuple[bytes, ...]:
     listed = fields.get("solutions", [])
     if not isinstance(listed, list):
         raise InputError(f"solutions must be a list, not {listed!r:.40}")
     single = [fields["solution"]] if "solution" in fields else []
     return tuple(from_hex(text, "a solution") for text in single + listed)
-
-
-def _stated_hash(fields: Mapping[str, Any]) -> str | None:
-    return None if fields.get("block_hash") is None else replies.sized_hex(fields, "block_hash", 32)

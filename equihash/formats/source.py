@@ -1,72 +1,123 @@
 """Cuts a file or a folder into entries: text or binary, compressed or not."""
 
 import gzip
-import io
 import json
+import logging
 import os
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
+from .._encoding.cursor import Cursor
 from .._encoding.hex_text import BLANK, QUOTES
-from ..errors import InputError
-from . import blocks, frames, text
-from .entry import Content, Entry, Remark
-from .window import Window
+from .._encoding.window import Window
+from .._machine import folders
+from ..errors import InputError, WrongTypeError
+from . import blocks, frames, text, wrapping
+from .entry import Entry, Remark
+from .record import Content, Record
 
-__all__ = ["Content", "files_in", "read"]
+log = logging.getLogger(__name__)
 
-_CHUNK_SIZE = 1 << 16
-_HEAD_SIZE = 4096
+CHUNK_SIZE = 1 << 18
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x19\ufffd]")
 
 
+def read_records(file: str | os.PathLike[str] | bytes) -> Iterator[Record | InputError]:
+    """The records of a file, a folder or a file's bytes, in any form that `verify` takes.
+
+    A record that cannot be read is yielded as its error, so that it hides no other.
+    """
+    if not isinstance(file, bytes | str | os.PathLike):
+        raise WrongTypeError(f"file must be a path or bytes, not {file!r:.40}")
+    for place, content in read(iter([file]), "input") if isinstance(file, bytes) else _read(file):
+        if isinstance(content, Remark):
+            log.warning("%s: %s", place, content.text)
+            continue
+        try:
+            yield Record.parse(content)
+        except InputError as error:
+            yield InputError(f"{place}: {error}")
+
+
+def _read(path: str | os.PathLike[str]) -> Iterator[tuple[str, Content | Remark]]:
+    for name, fault in files_in(os.fspath(path)):
+        if fault:
+            yield name, fault
+        else:
+            with Path(name).open("rb", buffering=0) as file:
+                yield from read(iter(partial(file.read, CHUNK_SIZE), b""), name)
+
+
 def read(
-    stream: io.BufferedReader, name: str, *, split: bool = True
+    chunks: Iterator[bytes], name: str, *, split: bool = True
 ) -> Iterator[tuple[str, Content | Remark]]:
     """Each entry with its place, in words. Without `split`, bytes are not taken for headers."""
-    empty = True
+    is_empty = True
     try:
-        if stream.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC):
-            stream = gzip.open(stream)  # type: ignore[assignment]  # noqa: SIM115
-        entries, place = _entries(stream, split)
+        entries, place = _entries(chunks, split)
         for position, content in entries:
-            empty = empty and isinstance(content, Remark)
+            is_empty = is_empty and isinstance(content, Remark)
             yield f"{name}{place}{position}", content
+        fault = "there is no record in it" if is_empty else None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        yield name, InputError(f"the gzip data is cut short or damaged: {error}")
-        return
-    if empty:
-        yield name, InputError("there is no record in it")
+        fault = f"the gzip data is cut short or damaged: {error}"
+    except MemoryError:
+        entries, fault = iter(()), "there is too little memory to read on in it"
+    if fault:
+        yield name, InputError(fault)
 
 
-def files_in(path: Path) -> Iterator[Path]:
-    """A file itself, or all below a folder that are not hidden. 2.hex comes before 10.hex."""
-    if not path.is_dir():
-        yield path
-        return
-    for inner in sorted(path.iterdir(), key=_natural_order):
-        if not inner.name.startswith("."):
-            # A link to a folder may lead in a circle, so it is given as a file, which is an error.
-            yield from [inner] if inner.is_symlink() else files_in(inner)
+def files_in(top: str) -> Iterator[tuple[str, InputError | Remark | None]]:
+    """A file itself, or those below a folder, each with any reason not to read it."""
+    is_empty = True
+    for path, fault in folders.walk(top):
+        if not fault and path != top and _is_description(Path(path)):
+            yield path, Remark("passed over, as a description")
+        else:
+            is_empty = False
+            yield path, InputError(fault) if fault else None
+    if is_empty:
+        yield top, InputError("there is no file in this folder")
 
 
-def _natural_order(path: Path) -> list[tuple[int, str]]:
-    parts = re.split(r"([0-9]+)", os.fsdecode(path.name))
-    return [(int(part), "") if number % 2 else (0, part) for number, part in enumerate(parts)]
+def _is_description(path: Path) -> bool:
+    """A short page of Markdown in which no header could stand, even wrapped."""
+    with suppress(OSError):  # reading it as data will say why
+        is_page = path.suffix == ".md" and path.stat().st_size < 1 << 20
+        return is_page and not re.search(rb"(?:[0-9a-fA-F]\W{0,3}){64}", path.read_bytes())
+    return False
 
 
-def _entries(stream: io.BufferedReader, split: bool) -> tuple[Iterator[Entry], str]:
-    head = stream.peek(_HEAD_SIZE)[:_HEAD_SIZE]
+def _entries(chunks: Iterator[bytes], split: bool) -> tuple[Iterator[Entry], str]:
+    head, chunks = _head(chunks)
+    if head.startswith(_GZIP_MAGIC):
+        file = gzip.GzipFile(fileobj=Window((None, chunk) for chunk in chunks))  # type: ignore[call-overload]
+        head, chunks = _head(iter(partial(file.read1, CHUNK_SIZE), b""))
     encoding = json.detect_encoding(head)
-    if _is_binary(head, encoding):
-        window = Window((None, chunk) for chunk in iter(lambda: stream.read1(_CHUNK_SIZE), b""))
-        if not split:
-            return blocks.whole(window), ", byte "
-        return (frames if frames.is_framed(window) else blocks).entries(window), ", byte "
-    return text.entries(io.TextIOWrapper(stream, encoding, errors="replace"), split=split), ":"
+    if not _is_binary(head, encoding):
+        return wrapping.entries(
+            text.tokens(Cursor(chunks, encoding), split=split), split=split
+        ), ":"
+    window = Window((None, chunk) for chunk in chunks)
+    if not split:
+        return blocks.whole(window), ", byte "
+    return (frames if frames.is_framed(window) else blocks).entries(window), ", byte "
+
+
+def _head(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """Enough of the start to tell its kind, however a pipe delivers it; and all the chunks."""
+    head = b""
+    for chunk in chunks:
+        head += chunk
+        if len(head) >= 32 or re.fullmatch(rb"[^\0-\x08]*\n", head):
+            break
+    return head[:4096], chain([head], chunks)
 
 
 def _is_binary(head: bytes, encoding: str) -> bool:
@@ -74,8 +125,6 @@ def _is_binary(head: bytes, encoding: str) -> bool:
     decoded = head.decode(encoding, "replace")
     if re.match(rf"[{BLANK}{QUOTES}]*(?:[\[{{][\s\"\[{{0-9]|[0-9a-fA-Fx]{{16}})", decoded):
         return False
-    if re.fullmatch(
-        rf"[{BLANK}{QUOTES} -~]*", decoded[:8]
-    ):  # many binary formats start with a name
+    if re.fullmatch(rf"[{BLANK}{QUOTES} -~]*", decoded[:8]):  # as many binary formats start
         return len(_NOT_TEXT.findall(decoded)) > 4 + len(decoded) // 10
     return b"\0" in head[:32] or bool(_NOT_TEXT.search(decoded[:8]))

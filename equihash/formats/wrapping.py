@@ -4,11 +4,11 @@ from binascii import a2b_hex
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .._encoding.window import Window
 from ..errors import InputError
 from ..header import NONCE_OFFSET
 from . import blocks, signs
 from .entry import Entry
-from .window import Window
 
 
 class Digits(NamedTuple):

@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 from equihash import Header, InputError, read_records
-from equihash._encoding.wire import compact_size
+from equihash._encoding.wire import block_hash, compact_size
 
 from ..support import reply_of
 from .blocks import KNOWN, block, chain, framed, some
@@ -25,9 +25,13 @@ def hexes(parts):
     return [part.hex() for part in parts]
 
 
+def hash_of(part):
+    return block_hash(part[:177])
+
+
 def rows(template, parts, heading=""):
     return heading + "".join(
-        template.format(n, part.hex(), "ab" * 32) for n, part in enumerate(parts)
+        template.format(n, part.hex(), hash_of(part)) for n, part in enumerate(parts)
     )
 
 

@@ -2,13 +2,15 @@
 
 import json
 import textwrap
+from functools import partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from equihash import Header, InputError, genesis, read_records
-from equihash.formats import entry, source
+from equihash._encoding.cursor import MAX_CHARACTERS
+from equihash.formats import source
 
 from ..support import header_of, mined, packaged, reply_of
 
@@ -144,7 +146,7 @@ def test_nothing_at_all_is_an_error(content):
 
 
 def test_a_line_past_the_limit_ends_the_reading():
-    *headers, error = read(f"{HEXES[0]}\n\n{'0' * (entry.MAX_CHARACTERS + 1)}\n{HEXES[1]}")
+    *headers, error = read(f"{HEXES[0]}\n\n{'0' * (MAX_CHARACTERS + 1)}\n{HEXES[1]}")
     assert headers == HEADERS[:1]
     assert "input:3: the line is longer than 67,108,864" in error
 
@@ -163,7 +165,7 @@ def test_a_file_is_read_as_it_is_needed(tmp_path):
     for content in (lines(HEXES * 2000).encode(), b"".join(map(bytes, HEADERS * 2000))):
         path.write_bytes(content)
         with path.open("rb") as stream:
-            entries = source.read(stream, "dump")
+            entries = source.read(iter(partial(stream.read, 4096), b""), "dump")
             assert next(entries)[1] == bytes(HEADERS[0])
             assert stream.tell() < len(content) / 10
 

@@ -6,10 +6,9 @@ The layouts are Bitcoin's, with BIP 144's witnesses, and Zcash's versions 1 to 6
 import re
 from collections.abc import Callable
 
-from .._encoding.wire import read_compact_size
 from ..errors import InputError
-from .entry import MAX_BLOCK_SIZE
 from .window import Window
+from .wire import MAX_BLOCK_SIZE, read_compact_size
 
 # What only a coinbase has: one input, which spends nothing.
 COINBASE_INPUT = rb"\x01\0{32}\xff{4}"
