@@ -128,9 +128,10 @@ def test_a_hash_may_equal_the_target(monkeypatch, excess, broken):
 
 
 LIMITS = {  # the bits of `powLimit` in each chain's `chainparams`, and the next easier bits
-    (0x1F07FFFF, 0x1F080000): "zcash btg btg-testnet bitcoinz gemlink ycash zclassic zelcash",
-    (0x2007FFFF, 0x20080000): "zcash-testnet bitcoinz-testnet ycash-testnet zclassic-testnet",
-    (0x200F0F0F, 0x200F0F10): "zcash-regtest zclassic-regtest pirate",
+    (0x1F07FFFF, 0x1F080000): "zcash btg btg-testnet bitcoinz gemlink ycash zclassic zelcash"
+    " ltz tent vdl",
+    (0x2007FFFF, 0x20080000): "zcash-testnet bitcoinz-testnet ycash-testnet zclassic-testnet btcp",
+    (0x200F0F0F, 0x200F0F10): "zcash-regtest zclassic-regtest pirate hush",
     (0x207FFFFF, 0x21008000): "btg-regtest",
 }
 

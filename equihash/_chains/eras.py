@@ -13,6 +13,8 @@ _ZCASH, _REGTEST = (200, 9, b"ZcashPoW"), (48, 5, b"ZcashPoW")
 _LARGE, _MINEXCOIN = (192, 7, b"ZcashPoW"), (96, 5, b"ZcashPoW")
 _BITCOIN_GOLD, _BITCOINZ = (144, 5, b"BgoldPoW"), (144, 5, b"BitcoinZ")
 _ZERO = (192, 7, b"ZERO_PoW")
+# Gemlink went on from TENT's chain, which switched by block time. These heights are approximate.
+_SNOWGEM: list[Span] = [(_ZCASH, 0, 266000), ((144, 5, b"sngemPoW"), 265983, None)]
 
 SPANS: dict[str, list[Span]] = {
     "zcash": [(_ZCASH, 0, None)],
@@ -22,18 +24,28 @@ SPANS: dict[str, list[Span]] = {
     "bitcoin-gold": [(_ZCASH, 491407, 536199), (_BITCOIN_GOLD, 536200, None)],
     "bitcoin-gold-testnet": [(_ZCASH, 1, 14299), (_BITCOIN_GOLD, 14300, None)],
     "bitcoin-gold-regtest": [(_REGTEST, 2000, 2000), ((96, 5, b"BgoldPoW"), 2001, None)],
+    "bitcoin-private": [(_ZCASH, 0, 617999), ((192, 7, b"BTCP_PoW"), 618000, None)],
     "bitcoinz": [(_ZCASH, 0, 160010), (_BITCOINZ, 160000, None)],
     "bitcoinz-testnet": [(_ZCASH, 0, 1210), (_BITCOINZ, 1200, None)],
-    # Gemlink switched by block time, so these heights are approximate.
-    "gemlink": [(_ZCASH, 0, 266000), ((144, 5, b"sngemPoW"), 265983, None)],
+    "gemlink": _SNOWGEM,
     "horizen": [(_ZCASH, 0, None)],
     "horizen-regtest": [(_REGTEST, 0, None)],
+    "hush": [(_ZCASH, 0, None)],
     # Kerrigan has four algorithms. This is the one that no other chain uses.
     "kerrigan": [((192, 7, b"kerrigan"), 0, None)],
     "komodo": [(_ZCASH, 0, None)],
+    "komodo-regtest": [(_REGTEST, 0, None)],
+    "litecoinz": [(_ZCASH, 0, 94999), ((144, 5, b"ZcashPoW"), 95000, None)],
     "minexcoin": [(_MINEXCOIN, 0, None)],
     "minexcoin-testnet": [(_MINEXCOIN, 0, None)],
     "pirate": [(_ZCASH, 0, None)],
+    "safecoin": [
+        (_ZCASH, 0, 175374),
+        ((144, 5, b"Safecoin"), 175344, 523230),
+        ((192, 7, b"Safecoin"), 523231, None),
+    ],
+    "tent": _SNOWGEM,
+    "vidulum": [(_ZCASH, 0, 100020), ((192, 7, b"EquivPoW"), 100000, None)],
     "ycash": [(_ZCASH, 0, 569999), (_LARGE, 570000, None)],
     "ycash-testnet": [(_ZCASH, 0, 510247), (_LARGE, 510248, None)],
     "zclassic": [(_ZCASH, 0, 585317), (_LARGE, 585318, None)],
@@ -53,10 +65,15 @@ SPANS: dict[str, list[Span]] = {
 
 _TICKERS = {
     "arrr": "pirate",
+    "btcp": "bitcoin-private",
     "btcz": "bitcoinz",
     "btg": "bitcoin-gold",
     "glink": "gemlink",
     "kmd": "komodo",
+    "ltz": "litecoinz",
+    "safe": "safecoin",
+    "vdl": "vidulum",
+    "xsg": "tent",
     "yec": "ycash",
     "zcl": "zclassic",
     "zec": "zcash",

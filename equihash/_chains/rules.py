@@ -22,9 +22,11 @@ RULES: dict[str, Rules] = {
     "zcash-testnet": Rules(_TESTNET_LIMIT, difficulty.TESTNET),
     "bitcoin-gold-regtest": Rules(2**255 - 1),
     "komodo": Rules(has_notaries=True),
-    **dict.fromkeys(("zcash-regtest", "zclassic-regtest", "pirate"), Rules(_REGTEST_LIMIT)),
+    "safecoin": Rules(has_notaries=True),
+    **dict.fromkeys(("zcash-regtest", "zclassic-regtest", "pirate", "hush"), Rules(_REGTEST_LIMIT)),
     **dict.fromkeys(
-        ("bitcoinz-testnet", "ycash-testnet", "zclassic-testnet"), Rules(_TESTNET_LIMIT)
+        ("bitcoin-private", "bitcoinz-testnet", "ycash-testnet", "zclassic-testnet"),
+        Rules(_TESTNET_LIMIT),
     ),
     **dict.fromkeys(
         (
@@ -32,6 +34,9 @@ RULES: dict[str, Rules] = {
             "bitcoin-gold-testnet",
             "bitcoinz",
             "gemlink",
+            "litecoinz",
+            "tent",
+            "vidulum",
             "ycash",
             "zclassic",
             "zelcash",
