@@ -13,6 +13,7 @@ from .verdict import Reason, Verdict
 from .verifier import verify
 
 _LEAVES_SHOWN = 4
+_VERUS_VERSION = (0x10004).to_bytes(4, "little")
 
 
 def hints(data: bytes, solution: bytes, params: Params) -> Iterator[str]:
@@ -25,6 +26,8 @@ def hints(data: bytes, solution: bytes, params: Params) -> Iterator[str]:
     for description, corrected in _corrections(data):
         if verify(corrected, solution, params):
             yield f"it holds {description}"
+    if len(data) == DATA_SIZE and data.startswith(_VERUS_VERSION):
+        yield "version 0x10004 is Verus's, whose proof of work is not Equihash"
     if len(data) == NONCE_OFFSET:
         yield f"the data has {NONCE_OFFSET} bytes, like a header without its nonce"
 

@@ -66,3 +66,8 @@ def test_every_fault_is_explained(record):
     explanation = explain(bytes.fromhex(record["input"]), solutions_of(record)[0], SMALL)
     assert explanation.verdict.reason == record["reason"]
     assert explanation.detail
+
+
+def test_a_header_of_verus_is_told_that_it_is_no_equihash(cli, cases):
+    outcome = cli("verify", cases / "verus_header.hex", "--chain=zcash")
+    assert (outcome.status, "hint: version 0x10004 is Verus's" in outcome.out) == (1, True)
