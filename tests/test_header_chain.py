@@ -1,9 +1,13 @@
+import copy
 import json
 from itertools import pairwise
 
 import pytest
 
 from equihash import Header, HeaderChain, InputError, Params
+from equihash._chains import genesis
+from equihash._chains.eras import known_name
+from equihash.header import ZCASH_GENESIS_HASH
 
 from ._chains import mainnet
 from .formats.blocks import chain
@@ -47,6 +51,7 @@ def test_real_headers_form_a_chain(run):
         "limit": 32,
         "difficulty": 4,
         "time": 21,
+        "version": 32,
     }
 
 
@@ -156,11 +161,164 @@ def test_the_work_of_headers_adds_up(name):
 
 @pytest.mark.parametrize(
     ("given", "stated", "height", "broken"),
-    [(None, None, 0, []), (None, 7, 7, []), (0, 7, 0, ["height"]), (5, None, 5, [])],
+    [(None, None, 0, []), (None, 7, 0, ["height"]), (0, 7, 0, ["height"]), (5, None, 5, [])],
 )
 def test_the_first_height_is_given_or_stated_or_that_of_a_genesis(given, stated, height, broken):
     followed = HeaderChain(SMALL, given)
     assert (rules(followed.link(chain(3)[0], stated)), followed.height) == (broken, height)
+
+
+@pytest.mark.parametrize(
+    ("parent", "stated", "height", "fault"),
+    [
+        ("ab" * 32, 7, 7, None),
+        ("ab" * 32, 0, None, "has a parent"),
+        (ZCASH_GENESIS_HASH, 1, 1, None),
+        (ZCASH_GENESIS_HASH, 7, None, "its parent is the genesis block"),
+    ],
+)
+def test_a_stated_height_agrees_with_the_parent(parent, stated, height, fault):
+    followed = HeaderChain("zcash")
+    broken = followed.link(Header(previous_hash=parent, bits=0x1F07FFFF, solution=b""), stated)
+    expected = [f"height: it states {stated}, and {fault}"] * bool(fault)
+    assert (broken[:-1], followed.height) == (expected, height)
+
+
+@pytest.mark.parametrize(
+    ("stated", "fault"),
+    [(5, "31 headers come before it"), (31, "another era"), (3_543_405, "another era")],
+)
+def test_a_height_stated_midway_cannot_escape_the_difficulty(stated, fault):
+    followed, (*earlier, last) = HeaderChain("zcash"), made_up(mainnet.LATER)
+    link_all(followed, earlier)
+    assert rules(followed.copy().link(last, FIRST_HEIGHT + 31)) == ["target"]
+    broken = followed.link(last.replace(bits=0x1F07FFFF), stated)
+    assert (fault in broken[0], rules(broken)[-1], followed.height) == (True, "difficulty", None)
+
+
+def test_without_a_height_the_times_tell_the_era(run, cases):
+    followed = HeaderChain("zcash")
+    assert [followed.append(header) for header in run[:31]] == [[]] * 31
+    forged = Header.from_hex((cases / "forged_2940852.hex").read_text())
+    assert followed.check(forged) == ["difficulty: bits are 1f07ffff, and should be 1c01aa19"]
+    assert "time" in rules(followed.check(run[31].replace(time=run[31].time + 9999)))
+    assert (followed.checked["difficulty"], followed.checked["time"]) == (3, 20)
+
+
+def steady(name, height, time, count=120):
+    """A chain that keeps to the rules at that height, with a block every 100 seconds."""
+    followed, headers, previous = HeaderChain(name, height), [], "ab" * 32
+    for time in range(time, time + 100 * count, 100):  # noqa: B020
+        bits = followed.next_bits(time) or 0x1D00FFFF
+        headers.append(Header(previous_hash=previous, time=time, bits=bits, solution=b""))
+        followed.link(headers[-1])
+        previous = headers[-1].hash
+    return headers
+
+
+BLOSSOM, NU7, DAY = 1_576_101_005, 1_793_932_442, 86_400
+
+
+@pytest.mark.parametrize(
+    ("name", "height", "time", "passes"),
+    [
+        ("zcash", 600_000, BLOSSOM - 2 * DAY, True),
+        ("zcash", 700_000, BLOSSOM - 2 * DAY, False),
+        ("zcash", 600_000, BLOSSOM, True),
+        ("zcash", 700_000, BLOSSOM, True),
+        ("zcash", 600_000, BLOSSOM + 2 * DAY, False),
+        ("zcash", 700_000, NU7 - 2 * DAY, True),
+        ("zcash", 3_600_000, NU7 - 2 * DAY, False),
+        ("zcash", 700_000, NU7 + 2 * DAY, False),
+        ("zcash", 3_600_000, NU7 + 2 * DAY, True),
+        ("zcash-testnet", 500_000, 1_566_832_871 - 2 * DAY, True),
+        ("zcash-testnet", 500_000, 1_566_832_871 + 2 * DAY, False),
+        ("zcash-testnet", 4_400_000, 1_791_138_105 - 2 * DAY, True),
+        ("zcash-testnet", 4_400_000, 1_791_138_105 + 4 * DAY, False),
+    ],
+)
+def test_an_era_holds_until_a_day_after_its_end(name, height, time, passes):
+    followed = HeaderChain(name)
+    assert (link_all(followed, steady(name, height, time)) == []) == passes
+    assert followed.checked["difficulty"] > 0
+
+
+@pytest.mark.parametrize(
+    ("time", "gap", "broken"),
+    [
+        (1_538_657_752 - 2 * DAY, 1000, ["difficulty"]),  # before the testnet had easy blocks
+        (1_538_657_752 + 2 * DAY, 1000, []),
+        (1_571_572_184 - 2 * DAY, 9999, []),  # before its times had an upper bound
+        (1_572_270_988 + 2 * DAY, 9999, ["time"]),
+    ],
+)
+def test_the_testnets_other_changes_follow_the_times(time, gap, broken):
+    followed, headers = HeaderChain("zcash-testnet"), steady("zcash-testnet", 9999, time, 28)
+    link_all(followed, headers)
+    late = Header(4, headers[-1].hash, time=headers[-1].time + gap, bits=0x2007FFFF, solution=b"")
+    assert rules(link_all(followed, [late])) == broken
+
+
+def test_next_bits_need_the_rule_and_the_history():
+    for height in (FIRST_HEIGHT, None):
+        followed, expected = HeaderChain("zcash", height), []
+        for header in made_up(mainnet.LATER):
+            expected.append(followed.next_bits(header.time))
+            followed.link(header)
+        assert expected == [None] * 28 + [bits for _, _, bits in mainnet.LATER[28:]]
+    assert HeaderChain("zcash", 0).next_bits(0) == 0x1F07FFFF
+    assert HeaderChain("zcash-regtest", 0).next_bits(0) is None
+    undecided = HeaderChain("zcash")
+    link_all(undecided, steady("zcash", 600_000, BLOSSOM))
+    assert undecided.next_bits(BLOSSOM + 12_000) is None
+
+
+@pytest.mark.parametrize("duplicate", [HeaderChain.copy, copy.copy])
+def test_a_copy_and_a_check_change_nothing(duplicate):
+    followed, headers = HeaderChain("zcash", FIRST_HEIGHT), made_up(mainnet.LATER)
+    link_all(followed, headers[:30])
+    before, other = copy.deepcopy(vars(followed)), duplicate(followed)
+    assert followed.check(headers[31]) == other.append(headers[31]) != []
+    assert (vars(followed), other.count) == (before, 31)
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "broken"),
+    [
+        ("zcash", 3, True),
+        ("zcash", 4, False),
+        ("zcash", 2**31 - 1, False),
+        ("zcash-regtest", 2**31, True),
+        ("ycash", 3, True),
+        ("horizen", 3, False),
+        (SMALL, 3, False),
+    ],
+)
+def test_a_version_is_at_least_4_as_a_signed_number(name, version, broken):
+    header = Header(version, "ab" * 32, solution=b"")
+    assert ("version" in rules(HeaderChain(name).link(header))) == broken
+
+
+def test_a_header_that_misses_its_target_adds_no_work():
+    followed = HeaderChain(SMALL)
+    assert (rules(followed.link(made_up([(0, 0, 0x1D00FFFF)])[0])), followed.work) == (
+        ["target"],
+        0,
+    )
+
+
+def test_each_public_genesis_is_known_and_passes(public):
+    for record in public("genesis_blocks"):
+        assert genesis.HASHES[known_name(record["chain"])] == record["block_hash"]
+        assert HeaderChain(record["chain"]).append(Header.from_hex(record["block"])) == []
+
+
+def test_a_chains_own_genesis_alone_is_exempt(cases):
+    header = Header.from_hex((cases / "bitcoinz_genesis.hex").read_text())
+    followed = HeaderChain("bitcoinz")
+    assert (followed.append(header), followed.checked["target"]) == ([], 0)
+    assert rules(HeaderChain("zcash").append(header)) == ["solution", "target"]
+    assert rules(HeaderChain("bitcoinz").append(header.replace(time=1))) == ["solution", "target"]
 
 
 def test_a_genesis_after_another_header_tells_no_height():
@@ -274,7 +432,8 @@ def test_the_command_sums_up_what_it_checked(cli, cases, run):
         "difficulty: checked on 4; too little history for heights 2940821 to 2940848" in outcome.err
     )
     assert f"total work {sum(header.work for header in run)}" in outcome.err
-    assert "difficulty: not checked: give the first" in cli(*options, cases / "mainnet_run.hex").err
+    unplaced = cli(*options, cases / "mainnet_run.hex")
+    assert "difficulty: checked on 4; too little history for headers 1 to 28" in unplaced.err
 
     forged = "".join(bytes(header).hex() + "\n" for header in run[:31])
     outcome = cli(*options, f"--height={FIRST_HEIGHT}", "a", cases / "forged_2940852.hex", a=forged)
@@ -284,7 +443,7 @@ def test_the_command_sums_up_what_it_checked(cli, cases, run):
 
 def test_the_command_takes_heights_from_replies(cli):
     replies = [
-        reply_of(h) | {"height": height} for h, height in zip(chain(3), (7, 8, 10), strict=True)
+        reply_of(h) | {"height": height} for h, height in zip(chain(4)[1:], (7, 8, 10), strict=True)
     ]
     outcome = cli("verify", "--params=48,5", "--linked", "--json", json.dumps(replies))
     assert [line["height"] for line in outcome.lines] == [7, 8, 9]

@@ -136,12 +136,8 @@ class ChainSummary:
             note(f"  {rule}: checked on {count:,}{missing}")
 
     def _why_never(self, rule: str) -> str | None:
-        rules = self.chain.rules
-        known = {"limit": rules.limit, "difficulty": rules.adjustment, "time": rules.adjustment}
-        if not known.get(rule, True):
+        if rule in self.chain.unknown_rules:
             return "it is not known for this chain" if self.is_named else "give --chain"
-        if rule in ("difficulty", "time") and self.chain.height is None:
-            return "give the first header's --height"
         return None
 
     def _numbers(self, gaps: list[range]) -> str:

@@ -6,6 +6,7 @@ import hashlib
 import importlib
 import json
 import pickle
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,9 @@ def test_every_pickle_opens_whole(release):
             return type(value), value.args
         if dataclasses.is_dataclass(value):
             return type(value), dataclasses.astuple(value)
+        if isinstance(value, equihash.HeaderChain):
+            # Its headers miss their targets, and so have since lost their work. A rule is new.
+            return vars(value) | {"work": 0, "checked": value.checked | Counter(version=30)}
         return type(value), getattr(value, "__dict__", value)
 
     today = record.values()
