@@ -19,6 +19,7 @@ T = TypeVar("T")
 _VERDICTS = (Verdict(), *map(Verdict, Reason))
 # Milliseconds of work: enough to hide the call, little enough for Ctrl-C and for even shares.
 _PAIRS_PER_BATCH = 256
+_BYTES_PER_BATCH = 1 << 20
 
 
 def verify(
@@ -67,6 +68,7 @@ class Batches(Generic[T]):
         self._running: deque[tuple[list[T], Callable[[], list[Verdict]]]] = deque()
         self._items: list[T] = []
         self._pairs: list[tuple[bytes, bytes]] = []
+        self._size = 0  # of the pairs
         self._params = ZCASH
 
     def add(self, item: T, data: bytes, solution: bytes, params: Params) -> None:
@@ -76,7 +78,8 @@ class Batches(Generic[T]):
             self._params = params
         self._items.append(item)
         self._pairs.append((data, solution))
-        if len(self._items) == _PAIRS_PER_BATCH:
+        self._size = len(data) + len(solution) + (self._size if len(self._pairs) > 1 else 0)
+        if len(self._items) == _PAIRS_PER_BATCH or self._size > _BYTES_PER_BATCH:
             self._send()
 
     def flush(self) -> None:

@@ -203,6 +203,10 @@ def _run(command: Callable[[], Status]) -> Status:
         return Status.INTERRUPTED
     except EquihashError as error:
         return report_error(error)
+    except MemoryError:
+        pass  # the traceback holds the memory until this block ends
+    note("error: there is too little memory")
+    return Status.FAULT
 
 
 def report_error(error: EquihashError) -> Status:
