@@ -4,24 +4,25 @@ import os
 import re
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from .._chains.eras import known_name
 from .._encoding.hex_text import from_hex
 from .._machine.host import thread_count
 from ..errors import InputError
 from ..formats.record import Content, Record
 from ..header import DATA_SIZE
-from ..header_chain import HeaderChain
-from ..params import ZCASH, Params, params_for, solution_sizes
+from ..params import Params, solution_sizes
 from ..solution import Solution, without_prefix
 from ..verifier import Batches
 from . import options, sources
-from .output import Status, counted, note, progress
-from .verify_report import ChainSummary, PendingSolution, Report
+from .output import Status, counted, progress
+from .verify_chain import ChainSummary
+from .verify_params import AskedParams
+from .verify_report import PendingSolution, Report
 
 
 def verify(
@@ -66,6 +67,10 @@ def verify(
         int | None, Option(min=1, metavar="N", help="Threads that verify.  [default: every core]")
     ] = None,
     as_json: options.JsonOption = False,
+    full_json: Annotated[
+        bool,
+        Option("--full-json", help="As --json, with a line for each error, and a summary."),
+    ] = False,
 ) -> Status:
     """Check headers, blocks, node replies and vector records.
 
@@ -76,14 +81,11 @@ def verify(
       equihash verify header.hex --solution 000a889f...
       equihash verify headers.hex --chain zcash --linked --height 2940821 --quiet
     """
-    eras = _Eras(puzzle, linked)
     fixed_target = None if target in (None, "bits") else options.parse_target(str(target))
-    report = Report(as_json, quiet, explain, check_target or target is not None, fixed_target)
-    followed = None
-    if linked:
-        followed = ChainSummary(
-            HeaderChain(puzzle.chain or ZCASH, puzzle.height), bool(puzzle.chain)
-        )
+    check_target = check_target or target is not None
+    report = Report(as_json or full_json, full_json, quiet, explain, check_target, fixed_target)
+    followed = ChainSummary(puzzle.chain, puzzle.height) if linked else None
+    asked = AskedParams(puzzle, linked)
 
     with (
         closing(Batches(thread_count(threads), report.add)) as batches,
@@ -94,73 +96,59 @@ def verify(
             batches.flush()
             sys.stdout.flush()
 
-        entries = sources.Reader(solution is None, on_wait=answer, on_read=advance).entries(
-            arguments
-        )
-        for place, content in entries:
+        def remark(place: str, text: str) -> None:
+            answer()
+            report.add_note(place, text)
+
+        reader = sources.Reader(solution is None, full_json, answer, advance, remark)
+        for place, content in reader.entries(arguments):
             try:
-                cases = _cases(place, content, solution, eras, followed)
+                cases = _cases(place, content, solution, asked, followed, check_target)
             except InputError as error:
                 answer()
                 report.add_error(place, error)
                 continue
             if not cases:
-                answer()
-                note(f"{place}: no solution to check")
+                remark(place, "no solution to check")
             for case in cases:
                 batches.add(case, case.record.data, case.solution, case.params)
         answer()
-    if followed:
-        followed.show()
-    if quiet or linked or report.passed + report.failed + report.unreadable > 1:
-        note(report.summary())
+    report.finish(followed)
     return report.status
-
-
-class _Eras:
-    """Gives the parameters at a height, as the options name them."""
-
-    def __init__(self, puzzle: options.Puzzle, linked: bool) -> None:
-        if puzzle.height is not None and not linked:
-            puzzle.chosen()  # for its errors
-        self._changes = puzzle.params, puzzle.personalization
-        self._chain = None if puzzle.chain is None else known_name(puzzle.chain)
-        self._height = None if linked else puzzle.height  # it outranks a record's own
-        self._unchained = options.overridden(ZCASH, *self._changes)
-        self._latest: tuple[tuple[int | None, int], Params] | None = None
-
-    def at(self, height: int | None, solution_size: int) -> Params:
-        if self._chain is None:
-            return self._unchained
-        key = height if self._height is None else self._height, solution_size
-        if not self._latest or self._latest[0] != key:
-            self._latest = key, options.overridden(params_for(self._chain, *key), *self._changes)
-        return self._latest[1]
 
 
 def _cases(
     place: str,
     content: Content,
     given: str | None,
-    eras: _Eras,
+    asked: AskedParams,
     followed: ChainSummary | None,
+    check_target: bool,
 ) -> list[PendingSolution]:
     record = _with_own_solutions(content) if given is None else _bare(content)
     height, solutions = record.height, record.solutions
     if record.fields and isinstance(name := record.fields.get("id"), str):
         place = f"{place} ({name:.100})"
     if given is not None:
-        solutions = (_parse(given, record.params(eras.at(height, 0))),)
-    broken: tuple[str, ...] = ()
+        solutions = (_parse(given, record.params(asked.at(height, 0))),)
+    if not solutions and (check_target or record.fields.get("block_hash")):
+        raise InputError("there is no solution, and so no block hash to check")
+    broken: list[str] = []
     if followed:
         if len(solutions) != 1 or not (header := record.header(solutions[0])):
             raise InputError("--linked takes headers, each with one solution")
         height = followed.chain.next_height(header, record.height)
-    params = record.params(eras.at(height, len(solutions[0]) if solutions else 0))
+    expected = asked.at(height, len(solutions[0]) if solutions else 0)
+    params = record.params(expected)
     if followed and header:
-        broken = tuple(followed.link(header, record.height))
+        params, broken = asked.in_chain(params, expected)
+        broken += followed.link(header, record.height)
+    if record.fields:  # they may hold a whole block, and many cases wait at once
+        record = replace(record, fields={})
+    is_own = asked.are_given and params != expected
     return [
-        PendingSolution(place, record, solution, params, height, broken) for solution in solutions
+        PendingSolution(place, record, each, params, is_own, asked.chain, height, tuple(broken))
+        for each in solutions
     ]
 
 

@@ -1,22 +1,29 @@
 """What `equihash verify` says of each solution, and at the end."""
 
-from dataclasses import asdict, dataclass, field
+import struct
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from .. import diagnosis
+from .._chains import genesis
 from .._encoding.replies import hash_mismatch
+from .._encoding.wire import block_hash, with_size
 from ..errors import InputError
 from ..formats.record import Record
-from ..header import Header
-from ..header_chain import RULES, HeaderChain
+from ..header import DATA_SIZE
 from ..params import Params
+from ..target import target_from_bits
 from ..verdict import Reason, Verdict
+from .options import params_fields
 from .output import Status, complain, counted, note, say, say_json
+from .verify_chain import ChainSummary
+from .verify_params import spelled
 
 # What is reported of one solution: a line of --json.
 Line = dict[str, Any]
 
-_MOST_RANGES = 5
+# Making a `Header` of each would take longer than verifying it.
+_PARENT_TIME_AND_BITS = struct.Struct("<4x32s64xII32x")
 
 
 class PendingSolution(NamedTuple):
@@ -26,13 +33,16 @@ class PendingSolution(NamedTuple):
     record: Record
     solution: bytes
     params: Params
-    height: int | None = None
-    broken: tuple[str, ...] = ()  # the chain's rules that its header breaks
+    are_params_own: bool  # the record's, where others were asked for
+    chain: str | None
+    height: int | None
+    broken: tuple[str, ...]  # the chain's rules that its header breaks
 
 
 @dataclass
 class Report:
     as_json: bool
+    is_full: bool  # whether errors, notes and the summary are written as JSON too
     quiet: bool
     explain: bool
     check_target: bool
@@ -47,7 +57,14 @@ class Report:
 
     def add_error(self, place: str, error: InputError) -> None:
         self.unreadable += 1
+        if self.is_full:
+            say_json({"source": place, "error": str(error)})
         complain(place, error)
+
+    def add_note(self, place: str, text: str) -> None:
+        if self.is_full:
+            say_json({"source": place, "note": text})
+        note(f"{place}: {text}")
 
     def add(self, cases: list[PendingSolution], verdicts: list[Verdict]) -> None:
         needs_header = not self.quiet or self.check_target
@@ -57,10 +74,15 @@ class Report:
             else:
                 self.passed += 1
 
-    def summary(self) -> str:
+    def finish(self, followed: ChainSummary | None) -> None:
         counts = {"passed": self.passed, "failed": self.failed, "unreadable": self.unreadable}
-        parts = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
-        return f"{counted(sum(counts.values()), 'record')}{parts and ': '}{parts}"
+        if followed:
+            followed.show()
+        if self.quiet or followed or sum(counts.values()) > 1:
+            parts = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+            note(f"{counted(sum(counts.values()), 'record')}{parts and ': '}{parts}")
+        if self.is_full:
+            say_json({"summary": counts | (followed.fields() if followed else {})})
 
     def _judge(self, case: PendingSolution, verdict: Verdict) -> None:
         record = case.record
@@ -68,7 +90,7 @@ class Report:
             self.add_error(case.place, InputError(record.doubt))
             return
         line = self._line(case, verdict)
-        has_failed = bool(line["failures"] or not verdict)
+        has_failed = bool(line["failures"] or not line["valid"])
         self.failed += has_failed
         self.passed += not has_failed
         if self.quiet and not has_failed:
@@ -79,88 +101,65 @@ class Report:
         if self.as_json:
             say_json({"source": case.place, **line})
         else:
-            _show(case.place, line, "its" if self.target is None else "the")
+            self._show(case, line)
 
     def _line(self, case: PendingSolution, verdict: Verdict) -> Line:
-        record, failures = case.record, list(case.broken)
+        data, failures = case.record.data, list(case.broken)
         line: Line = {"valid": verdict.valid, "reason": verdict.reason}
         line |= {"failures": failures, "hints": []}
-        if header := record.header(case.solution):
-            line |= {"block_hash": header.hash, "meets_target": header.meets(self.target)}
-            line |= {"previous_hash": header.previous_hash, "time": header.time}
-            line |= {"bits": f"{header.bits:08x}"}
+        if len(data) == DATA_SIZE:
+            parent, time, bits = _PARENT_TIME_AND_BITS.unpack(data)
+            own_hash = block_hash(data + with_size(case.solution))
+            missed = _missed_target(own_hash, bits, self.target)
+            line |= {"block_hash": own_hash, "meets_target": not missed}
+            line |= {"previous_hash": parent[::-1].hex(), "time": time, "bits": f"{bits:08x}"}
             line |= {} if case.height is None else {"height": case.height}
-            if mismatch := hash_mismatch(line["block_hash"], record.stated_hash):
+            if mismatch := hash_mismatch(own_hash, case.record.stated_hash):
                 failures.append(mismatch)
-            if self.check_target and not line["meets_target"]:
-                failures.append(_missed_target(header, self.target))
+            if is_exempt := genesis.is_exempt(case.chain, own_hash):
+                line |= {"valid": True, "reason": None, "exempt": True}
+            if self.check_target and missed and not (is_exempt and self.target is None):
+                failures.append(missed)
         elif self.check_target:
-            failures.append(f"an input of {counted(len(record.data), 'byte')} has no target")
-        if not verdict:
-            line["hints"] += diagnosis.hints(record.data, case.solution, case.params)
+            failures.append(f"an input of {counted(len(data), 'byte')} has no target")
+        if case.are_params_own:
+            line |= params_fields(case.params)
+        if not line["valid"]:
+            line["hints"] += diagnosis.hints(data, case.solution, case.params)
         return line
 
-
-@dataclass
-class ChainSummary:
-    """Follows a chain, and notes the headers on which each rule could not be checked."""
-
-    chain: HeaderChain
-    is_named: bool
-    gaps: dict[str, list[range]] = field(default_factory=lambda: {rule: [] for rule in RULES})
-
-    def link(self, header: Header, stated_height: int | None) -> list[str]:
-        chain, before = self.chain, dict(self.chain.checked)
-        broken = chain.link(header, stated_height)
-        number = chain.count if chain.height is None else chain.height
-        for rule, gaps in self.gaps.items():
-            if chain.checked[rule] == before.get(rule, 0):
-                if gaps and gaps[-1].stop == number:
-                    gaps[-1] = range(gaps[-1].start, number + 1)
-                elif len(gaps) <= _MOST_RANGES:
-                    gaps.append(range(number, number + 1))
-        return broken
-
-    def show(self) -> None:
-        chain = self.chain
-        last = "" if chain.height is None else f" up to height {chain.height}"
-        note(f"{counted(chain.count, 'header')}{last}, total work {chain.work} ({chain.work:#x})")
-        for rule in RULES:
-            count, missing = chain.checked[rule], ""
-            if reason := self._why_never(rule):
-                note(f"  {rule}: not checked: {reason}")
-                continue
-            if count < chain.count:
-                why = "notaries may have mined" if rule == "target" else "too little history for"
-                missing = f"; {why} {self._numbers(self.gaps[rule])}"
-            note(f"  {rule}: checked on {count:,}{missing}")
-
-    def _why_never(self, rule: str) -> str | None:
-        if rule in self.chain.unknown_rules:
-            return "it is not known for this chain" if self.is_named else "give --chain"
-        return None
-
-    def _numbers(self, gaps: list[range]) -> str:
-        noun = "header" if self.chain.height is None else "height"
-        spans = [f"{gap[0]} to {gap[-1]}" if len(gap) > 1 else str(gap[0]) for gap in gaps]
-        spans[_MOST_RANGES:] = ["and more"] * (len(spans) > _MOST_RANGES)
-        return f"{noun}{'s' * (sum(map(len, gaps)) > 1)} {', '.join(spans)}"
+    def _show(self, case: PendingSolution, line: Line) -> None:
+        misses = self.check_target and line.get("meets_target") is False
+        # The line itself tells of a missed target, but of no other failure.
+        has_other_failure = len(line["failures"]) > misses
+        if not line["valid"]:
+            text = f"invalid ({line['reason']})"
+        elif has_other_failure:
+            text = "failed"
+        else:
+            text = f"passes as the genesis block of {case.chain}" if "exempt" in line else "valid"
+        if case.are_params_own:
+            text += f" under the record's own {spelled(case.params)}"
+        if "block_hash" in line:
+            text += f", block hash {line['block_hash']}"
+            if not (has_other_failure or "exempt" in line) or not line["valid"]:
+                meets = "meets" if line["meets_target"] else "misses"
+                text += f", {meets} {'its' if self.target is None else 'the'} target"
+        say(f"{case.place}: {text}")
+        _show_details(line)
 
 
-def _missed_target(header: Header, target: int | None) -> str:
+def _missed_target(own_hash: str, bits: int, target: int | None) -> str | None:
     try:
-        missed = header.target if target is None else target
+        target = target_from_bits(bits) if target is None else target
     except InputError as error:
         return str(error)
-    return f"the block hash is above the target, {missed:064x}"
+    return (
+        f"the block hash is above the target, {target:064x}" if int(own_hash, 16) > target else None
+    )
 
 
-def _show(place: str, line: Line, whose: str) -> None:
-    text = f"{place}: " + ("valid" if line["valid"] else f"invalid ({line['reason']})")
-    if "block_hash" in line:
-        meets = "meets" if line["meets_target"] else "misses"
-        text += f", block hash {line['block_hash']}, {meets} {whose} target"
-    say(text)
+def _show_details(line: Line) -> None:
     for failure in line["failures"]:
         say(f"  failed: {failure}")
     for hint in line["hints"]:

@@ -65,7 +65,7 @@ def _items(cursor: Cursor) -> Iterator[tuple[int, Any]]:
         cursor.take_while(_BETWEEN_ITEMS)
         line, mark = cursor.line, cursor.peek()[:1]
         if not mark:
-            yield line, InputError("the JSON array is cut short")
+            yield cursor.record_line, InputError("the JSON array is cut short")
             return
         if mark == "]":
             cursor.take(1)

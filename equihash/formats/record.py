@@ -6,9 +6,11 @@ from typing import Any, Self, cast
 
 from .._encoding import replies
 from .._encoding.hex_text import from_hex
+from .._encoding.wire import with_size
 from ..errors import InputError
 from ..header import DATA_SIZE, Header, read_solution
 from ..params import ZCASH, Params, personalization_bytes
+from ..solution import as_bytes
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,9 @@ class Record:
         if len(self.data) != DATA_SIZE:
             return None
         solution = next(iter(self.solutions), None) if solution is None else solution
-        return Header.from_bytes(self.data).replace(solution=solution)
+        if solution is None:
+            return Header.from_block(self.data)
+        return Header.from_block(self.data + with_size(as_bytes(solution, "solution")))
 
 
 # A record, the bytes or the JSON object that may be one, or the error that stands in its place.

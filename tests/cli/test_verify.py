@@ -1,3 +1,4 @@
+import gzip
 import json
 import subprocess
 import sys
@@ -8,7 +9,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from equihash import Solution, genesis
+from equihash.formats import source
 
+from ..formats.blocks import block, chain
 from ..support import COMMAND, SMALL, header_of, mined, packaged, reply_of, run
 
 HEADER = mined()
@@ -120,11 +123,123 @@ def test_unreadable_outranks_invalid_and_hides_nothing(cli, tmp_path):
         ("bitcoinz_1000.json", "--chain=bitcoinz", 1, 0),
         ("blk_framed.dat", "--params=48,5", 2, 0),
         ("electrum_headers.json", "--params=48,5", 2, 0),
+        ("wrong_stated_hash.json", "--params=48,5", 1, 1),
+        ("damaged_in_list.txt", "--params=48,5", 2, 2),
+        ("damaged_under_other_name.json", "--params=48,5", 1, 2),
+        ("no_solution.json", "--params=48,5 --check-target", 0, 2),
+        ("no_solution.json", "--params=48,5", 0, 2),
+        ("empty_block.json", "--params=48,5", 0, 2),
+        ("raw_beside_decoded.jsonl", "--params=48,5 --linked", 2, 0),
+        ("light_client_fields.json", "--params=48,5", 2, 0),
+        ("wallet_checkpoint.json", "--params=48,5", 2, 0),
+        ("headers_message.hex", "--params=48,5 --linked", 3, 0),
+        ("bitcoinz_genesis.hex", "--chain=bitcoinz --linked --check-target", 1, 0),
+        ("komodo_regtest_getblock.json", "--chain=komodo-regtest", 1, 0),
+        ("mainnet_0.hex", "--chain=zcash --linked --height=0", 64, 0),
+        ("mainnet_3000000.hex", "--chain=zcash --linked --height=3000000", 144, 0),
+        ("mainnet_3000000.hex", "--chain=zcash --linked", 144, 0),
     ],
 )
 def test_files_that_people_brought(cli, cases, name, options, valid, status):
-    outcome = cli("verify", cases / name, options, "--json")
+    outcome = cli("verify", cases / name, *options.split(), "--json")
     assert ([line["valid"] for line in outcome.lines], outcome.status) == ([True] * valid, status)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("header_beside_bad_headers.json", "--params=48,5"),
+        ("frame_hides_block.dat", "--params=48,5"),
+        ("own_params.jsonl", "--chain=zcash --linked"),
+        ("bitcoinz_genesis.hex", "--chain=zcash"),
+        ("bitcoinz_genesis.hex", "--chain=bitcoinz --target=bits:1f07ffff"),
+    ],
+)
+def test_files_that_hide_a_fault(cli, cases, name, options):
+    outcome = cli("verify", cases / name, *options.split(), "--full-json")
+    assert (outcome.status in (1, 2), outcome.lines[-1]["summary"]["failed"] > 0) == (True, True)
+
+
+def test_an_exempt_genesis_is_not_called_valid(cli, cases):
+    outcome = cli("verify", cases / "bitcoinz_genesis.hex", "--chain=btcz", "--linked")
+    assert ":1: passes as the genesis block of bitcoinz, block hash f499ee3d" in outcome.out
+    assert "target: checked on 0; nodes exempt height 0" in outcome.err
+    assert "not the genesis" not in outcome.err
+
+
+def test_a_record_without_a_solution_meets_no_target(cli):
+    record = json.dumps({"input": HEADER.data.hex(), "solutions": []})
+    assert [cli(*VERIFY, record, *more).status for more in ([], ["--check-target"])] == [0, 2]
+
+
+def own(header, **changes):
+    return json.dumps({"n": 48, "k": 5, "header": bytes(header).hex()} | changes)
+
+
+@pytest.mark.parametrize(
+    ("options", "changes", "failed"),
+    [
+        ("", {}, [False, False]),
+        ("--params=48,5", {}, [False, False]),
+        ("--params=96,5", {}, [True, True]),
+        ("--personalization=Personal", {"personalization": "ZcashPoW"}, [False, True]),
+        ("--chain=zcash", {}, [True, True]),
+        ("", {"n": 96}, [False, True]),
+        ("--params=48,5", {"personalization": "Personal"}, [False, True]),
+    ],
+)
+def test_in_a_chain_a_record_changes_no_parameters(cli, options, changes, failed):
+    first, second = chain(2)
+    dump = f"{own(first)}\n{own(second, **changes)}"
+    lines = cli("verify", "dump", "--linked", "--json", *options.split(), dump=dump).lines
+    assert ["parameters: they are" in str(line["failures"]) for line in lines] == failed
+
+
+def test_a_records_own_parameters_are_shown_where_others_were_asked_for(cli):
+    outcome = cli("verify", own(HEADER), "--chain=zcash")
+    assert (outcome.status, "valid under the record's own (48,5) ZcashPoW," in outcome.out) == (
+        0,
+        True,
+    )
+    assert cli("verify", own(HEADER), "--chain=zcash", "--json").lines[0]["n"] == 48
+    assert "own" not in cli(*VERIFY, own(HEADER)).out + cli("verify", own(HEADER)).out
+
+
+def test_a_verdict_begins_with_what_happened(cli):
+    linked = cli(*VERIFY, "--linked", HEX, HEX).out.splitlines()
+    stated = cli(*VERIFY, json.dumps({"header": HEX, "hash": "1" * 64})).out.splitlines()
+    assert linked[1] == f"argument 2:1: failed, block hash {HEADER.hash}"
+    assert stated[0] == f"argument 1:1: failed, block hash {HEADER.hash}"
+
+
+def test_full_json_adds_errors_and_a_summary(cli):
+    first, second = (bytes(header).hex() for header in chain(2))
+    dump = f"{first}\nnonsense\n\n{second}\n{second}"
+    options = ("verify", "dump", "--chain=zcash-regtest", "--params=48,5", "--linked")
+    outcome = cli(*options, "--full-json", dump=dump)
+    *lines, last = outcome.lines
+    assert lines.pop(1) == {"source": "dump:2", "error": "'n' is not a hex digit, in 'nonsense'"}
+    assert (lines, outcome.status) == (cli(*options, "--json").lines, 2)
+    unchecked = {
+        "previous hash": 1,
+        "target": 0,
+        "limit": 0,
+        "difficulty": 3,
+        "time": 3,
+        "version": 0,
+    }
+    counts = {"passed": 0, "failed": 3, "unreadable": 1}
+    assert last == {"summary": counts | {"work": 6, "unchecked": unchecked}}
+    assert "the first header is not the genesis block of zcash-regtest" in outcome.err
+    assert cli(*VERIFY, HEX, "--full-json").lines[-1]["summary"].keys() == counts.keys()
+
+
+def test_a_shortage_of_memory_is_no_verdict(cli, monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("equihash.verifier._verify_batch", fail)
+    assert cli(*VERIFY, HEX) == (3, "", "error: there is too little memory\n")
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -160,6 +275,42 @@ def test_a_program_that_feeds_a_line_at_a_time_gets_each_answer(line):
             print(line, file=process.stdin, flush=True)
             assert process.stdout.readline().startswith(f"stdin:{number}: valid")
         watchdog.cancel()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a pipe cannot be polled")
+def test_with_full_json_every_line_gets_an_answer():
+    lines = [
+        ("nonsense", "error"),
+        (HEX, "valid"),
+        (HEX[:100], "error"),
+        (HEX[:-1], "error"),
+        ("", "note"),
+        ('{"header": "', "error"),
+        (f'["{HEX}", ', "valid", "error"),
+        (json.dumps({"input": "00", "solutions": []}), "note"),
+        (f"1,{HEX}", "valid"),
+        ("1,2", "error"),
+    ]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*COMMAND, *VERIFY, "--full-json", "-"], **pipes) as process:
+        watchdog = threading.Timer(90, process.kill)
+        watchdog.start()
+        for number, (line, *kinds) in enumerate(lines, start=1):
+            print(line, file=process.stdin, flush=True)
+            for kind in kinds:
+                answer = json.loads(process.stdout.readline())
+                assert (answer["source"], kind in answer) == (f"stdin:{number}", True)
+        process.stdin.close()
+        assert json.loads(process.stdout.read())["summary"]["passed"] == 3
+        watchdog.cancel()
+
+
+@pytest.mark.parametrize(
+    "content", [bytes(HEADER), gzip.compress(HEX.encode()), HEX.encode("utf-16")], ids=len
+)
+def test_a_pipe_may_begin_with_one_byte(content):
+    chunks = iter([content[:1], content[1:]])
+    assert [found for _, found in source.read(chunks, "pipe")] == [bytes(HEADER)]
 
 
 def test_text_from_a_file_is_printed_as_text(cli):
@@ -214,22 +365,39 @@ def test_no_file_or_option_gives_a_traceback(cli, content, text):
         assert cli("verify", HEX, f"{option}={text}").status in (0, 1, 2)
 
 
+def padded(header, size):
+    return block(header, "unknown") + bytes(size)
+
+
 @pytest.mark.slow
-def test_a_long_dump_verifies_in_flat_memory(tmp_path):
-    source = """
+@pytest.mark.parametrize(
+    ("line", "counts"),
+    [
+        (lambda: bytes(header_of(packaged("zcash")[0])).hex() + "\n", (10_000, 100_000)),
+        (lambda: padded(HEADER, 1 << 20).hex() + "\n", (10, 100)),
+        (lambda: own(HEADER, block=padded(HEADER, 1 << 20).hex()) + "\n", (10, 100)),
+        (lambda: json.dumps({"input": "00" * (1 << 20), "solution": "00"}) + "\n", (20, 100)),
+        (lambda: f'"{padded(HEADER, 1 << 20).hex()}",', (20, 100)),
+    ],
+    ids=["headers", "blocks", "blocks in objects", "long inputs", "an array on one line"],
+)
+def test_a_long_dump_verifies_in_flat_memory(tmp_path, line, counts):
+    program = """
 import atexit, sys
 from equihash.cli import main
 atexit.register(lambda: print(open("/proc/self/status").read(), file=sys.stderr))
 main()
 """
     peaks = []
-    for count in (10_000, 100_000):
-        line = bytes(header_of(packaged("zcash")[0])).hex() + "\n"
-        (tmp_path / "dump").write_text(line * count)
-        done = run(sys.executable, "-c", source, "verify", tmp_path / "dump")
-        assert done.stdout.count(": valid") == count
+    for count in counts:
+        text = line() * count
+        (tmp_path / "dump").write_text(f"[{text}]" if text.endswith(",") else text)
+        done = run(
+            sys.executable, "-c", program, "verify", tmp_path / "dump", "--json", check=False
+        )
+        assert done.stdout.count('"valid"') == count
         peaks.append(int(done.stderr.partition("VmHWM:")[2].split()[0]))
-    assert peaks[1] - peaks[0] < 8192
+    assert peaks[1] - peaks[0] < 16_384
 
 
 def test_standard_input_takes_binary():

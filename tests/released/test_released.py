@@ -6,6 +6,7 @@ import hashlib
 import importlib
 import json
 import pickle
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -143,7 +144,9 @@ def test_a_command_writes_what_it_wrote(cli, release, name, old):
     new = cli(*arguments, *small, **released(release, "files"))
     assert new.status == old["status"], arguments
     if "--json" not in arguments:
-        assert new.out == old["output"]
+        # A header that broke a chain's rule was called valid.
+        corrected = re.sub(r"valid(.*), meets its target(?=\n  failed)", r"failed\1", old["output"])
+        assert new.out == corrected
     elif arguments[0] in record.VARYING:
         assert json_lines(old["output"])[-1].keys() <= new.lines[-1].keys()
     else:
