@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from .._machine.host import thread_count
-from ..conformance.against import Case, Verifier
+from ..conformance.against import Case, Verifier, gaps
 from ..conformance.vector import Vector, against_encoder
 from ..errors import InputError
 from ..formats.record import Record
@@ -164,13 +164,21 @@ def _cases(paths: Sequence[str], default: Params, only: Params | None, tally: _T
 
 
 def _against(verifier: Verifier, cases: list[Case], tally: _Tally) -> Status:
+    tested = []
     for case, answer in verifier.answers(cases):
         if answer == "skip":
             tally.counts["skipped"] += 1
         else:
+            tested.append(case)
             fault = case.fault(answer)
             tally.add(case.place, case.vector.record.fields, [fault] if fault else [])
     status = tally.finish()
-    if not tally.counts["agree"] + tally.counts["disagree"]:
+    if not tested:
         raise InputError("the verifier skipped every case, so nothing was tested")
+    for gap in gaps(cases, tested):
+        note(gap)
+    for is_valid, word in ((False, "invalid"), (True, "valid")):
+        is_offered, is_tested = ({c.vector.valid for c in each} for each in (cases, tested))
+        if is_valid in is_offered - is_tested:
+            raise InputError(f"the verifier skipped every {word} case, so it was not tested")
     return status

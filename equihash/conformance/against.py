@@ -8,14 +8,18 @@ import signal
 import subprocess
 import sys
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO
 
-from ..diagnosis import explain
+from .. import reference
+from ..diagnosis import breaks, explain
 from ..errors import InputError
 from ..params import Params
+from ..solution import unpack
 from ..verdict import Reason
 from .vector import Vector
 
@@ -23,6 +27,7 @@ ANSWERS = ("valid", "invalid", "skip")
 # A verifier that has failed is run again on fewer cases, with a timeout of at most this.
 _RERUN_SECONDS = 4.0
 _LONGEST_ANSWER = 1 << 16
+_VALID = "a valid solution"
 _FAULTS = {
     Reason.WRONG_LENGTH: "a solution of the wrong length",
     Reason.DUPLICATE_INDICES: "a repeated index",
@@ -62,6 +67,36 @@ class Case:
             return "accepts a solution that the record calls invalid"
         has_level = found.level and reason != Reason.NONZERO_ROOT
         return f"accepts {_FAULTS[reason]}{f' at level {found.level}' if has_level else ''}"
+
+    @cached_property
+    def kind(self) -> str | None:
+        """None if it breaks several rules, since it then shows of none that it is checked."""
+        data, params = self.vector.record.data, self.params
+        if len(self.solution) != params.solution_size:
+            return _FAULTS[Reason.WRONG_LENGTH]
+        indices = unpack(self.solution, params.index_bits)
+        strings = [reference.string(data, index, params) for index in indices]
+        broken = {_FAULTS[each.reason] for each in breaks(indices, strings, params)} or {_VALID}
+        return broken.pop() if len(broken) == 1 else None
+
+
+def gaps(cases: Sequence[Case], tested: Sequence[Case]) -> Iterator[str]:
+    """In words, the kinds of case that went untested at an (n, k) that the verifier takes."""
+    sets_by_gap = defaultdict(list)
+    for name in dict.fromkeys(str(case.params) for case in tested):
+        offered, answered = (
+            {c.kind for c in each if str(c.params) == name} for each in (cases, tested)
+        )
+        lacking = [kind for kind in (_VALID, *_FAULTS.values()) if kind not in offered]
+        skipped = [kind for kind in (_VALID, *_FAULTS.values()) if kind in offered - answered]
+        for cause, kinds in (("the set has no such case", lacking), ("it skipped them", skipped)):
+            if kinds:
+                what = (
+                    "any invalid case" if set(kinds) == set(_FAULTS.values()) else ", ".join(kinds)
+                )
+                sets_by_gap[what, cause].append(name)
+    for (what, cause), names in sets_by_gap.items():
+        yield f"At {', '.join(names)} the verifier was not tested on {what}: {cause}."
 
 
 class StoppedError(InputError):

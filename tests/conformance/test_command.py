@@ -118,3 +118,29 @@ def test_zcashs_crate_agrees(cli, tool, tmp_path):
     ids = {line["id"] for line in outcome.lines}
     assert outcome.status == 0
     assert ids >= {r["id"] for r in packaged("cases_200_9") if r["personalization"] == "ZcashPoW"}
+
+
+@pytest.mark.parametrize(("word", "skipped"), [("invalid", False), ("valid", True)])
+def test_skipping_every_invalid_or_valid_case_is_no_success(cli, word, skipped):
+    adapter = f"""
+import json, sys
+from equihash import Params, verify
+for case in map(json.loads, sys.stdin):
+    data, solution = bytes.fromhex(case["input"]), bytes.fromhex(case["solution"])
+    verdict = verify(data, solution, Params(48, 5, case["personalization"].encode()))
+    print("skip" if verdict.valid == {skipped} else "valid" if verdict else "invalid")
+"""
+    command = f"{shlex.quote(sys.executable)} adapter"
+    outcome = cli("vectors", CASES, "--against", command, adapter=adapter)
+    assert (outcome.status, f"skipped every {word} case" in outcome.err) == (2, True)
+    assert "At (48,5) the verifier was not tested on a" in outcome.err
+
+
+def test_a_kind_of_case_that_a_set_lacks_is_named(against, tmp_path):
+    assert against(CASES).err == ""
+    kept = [line for line in CASES.read_text().splitlines() if "repeat" not in line]
+    (tmp_path / "some").write_text("\n".join(kept))
+    assert against("some")[::2] == (
+        0,
+        "At (48,5) the verifier was not tested on a repeated index: the set has no such case.\n",
+    )
