@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .._chains.eras import known_name
 from ..errors import InputError
-from ..mining import Node, Pool, node, pool
+from ..mining import Node, Pool, node_rpc, pool
 from ..mining.remote import parse_url
 from ..mining.template import NOT_BITCOIN_GOLD
 from .options import Puzzle
@@ -23,7 +23,7 @@ class Access:
 
 
 def is_node(url: str) -> bool:
-    return parse_url(url, pool.SCHEMES + node.SCHEMES)[0].scheme in node.SCHEMES
+    return parse_url(url, pool.SCHEMES + node_rpc.SCHEMES)[0].scheme in node_rpc.SCHEMES
 
 
 def sources(urls: Sequence[str], puzzle: Puzzle, access: Access) -> list[Pool | Node]:
@@ -32,7 +32,7 @@ def sources(urls: Sequence[str], puzzle: Puzzle, access: Access) -> list[Pool | 
         user, password, own = access.user, access.password, access
         if len(urls) > 1:
             # A URL's own login comes first, and a node's password never goes to a pool.
-            _, own_user, own_password = parse_url(url, pool.SCHEMES + node.SCHEMES)
+            _, own_user, own_password = parse_url(url, pool.SCHEMES + node_rpc.SCHEMES)
             if is_node(url) != is_node(urls[0]):
                 user = password = None
             user, password = own_user or user, password if own_password is None else own_password

@@ -6,9 +6,6 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
-
-from platformdirs import user_cache_path
 
 from .._chains.eras import known_name
 from .._checks import instance
@@ -17,12 +14,11 @@ from ..params import Params, params_for
 from .desk import Desk
 from .events import Outcome
 from .job import Job, Share
-from .node_rpc import Client, NoAnswer, Refusal, Slow, Unauthorised
-from .remote import FIRST_DELAY, Setback, keep_trying, parse_url, tls_context, together
+from .node_rpc import Client, NoAnswer, Refusal, Slow, Unauthorised, address_and_login
+from .remote import FIRST_DELAY, Setback, keep_trying, tls_context, together
 from .secrecy import redacted
 from .template import NOT_BITCOIN_GOLD, parse_template
 
-SCHEMES = ("http", "https")
 _POLL_SECONDS = 1.0
 _SUBMIT_SECONDS = 30.0
 # After a block that the node did not reject: how long to wait, at least, for a template on top of
@@ -49,16 +45,7 @@ class Node:
         timeout: float = 180.0,
         ca_file: str | os.PathLike[str] | None = None,
     ) -> None:
-        self.address, url_user, url_password = parse_url(url, SCHEMES)
-        password = url_password if password is None else password
-        usual = user_cache_path("zebra", appauthor=False, opinion=False) / ".cookie"
-        self._login: tuple[str, str] | Path | None = None
-        if cookie is not None:
-            self._login = Path(cookie).expanduser()
-        elif password is not None:
-            self._login = (user or url_user or "", password)
-        elif self.address.host in ("localhost", "127.0.0.1", "::1") and usual.exists():
-            self._login = usual
+        self.address, self._login = address_and_login(url, user, password, cookie)
         self._chain = known_name(chain) if chain and not params else None
         self.params = instance(params or Params.for_chain(chain or "zcash"), Params, "params")
         self.timeout = timeout

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+from platformdirs import user_cache_path
 
 from .._encoding.replies import describe_error
-from .remote import Address
+from .remote import Address, parse_url
 from .secrecy import redacted
 
+SCHEMES = ("http", "https")
 _NOT_READY = (-9, -10, -28)  # no peers, still syncing, still starting
 MAX_REPLY_BYTES = 32 << 20  # the template of a 2 MB block has some 5 MB
 # Once a reply has begun, the rest may take no longer than this.
@@ -40,13 +42,26 @@ class Refusal(Exception):
         self.not_ready = code in _NOT_READY or "sync to the tip" in message
 
 
+Login = tuple[str, str] | Path | None  # a user and a password, or the cookie that holds them
+
+
+def address_and_login(
+    url: str, user: str | None, password: str | None, cookie: str | os.PathLike[str] | None
+) -> tuple[Address, Login]:
+    """A node on this machine is tried with Zebra's own cookie, if nothing else is given."""
+    address, url_user, url_password = parse_url(url, SCHEMES)
+    password = url_password if password is None else password
+    if cookie is not None:
+        return address, Path(cookie).expanduser()
+    if password is not None:
+        return address, (user or url_user or "", password)
+    usual = user_cache_path("zebra", appauthor=False, opinion=False) / ".cookie"
+    is_local = address.host in ("localhost", "127.0.0.1", "::1")
+    return address, usual if is_local and usual.exists() else None
+
+
 class Client:
-    def __init__(
-        self,
-        address: Address,
-        login: tuple[str, str] | os.PathLike[str] | None,
-        tls: ssl.SSLContext,
-    ) -> None:
+    def __init__(self, address: Address, login: Login, tls: ssl.SSLContext) -> None:
         self._url = f"{address}{address.path}"
         self._login = login
         self.secret: str | None = None  # of the latest call
@@ -56,6 +71,11 @@ class Client:
         )
 
     async def call(self, method: str, params: list[Any], timeout: float) -> Any:
+        """As `fetch`, for a result that may be shown: a word is cut, and rid of the secret."""
+        result = await self.fetch(method, params, timeout)
+        return redacted(result, self.secret) if isinstance(result, str) else result
+
+    async def fetch(self, method: str, params: list[Any], timeout: float) -> Any:
         """The reply must begin within `timeout`, and then end within as long again, or 30 s."""
         login = self._current_login()
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
@@ -89,8 +109,6 @@ class Client:
             case {"error": error} if error:
                 code = error.get("code") if isinstance(error, dict) else None
                 raise Refusal(code, redacted(describe_error(error), secret))
-            case {"result": str(word)}:
-                return redacted(word, secret)
             case {"result": result}:
                 return result
         raise NoAnswer(f"its answer, with status {status}, is not JSON-RPC")
