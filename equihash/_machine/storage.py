@@ -25,9 +25,12 @@ def is_writable(folder: Path) -> bool:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Another process sees the old file or the new one, never a part. May raise `OSError`."""
+    """The old file or the new one is there, never a part, even after a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder, path.name)
-        draft.write_bytes(content)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(path)
