@@ -1,5 +1,6 @@
 """Zcash's rules for a header's `bits` and time, given the headers before it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -41,6 +42,16 @@ class Adjustment:
     @property
     def longest_history(self) -> int:
         return max(pace.window for pace in self.paces) + MEDIAN_SPAN
+
+    def history_after(self, height: int) -> int:
+        """How many headers up to that height the rules of any later header look back on."""
+        ends = [pace.first_height for pace in self.paces[1:]] + [math.inf]
+        needs = (
+            pace.window + MEDIAN_SPAN - max(0, pace.first_height - height - 1)
+            for pace, end in zip(self.paces, ends, strict=True)
+            if height + 1 < end
+        )
+        return min(max(needs), height + 1)
 
     def allowed_bits(self, height: int, time: int, past: Sequence[Past]) -> list[int] | None:
         """The expected bits come first. None if `past`, ending with the parent, is too short."""

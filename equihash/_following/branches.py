@@ -1,0 +1,100 @@
+"""The latest headers that passed, on every branch, and which of them has the most work."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from .._chains.difficulty import Adjustment, Past
+from ..header import Header
+from ..header_chain import HeaderChain, resumed
+from ..target import target_from_bits
+
+# As many as Zebra undoes.
+DEFAULT_DEPTH = 1000
+
+
+class Stub(NamedTuple):
+    """What is kept of a header."""
+
+    hash: str
+    time: int
+    bits: int
+
+
+class Block(NamedTuple):
+    stub: Stub
+    height: int
+    parent: str | None  # None for the oldest that is kept
+    work: int  # of its branch up to it
+    past: Past
+
+
+class Branches:
+    """`floor` is the height of the latest header that can no longer be undone."""
+
+    def __init__(
+        self, chain: str, stubs: Sequence[Stub], height: int, work: int, floor: int
+    ) -> None:
+        """`stubs` are linked headers, and `height` and `work` those of the last."""
+        self.chain, self.floor = chain, floor
+        self._adjustment: Adjustment | None = HeaderChain(chain).rules.adjustment
+        self._history = self._adjustment.longest_history if self._adjustment else 1
+        self._blocks: dict[str, Block] = {}
+        for age, stub in enumerate(reversed(stubs)):
+            parent = stubs[-age - 2].hash if age + 1 < len(stubs) else None
+            target = target_from_bits(stub.bits)
+            self._blocks[stub.hash] = Block(
+                stub, height - age, parent, work, Past(stub.time, target)
+            )
+            work -= (1 << 256) // (target + 1) if int(stub.hash, 16) <= target else 0
+        self.best = self._blocks[stubs[-1].hash]
+
+    def height_of(self, block_hash: str) -> int | None:
+        return block.height if (block := self._blocks.get(block_hash)) else None
+
+    def add(self, header: Header, depth: int) -> list[str]:
+        """Takes a header whose parent is here, or else gives the rules that it breaks."""
+        parent = self._blocks[header.previous_hash]
+        past = [block.past for block in islice(self._back_from(parent), self._history)][::-1]
+        is_best = parent is self.best
+        if not is_best and (fork := self.fork_height(parent.stub.hash)) < self.floor:
+            return [self.too_deep(fork)]
+        chain = resumed(self.chain, parent.height, parent.stub.hash, past)
+        if broken := chain.append(header):
+            return broken
+        stub, work = Stub(header.hash, header.time, header.bits), parent.work + chain.work
+        block = Block(
+            stub, parent.height + 1, parent.stub.hash, work, Past(stub.time, header.target)
+        )
+        self._blocks[stub.hash] = block
+        if is_best or work > self.best.work:  # a notary's block adds no work
+            self.best, self.floor = block, max(self.floor, block.height - depth)
+        if len(self._blocks) > 2 * (depth + self._history) and is_best:
+            oldest = self.floor - self._history
+            self._blocks = {key: each for key, each in self._blocks.items() if each.height > oldest}
+        return []
+
+    def fork_height(self, block_hash: str) -> int:
+        """Of the last header that its branch shares with the best one, or -1 if none is kept."""
+        mine, best = self._blocks.get(block_hash), self._blocks.get(self.best.stub.hash)
+        while mine and best and mine is not best:
+            if mine.height > best.height:
+                mine = self._blocks.get(mine.parent or "")
+            else:
+                best = self._blocks.get(best.parent or "")
+        return mine.height if mine and best else -1
+
+    def too_deep(self, fork: int) -> str:
+        where = "before the headers that are kept" if fork < 0 else f"after height {fork}"
+        return f"depth: its branch leaves the chain {where}, and height {self.floor} is final"
+
+    def kept(self) -> list[Stub]:
+        """The best branch, as far back as a header that may yet come looks."""
+        count = self.best.height - self.floor + self._history
+        return [block.stub for block in islice(self._back_from(self.best), count)][::-1]
+
+    def _back_from(self, last: Block) -> Iterator[Block]:
+        block: Block | None = last
+        while block:
+            yield block
+            block = self._blocks.get(block.parent or "")
