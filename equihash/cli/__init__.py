@@ -12,6 +12,7 @@ from .._version import __version__
 from .bench import bench
 from .chains import chains
 from .devices import devices
+from .follow import follow
 from .genesis import genesis
 from .grind import grind
 from .mine import mine
@@ -28,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (solve, verify, vectors, devices, bench, tune, chains, genesis, mine, grind):
+for command in (solve, verify, follow, vectors, devices, bench, tune, chains, genesis, mine, grind):
     app.command()(guarded(with_groups(command)))
 
 

@@ -3,7 +3,8 @@
 import dataclasses
 import json
 import re
-from contextlib import contextmanager
+import time
+from contextlib import ExitStack, contextmanager
 
 import httpx
 import pytest
@@ -13,6 +14,7 @@ from equihash._chains import difficulty
 from equihash.mining import Node
 from equihash.mining import node as node_module
 
+from .._following.support import watching
 from ..support import ROOT
 from .test_third_party import free_port, running
 
@@ -37,8 +39,8 @@ def zebrad(tool, cli, tmp_path):
             return reply.json()["result"]
 
     @contextmanager
-    def start(config):
-        port = free_port()
+    def start(config, port=None):
+        port = port or free_port()
         (tmp_path / "zebrad.toml").write_text(config.replace("18232", str(port)))
         with running([tool("zebrad"), "-c", "zebrad.toml", "start"], port, tmp_path / "log"):
             yield Running(f"http://127.0.0.1:{port}")
@@ -75,8 +77,8 @@ def test_a_private_testnet_accepts_our_blocks_and_we_its_difficulty(zebrad, mine
     def at_our_pace(*arguments):
         """Blocks come fast and then slowly, so that the difficulty rises and falls."""
         job = real(*arguments)
-        time = 1477648033 + 20 * job.height + 300 * max(0, job.height - 24)
-        return dataclasses.replace(job, header=job.header.replace(time=time))
+        mined_at = 1477648033 + 20 * job.height + 300 * max(0, job.height - 24)
+        return dataclasses.replace(job, header=job.header.replace(time=mined_at))
 
     held, real = [], node_module.parse_template
     monkeypatch.setattr(node_module, "parse_template", at_our_pace)
@@ -109,3 +111,37 @@ def test_a_private_testnet_accepts_our_blocks_and_we_its_difficulty(zebrad, mine
         assert not spoiled.verify(Params())
         assert node.call("submitblock", (bytes(spoiled) + transactions).hex()) == "rejected"
         assert node.call("submitblock", (bytes(header) + transactions).hex()) is None
+
+
+def test_follow_tracks_it_through_a_restart_and_a_reorganisation(zebrad, mine, tmp_path):
+    config = documented_config("Regtest").replace("ephemeral = true", 'cache_dir = "state"')
+    port = free_port()
+    config = config.replace("18232", str(port))  # the same after a restart
+    arguments = (
+        f"http://127.0.0.1:{port}",
+        "--cookie",
+        tmp_path / ".cookie",
+        "--state=follow.json",
+    )
+
+    def grow(node, count):
+        source = Node(f"http://127.0.0.1:{port}", cookie=node.cookie, chain="zcash-regtest")
+        mine(source, accepted=count, patience=600)
+        return node.call("getbestblockhash")
+
+    with ExitStack() as follower:
+        with zebrad(config, port) as node:
+            tip = grow(node, 5)
+            with watching(*arguments) as first:
+                assert first.until(tip)["height"] == 5
+            second = follower.enter_context(watching(*arguments))  # after a kill
+            assert second.until(grow(node, 3))["height"] == 8
+            time.sleep(10)  # the node saves its latest blocks every few seconds
+        with zebrad(config, port) as node:
+            line = second.until(grow(node, 2))
+            assert line["height"] == node.call("getblockcount")
+            node.call("invalidateblock", node.call("getblockhash", line["height"] - 2))
+            tip = grow(node, 4)
+            assert second.until(tip)["height"] == line["height"] + 1 == node.call("getblockcount")
+            assert sum(each["undone"] for each in second.lines) >= 3
+            assert second.lines[-1]["work"] == 17 * (line["height"] + 2)
