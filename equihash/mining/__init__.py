@@ -1,9 +1,15 @@
 """Mining to a Stratum pool or a node. docs/mining.md is its manual."""
 
+import sys
+
+from . import source_state
 from .events import Event, Progress, Tally
 from .job import Job
 from .miner import Miner
 from .node import Node
 from .pool import Pool
+
+# An error that version 0.2.0 pickled names this module by its old path.
+sys.modules[f"{__name__}.desk"] = source_state
 
 __all__ = ["Event", "Job", "Miner", "Node", "Pool", "Progress", "Tally"]

@@ -14,11 +14,11 @@ from .._checks import optional_integer
 from .._machine.host import memory_cap, thread_count
 from ..device import choices_for
 from ..errors import DeviceError, DeviceMemoryError, InputError
-from .desk import Source
 from .events import Event, Kind, Progress, Tally
-from .fallbacks import Fallbacks
 from .job import Board, Job
 from .remote import together
+from .source_manager import SourceManager
+from .source_state import Source
 from .thermostat import Thermostat
 from .worker import Outlet, Worker
 
@@ -101,7 +101,9 @@ class Miner:
         rate_interval: float,
     ) -> None:
         board = Board()
-        sources = Fallbacks(self._sources, board, self.tallies, self.progress, on_event, accepted)
+        sources = SourceManager(
+            self._sources, board, self.tallies, self.progress, on_event, accepted
+        )
         crew = _Crew(sources)
         for choice in self._choices:
             tally = self.tallies[choice.device.id]
@@ -137,7 +139,7 @@ class Miner:
         if not talking.cancelled():
             talking.result()
 
-    async def _measure(self, sources: Fallbacks, interval: float) -> None:
+    async def _measure(self, sources: SourceManager, interval: float) -> None:
         while True:
             began = time.perf_counter()
             before = {device: tally.solutions for device, tally in self.tallies.copy().items()}
@@ -153,7 +155,7 @@ class Miner:
 class _Crew:
     """The devices' threads, as the event loop sees them."""
 
-    def __init__(self, sources: Fallbacks) -> None:
+    def __init__(self, sources: SourceManager) -> None:
         self.workers: list[Worker] = []
         self._sources = sources
         self._loop = asyncio.get_running_loop()
@@ -162,7 +164,7 @@ class _Crew:
         self.outlet = Outlet(
             offer=self._on_loop(sources.offer),
             report=self._on_loop(lambda *words: self._say("error", *words)),
-            began=self._on_loop(lambda job: sources.desk_of(job).is_being_mined(job)),
+            began=self._on_loop(lambda job: sources.state_of(job).is_being_mined(job)),
             refused=self._on_loop(self._refused),
         )
         self.warn = self._on_loop(lambda *words: self._say("warning", *words))
@@ -193,9 +195,9 @@ class _Crew:
             self._say("error", f"{error}.", worker.device.id)
         refusals = self._refusals.setdefault(job, set())
         refusals.add(worker)
-        desk = self._sources.desk_of(job)
-        if job is desk.job and all(each in refusals or each.fault for each in self.workers):
-            desk.skip_job(error)
+        state = self._sources.state_of(job)
+        if job is state.job and all(each in refusals or each.fault for each in self.workers):
+            state.skip_job(error)
 
     def _say(self, kind: Kind, message: str, device: str) -> None:
         self._sources.emit(kind, message=message, device=device)

@@ -11,12 +11,12 @@ from .._chains.eras import known_name
 from .._checks import instance
 from ..errors import InputError, SourceError
 from ..params import Params, params_for
-from .desk import Desk
 from .events import Outcome
 from .job import Job, Share
 from .node_rpc import Client, NoAnswer, Refusal, Slow, Unauthorised, address_and_login
-from .remote import FIRST_DELAY, Setback, keep_trying, tls_context, together
-from .secrecy import redacted
+from .redaction import redacted
+from .remote import FIRST_DELAY, RetryableError, keep_trying, tls_context, together
+from .source_state import SourceState
 from .template import NOT_BITCOIN_GOLD, parse_template
 
 _POLL_SECONDS = 1.0
@@ -51,7 +51,7 @@ class Node:
         self.timeout = timeout
         self._tls = tls_context(ca_file)
 
-    async def run(self, desk: Desk) -> None:
+    async def run(self, desk: SourceState) -> None:  # the parameter keeps its released name
         client = Client(self.address, self._login, self._tls)
         async with client.http:
             work = _Work(self, client, desk)
@@ -64,8 +64,8 @@ class Node:
 
 
 class _Work:
-    def __init__(self, node: Node, client: Client, desk: Desk) -> None:
-        self._node, self._client, self._desk = node, client, desk
+    def __init__(self, node: Node, client: Client, state: SourceState) -> None:
+        self._node, self._client, self._state = node, client, state
         self._numbers = itertools.count(1)
         self._jobs: list[Job] = []  # those whose blocks are still wanted, the latest last
         # One block a parent, or a GPU would flood the node and race its own block.
@@ -89,13 +89,13 @@ class _Work:
             except (NoAnswer, Refusal, InputError) as error:
                 if isinstance(error, Refusal) and error.not_ready:
                     if not is_syncing:
-                        self._desk.report(f"waiting, as the node is still syncing: {error}")
+                        self._state.report(f"waiting, as the node is still syncing: {error}")
                     is_syncing = True
                     on_answer()
-                    self._desk.set_up(False)
+                    self._state.set_up(False)
                     await asyncio.sleep(_POLL_SECONDS)
                 elif not (isinstance(error, Slow) and poll_id):  # a long poll may well run out
-                    raise self._setback(error) from None
+                    raise self._retryable(error) from None
                 poll_id = None
                 continue
             on_answer()
@@ -104,14 +104,14 @@ class _Work:
                 await asyncio.sleep(_POLL_SECONDS)
             poll_id, is_syncing = template.get("longpollid"), False
 
-    def _setback(self, error: Exception) -> Setback | SourceError:
+    def _retryable(self, error: Exception) -> RetryableError | SourceError:
         address, cause = self._node.address, redacted(error, self._client.secret)
         if isinstance(error, Refusal) and "segwit rule" in cause:
             return SourceError(f"{address}: {NOT_BITCOIN_GOLD}")
         if isinstance(error, InputError):
-            self._desk.skip_job(InputError(cause))
+            self._state.skip_job(InputError(cause))
             cause = f"its template is unusable: {cause}"
-        return Setback(f"{address}: {cause}", final=isinstance(error, Unauthorised))
+        return RetryableError(f"{address}: {cause}", final=isinstance(error, Unauthorised))
 
     def _take(self, job: Job, keep_older: bool) -> None:
         parent, self._has_newer_template = job.header.previous_hash, True
@@ -121,33 +121,33 @@ class _Work:
         if parent not in self._solved_parents:
             self._mine_latest()
         else:
-            self._desk.post(None)
+            self._state.post(None)
 
     def _mine_latest(self) -> None:
-        self._desk.post(self._jobs[-1])
-        self._desk.set_up(True)
+        self._state.post(self._jobs[-1])
+        self._state.set_up(True)
 
     async def deliver_blocks(self) -> None:
         try:
             while True:
-                if self._is_wanted(share := await self._desk.shares.get()):
-                    self._desk.post(None)
+                if self._is_wanted(share := await self._state.shares.get()):
+                    self._state.post(None)
                     outcome = await self._deliver(share)
                     if outcome == "rejected":
                         await asyncio.sleep(FIRST_DELAY)
                         self._reopen(share.header.previous_hash)
         finally:
-            while not self._desk.shares.empty():
-                if self._is_wanted(share := self._desk.shares.get_nowait()):
+            while not self._state.shares.empty():
+                if self._is_wanted(share := self._state.shares.get_nowait()):
                     self._settle(share, None, "mining was stopped")
 
     def _is_wanted(self, share: Share) -> bool:
         """Settles a block that is not, and notes the parent of one that is."""
         parent = share.header.previous_hash
         if parent in self._solved_parents:
-            self._desk.settle(share, None)
+            self._state.settle(share, None)
         elif share.job not in self._jobs:
-            self._desk.settle_unsent(share, "template")
+            self._state.settle_unsent(share, "template")
         else:
             self._solved_parents = [*self._solved_parents[-15:], parent]
             self._latest_block = None
@@ -167,10 +167,10 @@ class _Work:
 
     def _settle(self, share: Share, outcome: Outcome | None, message: str | None) -> None:
         self._latest_block, self._has_newer_template = (share, outcome), False
-        self._desk.settle(share, outcome, message, _REJECTION_WEIGHT)
+        self._state.settle(share, outcome, message, _REJECTION_WEIGHT)
         if outcome is None:
             summary = f"block {share.header.hash} may not have reached the node: {message}"
-            self._desk.report(summary, block=_block(share), height=share.job.height)
+            self._state.report(summary, block=_block(share), height=share.job.height)
 
     async def _submit(self, block: str) -> tuple[Outcome, str | None]:
         deadline, retried = time.monotonic() + self._node.timeout, False
@@ -184,8 +184,8 @@ class _Work:
                 if time.monotonic() > deadline:
                     raise NoAnswer(str(error)) from None
                 if not retried:
-                    self._desk.report(f"cannot deliver a block, and will keep trying: {error}")
-                    self._desk.set_up(False)
+                    self._state.report(f"cannot deliver a block, and will keep trying: {error}")
+                    self._state.set_up(False)
                 retried = True
                 await asyncio.sleep(FIRST_DELAY)
                 continue
@@ -199,7 +199,7 @@ class _Work:
         while True:
             resting_on = self._latest_block
             await asyncio.sleep(_REST_SECONDS)
-            if self._desk.job or not resting_on or resting_on is not self._latest_block:
+            if self._state.job or not resting_on or resting_on is not self._latest_block:
                 continue
             (share, outcome), tip = resting_on, None
             with suppress(NoAnswer, Refusal):
@@ -212,10 +212,10 @@ class _Work:
             is_missing = outcome != "accepted" and self._has_newer_template
             if tip == parent or (tip is None and is_missing):
                 self._reopen(parent)
-            elif not self._desk.job and self._desk.is_up:
+            elif not self._state.job and self._state.is_up:
                 words = f"the node has no template yet on top of block {share.header.hash}"
-                self._desk.report(f"waiting, as {words}", kind="warning")
-                self._desk.set_up(False)
+                self._state.report(f"waiting, as {words}", kind="warning")
+                self._state.set_up(False)
 
     def _reopen(self, parent: str) -> None:
         self._solved_parents = [other for other in self._solved_parents if other != parent]

@@ -11,8 +11,8 @@ import httpx
 from platformdirs import user_cache_path
 
 from .._encoding.replies import describe_error
+from .redaction import redacted
 from .remote import Address, parse_url
-from .secrecy import redacted
 
 SCHEMES = ("http", "https")
 _NOT_READY = (-9, -10, -28)  # no peers, still syncing, still starting

@@ -14,10 +14,10 @@ from ..errors import InputError
 from ..params import ZCASH, Params
 from . import stratum
 from .channel import MAX_LINE_BYTES, Channel
-from .desk import Desk
-from .remote import FIRST_DELAY, Address, Setback, keep_trying, parse_url, tls_context
-from .secrecy import redacted
-from .session import Session, Terms
+from .redaction import redacted
+from .remote import FIRST_DELAY, Address, RetryableError, keep_trying, parse_url, tls_context
+from .session import Session, SessionSettings
+from .source_state import SourceState
 
 SCHEMES = ("stratum+tcp", "stratum+ssl", "stratum+tls")
 _CONNECT_SECONDS = 15.0
@@ -65,53 +65,55 @@ class Pool:
         self._warned = False
         self._silent_closes = 0  # connections in a row that ended before a word
 
-    async def run(self, desk: Desk) -> None:
-        await keep_trying(desk, partial(self._visit, desk))
+    async def run(self, desk: SourceState) -> None:  # the parameter keeps its released name
+        await keep_trying(desk, partial(self._connect_and_mine, desk))
 
-    async def _visit(self, desk: Desk, on_answer: Callable[[], None]) -> None:
+    async def _connect_and_mine(self, state: SourceState, on_answer: Callable[[], None]) -> None:
         """One connection, and those that the pool redirects it to."""
 
         def on_job() -> None:
             on_answer()
-            desk.set_up(True)
+            state.set_up(True)
 
         address, redirected = self.address, None
         while True:
-            terms = Terms(
+            settings = SessionSettings(
                 self._user,
                 self._password,
-                params_for=partial(self._params_for, desk),
+                params_for=partial(self._params_for, state),
                 on_job=on_job,
                 timeout=self._timeout,
-                on_reconnect=partial(self._on_reconnect, desk, address),
+                on_reconnect=partial(self._on_reconnect, state, address),
             )
-            accepted, channel = desk.accepted, None
+            accepted, channel = state.accepted, None
             try:
                 channel = await self._connect(address)
-                await Session(channel, address, terms, desk).run()
+                await Session(channel, address, settings, state).run()
             except _Redirect as redirect:
                 is_soon = (
                     redirected is not None and time.monotonic() < redirected + _REDIRECT_SECONDS
                 )
-                if is_soon and desk.accepted == accepted:
-                    raise Setback(
+                if is_soon and state.accepted == accepted:
+                    raise RetryableError(
                         f"{self.address} sends client.reconnect again and again"
                     ) from None
                 address, redirected = redirect.address, time.monotonic()
                 if redirect.wait > _PROBE_SECONDS:
-                    desk.report(
+                    state.report(
                         f"the pool asks to reconnect in {redirect.wait:g} s", kind="message"
                     )
-                    desk.set_up(False)
+                    state.set_up(False)
                 await asyncio.sleep(redirect.wait)
             except OSError as error:
-                raise await self._setback(address, channel, error) from None
+                raise await self._retryable(address, channel, error) from None
 
-    async def _setback(self, address: Address, channel: Channel | None, error: OSError) -> Setback:
+    async def _retryable(
+        self, address: Address, channel: Channel | None, error: OSError
+    ) -> RetryableError:
         self._silent_closes = self._silent_closes + 1 if channel and not channel.has_spoken else 0
         if self._silent_closes == 2 and not self._tls and await _speaks_tls(address):
             right = address._replace(scheme="stratum+ssl")
-            return Setback(f"{address}: that port speaks TLS, so give {right}", final=True)
+            return RetryableError(f"{address}: that port speaks TLS, so give {right}", final=True)
         cause = str(error) or "it did not answer"
         if (
             isinstance(error, ssl.SSLError)
@@ -119,7 +121,7 @@ class Pool:
         ):
             cause = "that port does not speak TLS, so give stratum+tcp://"
         is_final = isinstance(error, ssl.SSLCertVerificationError)
-        return Setback(f"{address}: {cause}", final=is_final)
+        return RetryableError(f"{address}: {cause}", final=is_final)
 
     async def _connect(self, address: Address) -> Channel:
         async with asyncio.timeout(min(self._timeout, _CONNECT_SECONDS)):
@@ -128,7 +130,7 @@ class Pool:
             )
         return Channel(*streams, self._timeout)
 
-    def _params_for(self, desk: Desk, extras: list[Any]) -> Params:
+    def _params_for(self, state: SourceState, extras: list[Any]) -> Params:
         if self._params is None:
             return stratum.parse_params(extras, ZCASH)
         ours, named = self._params, None
@@ -138,13 +140,13 @@ class Pool:
             return named
         if named != ours and not self._warned:
             self._warned = True
-            desk.report(
+            state.report(
                 f"the pool's jobs name the parameters {redacted(extras[:2], self._password)}; "
                 f"mining {self._params} {self._params.personalization.decode()} as asked"
             )
         return self._params
 
-    def _on_reconnect(self, desk: Desk, current: Address, values: list[Any]) -> None:
+    def _on_reconnect(self, state: SourceState, current: Address, values: list[Any]) -> None:
         host, port, wait = [*values, None, None, None][:3]
         host = f"[{host}]" if ":" in str(host) else host
         default = str(current).rpartition(":")[0]
@@ -152,7 +154,7 @@ class Pool:
         address, _, _ = parse_url(f"{start}:{port or current.port}", SCHEMES)
         if address.host not in (current.host, self.address.host) and not self._allow_redirect:
             named = redacted(address, self._password)
-            desk.report(f"the pool asks to reconnect to {named}; not without --allow-redirect")
+            state.report(f"the pool asks to reconnect to {named}; not without --allow-redirect")
             return
         seconds = wait if isinstance(wait, int | float) and wait > FIRST_DELAY else FIRST_DELAY
         raise _Redirect(address, min(seconds, _LONGEST_WAIT))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 from urllib.parse import unquote, urlsplit
 
 from ..errors import InputError, SourceError
-from .desk import Desk
+from .source_state import SourceState
 
 FIRST_DELAY = 0.5
 LONGEST_DELAY = 30.0
@@ -65,8 +65,8 @@ def tls_context(ca_file: str | os.PathLike[str] | None) -> ssl.SSLContext:
         raise InputError(f"cannot read certificates from {ca_file}: {error}") from None
 
 
-class Setback(Exception):
-    """A source has failed, and may recover. If it has never answered, a `final` one will not."""
+class RetryableError(Exception):
+    """A source has failed, and may recover. After a `final` error, only if it has worked."""
 
     def __init__(self, message: str, *, final: bool = False) -> None:
         super().__init__(message)
@@ -74,9 +74,9 @@ class Setback(Exception):
 
 
 async def keep_trying(
-    desk: Desk, attempt: Callable[[Callable[[], None]], Awaitable[None]]
+    state: SourceState, attempt: Callable[[Callable[[], None]], Awaitable[None]]
 ) -> NoReturn:
-    """Runs `attempt` again after each `Setback`, waiting longer each time.
+    """Runs `attempt` again after each `RetryableError`, waiting longer each time.
 
     `attempt` is given a function to call whenever the source answers well.
     """
@@ -86,23 +86,23 @@ async def keep_trying(
     def on_answer() -> None:
         nonlocal up_since
         up_since = up_since or time.monotonic()
-        desk.has_answered, desk.unreachable = True, None
+        state.has_answered, state.unreachable = True, None
 
     while True:
-        up_since, accepted = None, desk.accepted
+        up_since, accepted = None, state.accepted
         try:
             await attempt(on_answer)
-        except Setback as setback:
+        except RetryableError as error:
             was_steady = up_since is not None and time.monotonic() > up_since + _STEADY_SECONDS
-            failures = 1 if was_steady or desk.accepted > accepted else failures + 1
-            if not desk.has_answered and setback.final:
-                raise SourceError(str(setback)) from None
-            if not desk.has_answered and failures >= ATTEMPTS_AT_START:
-                desk.unreachable = SourceError(str(setback))
+            failures = 1 if was_steady or state.accepted > accepted else failures + 1
+            if not state.has_answered and error.final:
+                raise SourceError(str(error)) from None
+            if not state.has_answered and failures >= ATTEMPTS_AT_START:
+                state.unreachable = SourceError(str(error))
             delay = min(FIRST_DELAY * 2 ** min(failures - 1, 16), LONGEST_DELAY)
             delay *= random.uniform(0.75, 1)  # so that a pool's miners do not all return at once
-            desk.report(f"{setback}; trying again in {delay:.1f} s")
-            desk.set_up(False)
+            state.report(f"{error}; trying again in {delay:.1f} s")
+            state.set_up(False)
             await asyncio.sleep(delay)
 
 

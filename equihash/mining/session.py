@@ -13,16 +13,16 @@ from ..errors import InputError, SourceError
 from ..params import Params
 from . import stratum
 from .channel import Channel, Message
-from .desk import Desk
 from .job import Job, Share
+from .redaction import redacted
 from .remote import Address, together
-from .secrecy import redacted
+from .source_state import SourceState
 
 _JOBS_KEPT = 16
 
 
 @dataclass
-class Terms:
+class SessionSettings:
     """What a pool's connections share."""
 
     user: str
@@ -34,8 +34,15 @@ class Terms:
 
 
 class Session:
-    def __init__(self, channel: Channel, address: Address, terms: Terms, desk: Desk) -> None:
-        self._channel, self._address, self._terms, self._desk = channel, address, terms, desk
+    def __init__(
+        self, channel: Channel, address: Address, settings: SessionSettings, state: SourceState
+    ) -> None:
+        self._channel, self._address, self._settings, self._state = (
+            channel,
+            address,
+            settings,
+            state,
+        )
         self._logged_in = asyncio.Event()
         self._nonce1: bytes | None = None
         self._target: int | None = None
@@ -50,7 +57,7 @@ class Session:
         try:
             await together(self._listen(), self._submit(), self._channel.watch(), self._await_job())
         finally:
-            self._desk.withdraw()  # the next connection has another nonce1
+            self._state.withdraw()  # the next connection has another nonce1
             self._channel.close()
 
     async def _listen(self) -> None:
@@ -64,13 +71,13 @@ class Session:
                 if line.strip() and not self._channel.route(message := stratum.parse_line(line)):
                     self._on_notification(message)
             except InputError as error:
-                self._desk.report(f"ignored a line from the pool: {self._quote(error)}")
+                self._state.report(f"ignored a line from the pool: {self._quote(error)}")
 
     async def _await_job(self) -> None:
         """A pool may talk, and yet never send work."""
-        await asyncio.sleep(2 * self._terms.timeout)
+        await asyncio.sleep(2 * self._settings.timeout)
         if not self._jobs:
-            raise ConnectionError(f"it has sent no job in {2 * self._terms.timeout:g} s")
+            raise ConnectionError(f"it has sent no job in {2 * self._settings.timeout:g} s")
         await asyncio.Event().wait()
 
     def _on_subscribed(self, reply: Message | None) -> None:
@@ -83,7 +90,7 @@ class Session:
         if self._nonce1 is None:
             error = stratum.parse_error(reply) or (None, "no usable nonce1")
             raise ConnectionError(f"it refused the subscription: {self._quote(error[1])}")
-        login = [self._terms.user, self._terms.password]
+        login = [self._settings.user, self._settings.password]
         self._channel.send("mining.authorize", login, self._on_authorised)
         self._post()
 
@@ -98,7 +105,7 @@ class Session:
             self._channel.send("mining.extranonce.subscribe", [])
         self._logged_in.set()
         if self._jobs:
-            self._terms.on_job()
+            self._settings.on_job()
 
     def _on_notification(self, message: Message) -> None:
         match message.get("method"), message.get("params"):
@@ -113,11 +120,11 @@ class Session:
             case "mining.set_extranonce", [text, *_]:
                 self._nonce1 = stratum.parse_nonce1(text)
             case "client.reconnect", values:
-                self._terms.on_reconnect(values if isinstance(values, list) else [])
+                self._settings.on_reconnect(values if isinstance(values, list) else [])
             case "client.show_message", [text, *_]:
-                self._desk.report(f"the pool says: {self._quote(text)}", kind="message")
+                self._state.report(f"the pool says: {self._quote(text)}", kind="message")
             case "mining.notify", _:
-                self._desk.skip_job(error := InputError("mining.notify has no usable parameters"))
+                self._state.skip_job(error := InputError("mining.notify has no usable parameters"))
                 raise error
             case "mining.set_target" | "mining.set_extranonce" as method, _:
                 raise InputError(f"{method} has no usable parameters")
@@ -125,7 +132,7 @@ class Session:
                 if (name := self._quote(method)) not in self._warned and len(self._warned) < 8:
                     self._warned.add(name)
                     words = "which Equihash pools do not define, so shares may miss its target"
-                    self._desk.report(f"ignored the pool's {name}, {words}", kind="warning")
+                    self._state.report(f"ignored the pool's {name}, {words}", kind="warning")
 
     def _post(self) -> None:
         if self._notice is None or self._nonce1 is None:
@@ -139,9 +146,9 @@ class Session:
         try:
             header = stratum.parse_header(fields)
             target = header.target if self._target is None else self._target
-            params = self._terms.params_for(extras)
+            params = self._settings.params_for(extras)
         except InputError as error:
-            self._desk.skip_job(InputError(self._quote(error)))
+            self._state.skip_job(InputError(self._quote(error)))
             raise
         job = Job(self._quote(name), header, target, params, self._nonce1)
         kept = [
@@ -150,15 +157,15 @@ class Session:
             if not any(clean) and old_name != name and old.nonce_start == job.nonce_start
         ]
         self._jobs = dict([*kept[-_JOBS_KEPT:], (job, name)])
-        self._desk.post(job)
+        self._state.post(job)
         if self._logged_in.is_set():
-            self._terms.on_job()
+            self._settings.on_job()
 
     async def _submit(self) -> None:
         await self._logged_in.wait()
         while True:
-            share = await self._desk.shares.get()
-            values = [self._terms.user, self._jobs.get(share.job), *stratum.submission(share)]
+            share = await self._state.shares.get()
+            values = [self._settings.user, self._jobs.get(share.job), *stratum.submission(share)]
             is_sent = False
             try:
                 await self._channel.wait_for_room(values)
@@ -166,21 +173,21 @@ class Session:
                     self._channel.send("mining.submit", values, partial(self._on_verdict, share))
             finally:
                 if not is_sent:
-                    self._desk.settle_unsent(share)
+                    self._state.settle_unsent(share)
 
     def _on_verdict(self, share: Share, reply: Message | None) -> None:
         if reply is None:
-            self._desk.settle(share, "stale", "the connection ended before the pool's answer")
+            self._state.settle(share, "stale", "the connection ended before the pool's answer")
             return
         error = stratum.parse_error(reply)
         if reply.get("result") and not error:
-            self._desk.settle(share, "accepted")
+            self._state.settle(share, "accepted")
             return
         code, text = error or (None, "the pool gave no reason")
         stale = code == stratum.STALE or re.search("stale|job not found", str(text), re.IGNORECASE)
-        self._desk.settle(share, "stale" if stale else "rejected", self._quote(text))
+        self._state.settle(share, "stale" if stale else "rejected", self._quote(text))
         if code in (stratum.UNAUTHORISED, stratum.NOT_SUBSCRIBED):
             raise ConnectionError("it has forgotten the login")
 
     def _quote(self, text: object) -> str:
-        return redacted(text, self._terms.password)
+        return redacted(text, self._settings.password)

@@ -12,8 +12,8 @@ import pytest
 import trustme
 
 from equihash import DeviceMemoryError, Header, Params, SourceError
-from equihash.mining import Node, Pool, channel, fallbacks, remote
-from equihash.mining.secrecy import redacted
+from equihash.mining import Node, Pool, channel, remote, source_manager
+from equihash.mining.redaction import redacted
 from equihash.solver import Result, headers_meeting
 
 from ..support import SMALL, expected, json_lines, mined
@@ -154,7 +154,7 @@ def test_a_fallback_is_not_bothered_while_the_first_works(serve, mine):
 
 
 def test_a_source_that_was_left_gets_another_chance(serve, mine, monkeypatch):
-    monkeypatch.setattr(fallbacks, "SECOND_CHANCE_SECONDS", 0.3)
+    monkeypatch.setattr(source_manager, "FIRST_BACKOFF", 0.3)
     first = serve(PoolServer(first_connection(mining_authorize=RefusesLogin.mining_authorize)))
     spare = serve(PoolServer())
     events = mine([pool_at(first), pool_at(spare)], until=lambda _: first.accepted)

@@ -275,7 +275,7 @@ def test_a_block_of_an_earlier_template_is_sent_only_if_the_node_wants_it(serve,
     class Late(Node):
         """The first block reaches the node's side only after a second template has come."""
 
-        async def run(self, desk):
+        async def run(self, state):
             def post(job):
                 real_post(job)
                 if job and held:
@@ -286,8 +286,8 @@ def test_a_block_of_an_earlier_template_is_sent_only_if_the_node_wants_it(serve,
                     held.append(share)
                     server.new_template(bits=f"{IMPOSSIBLE_BITS:08x}", submitold=submitold)
 
-            real_post, real_offer, desk.post, desk.offer = desk.post, desk.offer, post, offer
-            await super().run(desk)
+            real_post, real_offer, state.post, state.offer = state.post, state.offer, post, offer
+            await super().run(state)
 
     held, server = [], serve(NodeServer())
     mine(Late(server.url, params=SMALL), until=lambda event: event.kind in ("accepted", "stale"))

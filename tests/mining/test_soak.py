@@ -12,8 +12,8 @@ import pytest
 from equihash import Header
 from equihash._engine.cpu import CpuRunner
 from equihash.backend import Found
-from equihash.mining import Miner, Node, fallbacks, node, node_rpc, remote, worker
-from equihash.mining.fallbacks import Fallbacks
+from equihash.mining import Miner, Node, node, node_rpc, remote, source_manager, worker
+from equihash.mining.source_manager import SourceManager
 
 from ..support import SMALL, mined
 from .node import Calls, NodeServer
@@ -92,13 +92,13 @@ def held_by_the_miner():
 @pytest.mark.slow
 def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, monkeypatch):
     monkeypatch.setattr(remote, "LONGEST_DELAY", 0.2)
-    monkeypatch.setattr(fallbacks, "SECOND_CHANCE_SECONDS", 0.5)
-    monkeypatch.setattr(fallbacks, "_LONGEST_ABSENCE", 1)
+    monkeypatch.setattr(source_manager, "FIRST_BACKOFF", 0.5)
+    monkeypatch.setattr(source_manager, "_LONGEST_BACKOFF", 1)
     monkeypatch.setattr(node, "_REST_SECONDS", 0.1)
     monkeypatch.setattr(node_rpc, "MAX_REPLY_BYTES", 1 << 18)
     monkeypatch.setattr(worker, "_STEADY_SECONDS", 0)
     rng, wrong, found = random.Random(1), [], {}
-    real_poll, real_offer = CpuRunner.poll, Fallbacks.offer
+    real_poll, real_offer = CpuRunner.poll, SourceManager.offer
     monkeypatch.setattr(CpuRunner, "poll", lambda self: wrong.pop() if wrong else real_poll(self))
 
     def offer(self, share):
@@ -106,7 +106,7 @@ def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, monkeypatch):
             found.setdefault(share.header.previous_hash, []).append(share.header.hash)
         real_offer(self, share)
 
-    monkeypatch.setattr(Fallbacks, "offer", offer)
+    monkeypatch.setattr(SourceManager, "offer", offer)
     pools = [serve(PoolServer(MoodyPool, target=2**251)) for _ in range(2)]
     chain = serve(NodeServer(MoodyNode, bits=0x2003FFFF))
     for server in (*pools, chain):

@@ -70,9 +70,9 @@ def test_a_private_testnet_accepts_our_blocks_and_we_its_difficulty(zebrad, mine
     class Intercepted(Node):
         """Mines one block more, and keeps it from the node."""
 
-        async def run(self, desk):
-            desk.offer = lambda share: (held.append(share), desk.report("held"))
-            await super().run(desk)
+        async def run(self, state):
+            state.offer = lambda share: (held.append(share), state.report("held"))
+            await super().run(state)
 
     def at_our_pace(*arguments):
         """Blocks come fast and then slowly, so that the difficulty rises and falls."""

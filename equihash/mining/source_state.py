@@ -1,4 +1,4 @@
-"""Private. Where one source of jobs meets the miner. Only the event loop's thread touches it."""
+"""Private. One source's current job and waiting shares. Only the event loop's thread uses it."""
 
 import asyncio
 import re
@@ -21,27 +21,29 @@ _WATCH_SECONDS = 0.1
 
 
 class Source(Protocol):
-    async def run(self, desk: "Desk") -> None:
+    async def run(self, state: "SourceState") -> None:
         """Posts jobs and settles every share that it takes, until it is cancelled or raises."""
 
 
-class Office(Protocol):
-    """What a desk needs of the miner."""
+class MinerCallbacks(Protocol):
+    """What a source needs of the miner."""
 
     def emit(self, kind: Kind, **fields: Any) -> None: ...
 
     def reconsider(self) -> None:
-        """Called when a desk's job or state has changed."""
+        """Called when a source has a new job, or has gone up or down."""
 
-    def count(self, desk: "Desk", share: Share, outcome: Outcome, message: str | None) -> None: ...
+    def count(
+        self, state: "SourceState", share: Share, outcome: Outcome, message: str | None
+    ) -> None: ...
 
 
 class TooLargeError(SourceError, DeviceMemoryError):
     """No device can hold a source's jobs."""
 
 
-class Desk:
-    def __init__(self, name: str, office: Office, *, has_answered: bool = False) -> None:
+class SourceState:
+    def __init__(self, name: str, miner: MinerCallbacks, *, has_answered: bool = False) -> None:
         self.name = name
         self.has_answered = has_answered  # at any time since the miner started
         self.shares: asyncio.Queue[Share] = asyncio.Queue()
@@ -50,13 +52,13 @@ class Desk:
         self.unreachable: SourceError | None = None  # why it has never answered, after many tries
         self.accepted = 0
         self.unsettled = 0
-        self._office = office
+        self._miner = miner
         self._is_withdrawn = False
         self._has_been_mined = False
         self._bad_jobs = self._rejections = 0.0
         self._bad_since = self._rejected_since = 0.0
         self._bad_job: Exception | None = None  # what is wrong with the latest job
-        self._verdict: SourceError | None = None
+        self._fault: SourceError | None = None
 
     # What the source calls.
 
@@ -67,7 +69,7 @@ class Desk:
             self._is_withdrawn, self._bad_job = False, None
             # A source of the caller's own may only post. Ours say when their login has passed.
             self.is_up = True if self.is_up is None else self.is_up
-        self._office.reconsider()
+        self._miner.reconsider()
 
     def withdraw(self) -> None:
         """Ends every job, so that no share waits for a source that is away."""
@@ -79,7 +81,7 @@ class Desk:
     def set_up(self, is_up: bool) -> None:
         if self.is_up != is_up:
             self.is_up = is_up
-            self._office.reconsider()
+            self._miner.reconsider()
 
     def skip_job(self, error: Exception) -> None:
         """Notes a job that cannot be mined."""
@@ -88,7 +90,7 @@ class Desk:
         self._bad_job = error
 
     def report(self, message: str, *, kind: Kind = "error", **fields: Any) -> None:
-        self._office.emit(kind, message=message, **fields)
+        self._miner.emit(kind, message=message, **fields)
 
     def settle(
         self, share: Share, outcome: Outcome | None, message: str | None = None, weight: float = 1
@@ -105,7 +107,7 @@ class Desk:
             self._count_rejection(
                 share, weight if outcome == "rejected" else _STALE_WEIGHT, message
             )
-        self._office.count(self, share, outcome, message)
+        self._miner.count(self, share, outcome, message)
 
     def settle_unsent(self, share: Share, what: str = "job") -> None:
         self.settle(share, "stale", f"its {what} had ended, so it was not sent", weight=0)
@@ -126,9 +128,9 @@ class Desk:
 
     async def watch(self) -> None:
         """Raises `SourceError` once nothing that is mined for this source can be accepted."""
-        while not (verdict := self._verdict or self._judge_jobs()):
+        while not (fault := self._fault or self._judge_jobs()):
             await asyncio.sleep(_WATCH_SECONDS)
-        raise verdict
+        raise fault
 
     def _judge_jobs(self) -> SourceError | None:
         if not self._bad_job or time.monotonic() < self._bad_since + BAD_JOB_SECONDS:
@@ -147,7 +149,7 @@ class Desk:
         self._rejected_since = self._rejected_since if self._rejections else now
         self._rejections += weight
         if self._rejections >= _MOST_REJECTIONS and now >= self._rejected_since + _BURST_SECONDS:
-            self._verdict = SourceError(
+            self._fault = SourceError(
                 f"{self.name} accepts nothing that it is sent; the last answer was {message!r}. "
                 + _likely_cause(share.job, message or "")
             )
