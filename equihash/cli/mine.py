@@ -81,10 +81,12 @@ def mine(
     """
     # Other commands need not wait for these to load.
     from ..mining import Miner
+    from ..mining.remote import split_urls
     from .mining_sources import Access, is_node, sources
     from .mining_view import viewing
 
     refuse_other_headers(puzzle.chain, "mine it")
+    urls = [url for text in urls for url in split_urls(text)]
     if all(map(is_node, urls)) and (shares or allow_redirect):
         raise InputError("--shares and --allow-redirect are for a pool; a node takes --blocks")
     if not any(map(is_node, urls)) and (blocks or cookie):

@@ -16,7 +16,7 @@ from ..device import choices_for
 from ..errors import DeviceError, DeviceMemoryError, InputError
 from .events import Event, Kind, Progress, Tally
 from .job import Board, Job
-from .remote import together
+from .retry import together
 from .source_manager import SourceManager
 from .source_state import Source
 from .thermostat import Thermostat

@@ -15,7 +15,8 @@ from .events import Outcome
 from .job import Job, Share
 from .node_rpc import Client, NoAnswer, Refusal, Slow, Unauthorised, address_and_login
 from .redaction import redacted
-from .remote import FIRST_DELAY, RetryableError, keep_trying, tls_context, together
+from .remote import tls_context
+from .retry import FIRST_DELAY, RetryableError, keep_trying, together
 from .source_state import SourceState
 from .template import NOT_BITCOIN_GOLD, parse_template
 

@@ -15,7 +15,8 @@ from ..params import ZCASH, Params
 from . import stratum
 from .channel import MAX_LINE_BYTES, Channel
 from .redaction import redacted
-from .remote import FIRST_DELAY, Address, RetryableError, keep_trying, parse_url, tls_context
+from .remote import Address, parse_url, tls_context
+from .retry import FIRST_DELAY, RetryableError, keep_trying
 from .session import Session, SessionSettings
 from .source_state import SourceState
 

@@ -15,7 +15,8 @@ from . import stratum
 from .channel import Channel, Message
 from .job import Job, Share
 from .redaction import redacted
-from .remote import Address, together
+from .remote import Address
+from .retry import together
 from .source_state import SourceState
 
 _JOBS_KEPT = 16

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 from ..errors import SourceError
 from .events import Event, Kind, Outcome, Progress, Tally
 from .job import Board, Job, Share
-from .remote import together
+from .retry import together
 from .source_state import Source, SourceState
 
 # Shares that are not yet settled. Beyond that the target is absurd or the source is stuck.

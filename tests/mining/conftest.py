@@ -2,12 +2,12 @@ import threading
 
 import pytest
 
-from equihash.mining import Miner, node, pool, remote, source_state, thermostat, worker
+from equihash.mining import Miner, node, pool, retry, source_state, thermostat, worker
 
 
 @pytest.fixture(autouse=True)
 def _short_delays(monkeypatch):
-    for module in (node, pool, remote, worker):
+    for module in (node, pool, retry, worker):
         monkeypatch.setattr(module, "FIRST_DELAY", 0.02)
     monkeypatch.setattr(node, "_POLL_SECONDS", 0.02)
     monkeypatch.setattr(thermostat, "READING_SECONDS", 0.02)

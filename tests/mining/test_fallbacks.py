@@ -12,7 +12,7 @@ import pytest
 import trustme
 
 from equihash import DeviceMemoryError, Header, Params, SourceError
-from equihash.mining import Node, Pool, channel, remote, source_manager
+from equihash.mining import Node, Pool, channel, retry, source_manager
 from equihash.mining.redaction import redacted
 from equihash.solver import Result, headers_meeting
 
@@ -126,7 +126,7 @@ def test_it_falls_back_in_order_and_returns(serve, mine, down_at_start):
     order = [url for url, _ in steps]
 
     def advance(event):
-        has_tried_long = not first.is_down or len(first.connections) > remote.ATTEMPTS_AT_START
+        has_tried_long = not first.is_down or len(first.connections) > retry.ATTEMPTS_AT_START
         if (
             steps
             and event.kind == "accepted"

@@ -12,7 +12,7 @@ import pytest
 from equihash import Header
 from equihash._engine.cpu import CpuRunner
 from equihash.backend import Found
-from equihash.mining import Miner, Node, node, node_rpc, remote, source_manager, worker
+from equihash.mining import Miner, Node, node, node_rpc, retry, source_manager, worker
 from equihash.mining.source_manager import SourceManager
 
 from ..support import SMALL, mined
@@ -91,7 +91,7 @@ def held_by_the_miner():
 
 @pytest.mark.slow
 def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, monkeypatch):
-    monkeypatch.setattr(remote, "LONGEST_DELAY", 0.2)
+    monkeypatch.setattr(retry, "LONGEST_DELAY", 0.2)
     monkeypatch.setattr(source_manager, "FIRST_BACKOFF", 0.5)
     monkeypatch.setattr(source_manager, "_LONGEST_BACKOFF", 1)
     monkeypatch.setattr(node, "_REST_SECONDS", 0.1)
