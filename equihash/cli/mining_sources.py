@@ -8,7 +8,7 @@ from .._chains.eras import known_name
 from ..errors import InputError
 from ..mining import Node, Pool, node_rpc, pool
 from ..mining.remote import parse_url
-from ..mining.template import NOT_BITCOIN_GOLD
+from ..mining.template import NOT_BITCOIN_GOLD, NOT_HORIZEN
 from .options import Puzzle
 
 
@@ -64,6 +64,8 @@ def _pool(url: str, user: str | None, password: str | None, puzzle: Puzzle, acce
 def _node(url: str, user: str | None, password: str | None, puzzle: Puzzle, access: Access) -> Node:
     if puzzle.chain and known_name(puzzle.chain).startswith("bitcoin-gold"):
         raise InputError(NOT_BITCOIN_GOLD)
+    if puzzle.chain and known_name(puzzle.chain).startswith("horizen"):
+        raise InputError(NOT_HORIZEN)
     if (named := _without_auto(puzzle)) != puzzle and not puzzle.chain:
         raise InputError("a node does not name its personalisation; give --chain, or the 8 letters")
     follows_eras = named == Puzzle(chain=named.chain)

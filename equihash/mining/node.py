@@ -18,7 +18,7 @@ from .redaction import redacted
 from .remote import tls_context
 from .retry import FIRST_DELAY, RetryableError, keep_trying, together
 from .source_state import SourceState
-from .template import NOT_BITCOIN_GOLD, parse_template
+from .template import NOT_BITCOIN_GOLD, parse_template, refusal
 
 _POLL_SECONDS = 1.0
 _SUBMIT_SECONDS = 30.0
@@ -84,8 +84,8 @@ class _Work:
                 template = await self._client.call(
                     "getblocktemplate", [request], self._node.timeout
                 )
-                if isinstance(template, dict) and "equihashn" in template:
-                    raise SourceError(f"{self._node.address}: {NOT_BITCOIN_GOLD}")
+                if reason := refusal(template):
+                    raise SourceError(f"{self._node.address}: {reason}")
                 job = parse_template(template, str(next(self._numbers)), self._node.params_at)
             except (NoAnswer, Refusal, InputError) as error:
                 if isinstance(error, Refusal) and error.not_ready:

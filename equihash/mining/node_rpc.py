@@ -15,7 +15,7 @@ from .redaction import redacted
 from .remote import Address, parse_url
 
 SCHEMES = ("http", "https")
-_NOT_READY = (-9, -10, -28)  # no peers, still syncing, still starting
+_NOT_READY = (-9, -10, -28, -32)  # no peers, syncing, starting, and Zero's syncing of its nodes
 MAX_REPLY_BYTES = 32 << 20  # the template of a 2 MB block has some 5 MB
 # Once a reply has begun, the rest may take no longer than this.
 _BODY_SECONDS = 30.0

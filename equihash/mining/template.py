@@ -12,6 +12,7 @@ from ..params import Params
 from .job import Job
 
 NOT_BITCOIN_GOLD = "Bitcoin Gold's node gives no coinbase transaction, so mine it through a pool"
+NOT_HORIZEN = "Horizen's blocks carry sidechain certificates, so mine it through a pool"
 _VERSION_4 = bytes.fromhex("04000080")
 
 
@@ -25,7 +26,7 @@ def parse_template(template: Any, name: str, params_at: Callable[[int], Params])
             version=template["version"],
             previous_hash=sized_hex(template, "previousblockhash", 32),
             merkle_root=_merkle_root(roots, entries, transactions),
-            commitments=_fourth_field(roots, transactions[0]),
+            commitments=_fourth_field(template, transactions[0]),
             time=template["curtime"],
             bits=int(sized_hex(template, "bits", 4), 16),
         )
@@ -38,17 +39,30 @@ def parse_template(template: Any, name: str, params_at: Callable[[int], Params])
     return Job(name, header, header.target, params_at(height), height=height, transactions=body)
 
 
-def _fourth_field(roots: Mapping[str, Any], coinbase: bytes) -> str:
-    """Zebra names both roots before NU5 too, and only the coinbase's version tells which counts."""
-    names = [
-        "blockcommitmentshash",
-        "chainhistoryroot",
-        "lightclientroothash",
-        "finalsaplingroothash",
-    ]
-    if coinbase.startswith(_VERSION_4) and "chainhistoryroot" in roots:
-        del names[0]
-    for name in names:
+def refusal(template: object) -> str | None:
+    """Why no block can be made from this kind of node's templates."""
+    names = template if isinstance(template, dict) else {}
+    return (
+        NOT_BITCOIN_GOLD
+        if "equihashn" in names
+        else NOT_HORIZEN
+        if "certificates" in names
+        else None
+    )
+
+
+def _fourth_field(template: Mapping[str, Any], coinbase: bytes) -> str:
+    """zcashd and its forks have it at the top, at every height.
+
+    Zebra, which alone gives `maxtime`, has NU5's commitments there even before NU5, and only the
+    coinbase's version tells that the history root counts.
+    """
+    names = ["blockcommitmentshash", "lightclientroothash", "finalsaplingroothash"]
+    if "maxtime" not in template and (name := next(filter(template.__contains__, names), None)):
+        return sized_hex(template, name, 32)
+    roots = template.get("defaultroots") or template
+    is_before_nu5 = coinbase.startswith(_VERSION_4) and "chainhistoryroot" in roots
+    for name in ["chainhistoryroot"] * is_before_nu5 + names + ["chainhistoryroot"]:
         if name in roots:
             return sized_hex(roots, name, 32)
     raise KeyError("defaultroots")

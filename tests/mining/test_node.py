@@ -15,6 +15,10 @@ IMPOSSIBLE_BITS = 0x03000001
 RIGHT, WRONG = "12" * 32, "ee" * 32
 
 
+def roots(commitments, history):
+    return {"defaultroots": {"blockcommitmentshash": commitments, "chainhistoryroot": history}}
+
+
 def node_at(server, *login, **options):
     return Node(server.url, *login, params=SMALL, **options)
 
@@ -110,6 +114,7 @@ def test_an_inconclusive_block_is_stale_and_waits_for_a_new_parent(serve, mine):
     "error",
     [
         {"code": -10, "message": "Zebra has not synced"},
+        {"code": -32, "message": "Zero is syncing with network..."},
         {"code": 0, "message": "mempool is not active: wait for Zebra to sync to the tip"},
     ],
 )
@@ -139,10 +144,24 @@ def test_bad_answers_are_reported_and_outlived(serve, mine, fault, cause):
     [
         ("05000080", {"defaultroots": {"blockcommitmentshash": RIGHT, "chainhistoryroot": WRONG}}),
         ("04000080", {"defaultroots": {"blockcommitmentshash": WRONG, "chainhistoryroot": RIGHT}}),
+        ("04000080", {"blockcommitmentshash": WRONG, "maxtime": 9} | roots(WRONG, RIGHT)),
+        ("04000080", {"blockcommitmentshash": RIGHT} | roots(RIGHT, WRONG)),
+        (
+            "04000080",
+            {"blockcommitmentshash": RIGHT, "defaultroots": {"chainhistoryroot": "0" * 64}},
+        ),
         ("04000080", {"lightclientroothash": RIGHT, "finalsaplingroothash": RIGHT}),
         ("04000080", {"finalsaplingroothash": RIGHT}),
     ],
-    ids=["Zebra from NU5", "Zebra under Canopy", "Ycash", "Zclassic"],
+    ids=[
+        "Zebra from NU5",
+        "Zebra under Canopy",
+        "the same, whole",
+        "zcashd from NU5",
+        "zcashd before Heartwood",
+        "Ycash",
+        "Zclassic",
+    ],
 )
 def test_each_nodes_fourth_field_and_merkle_root(coinbase, fields):
     def joined(left, right):
@@ -208,6 +227,14 @@ def test_bitcoin_golds_node_is_refused_by_name(serve, mine, cli, answer):
     with pytest.raises(SourceError, match="Bitcoin Gold"):
         mine(node_at(server))
     assert "Bitcoin Gold" in cli("mine", server.url, "--chain=btg").err
+
+
+def test_horizens_node_is_refused_by_name(serve, mine, cli):
+    server = serve(NodeServer())
+    server.new_template(certificates=[])
+    with pytest.raises(SourceError, match="Horizen"):
+        mine(node_at(server))
+    assert "Horizen" in cli("mine", server.url, "--chain=zen").err
 
 
 @pytest.mark.parametrize(
