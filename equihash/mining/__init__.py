@@ -2,7 +2,7 @@
 
 import sys
 
-from . import source_state
+from . import source_health
 from .events import Event, Progress, Tally
 from .job import Job
 from .miner import Miner
@@ -10,6 +10,6 @@ from .node import Node
 from .pool import Pool
 
 # An error that version 0.2.0 pickled names this module by its old path.
-sys.modules[f"{__name__}.desk"] = source_state
+sys.modules[f"{__name__}.desk"] = source_health
 
 __all__ = ["Event", "Job", "Miner", "Node", "Pool", "Progress", "Tally"]

@@ -15,6 +15,10 @@ _LONGEST_REPLY_SECONDS = 30.0
 _MOST_UNANSWERED_BYTES = 10_000
 
 
+class SilenceError(ConnectionError):
+    """The connection is open, and an answer is overdue."""
+
+
 class _Request(NamedTuple):
     on_reply: Callable[[Message | None], None]
     deadline: float
@@ -80,9 +84,9 @@ class Channel:
             await asyncio.sleep(min(1, self._timeout / 4))
             now = time.monotonic()
             if now - self._heard > self._timeout:
-                raise ConnectionError(f"it has been silent for {self._timeout:g} s")
+                raise SilenceError(f"it has been silent for {self._timeout:g} s")
             if any(request.deadline < now for request in self._requests.values()):
-                raise ConnectionError("it left a request unanswered")
+                raise SilenceError("it left a request unanswered")
 
     def close(self) -> None:
         self._writer.transport.abort()

@@ -42,6 +42,14 @@ class Progress:
     source: str | None = None  # the address that it mines to
     difficulty: float | None = None  # of the latest job's shares
     began: float = field(default_factory=clock.monotonic)
+    accepted_work: float = 0.0  # the solutions that the accepted shares take, on average
+    latency: float | None = None  # seconds until a share is answered; the mean of the latest 20
+    best_share: float | None = None  # the highest difficulty of an accepted share's hash
+
+    @property
+    def accepted_sol_per_s(self) -> float:
+        """The rate as a pool estimates it, over the whole run."""
+        return self.accepted_work / max(self.uptime, 1e-3)
 
     @property
     def uptime(self) -> float:

@@ -16,6 +16,7 @@ from ..device import choices_for
 from ..errors import DeviceError, DeviceMemoryError, InputError
 from .events import Event, Kind, Progress, Tally
 from .job import Board, Job
+from .ledger import Ledger
 from .retry import together
 from .source_manager import SourceManager
 from .source_state import Source
@@ -101,10 +102,9 @@ class Miner:
         rate_interval: float,
     ) -> None:
         board = Board()
-        sources = SourceManager(
-            self._sources, board, self.tallies, self.progress, on_event, accepted
-        )
-        crew = _Crew(sources)
+        ledger = Ledger(self.tallies, self.progress, on_event, accepted)
+        sources = SourceManager(self._sources, ledger, board.post)
+        crew = _Crew(sources, ledger)
         for choice in self._choices:
             tally = self.tallies[choice.device.id]
             tally.failed = tally.paused = False
@@ -113,19 +113,17 @@ class Miner:
             worker.thread.start()
         cards = [choice.device for choice in self._choices if choice.device.kind == "gpu"]
         if self._max_temperature is not None and not cards:
-            sources.emit(
-                "warning", message="Only a GPU can be paused when hot, and none is in use."
-            )
+            ledger.emit("warning", message="Only a GPU can be paused when hot, and none is in use.")
         thermostat = Thermostat(cards, self.tallies, self._max_temperature, crew.warn)
         if cards:
             threading.Thread(target=thermostat.run, args=[ending], daemon=True).start()
 
         talking = asyncio.create_task(sources.run())
-        measuring = asyncio.create_task(self._measure(sources, rate_interval))
+        measuring = asyncio.create_task(self._measure(ledger, rate_interval))
         try:
             await together(
                 _until(lambda: ending.is_set() or talking.done()),
-                sources.satisfied.wait(),
+                ledger.satisfied.wait(),
                 crew.watch(),
             )
         finally:
@@ -139,7 +137,7 @@ class Miner:
         if not talking.cancelled():
             talking.result()
 
-    async def _measure(self, sources: SourceManager, interval: float) -> None:
+    async def _measure(self, ledger: Ledger, interval: float) -> None:
         while True:
             began = time.perf_counter()
             before = {device: tally.solutions for device, tally in self.tallies.copy().items()}
@@ -149,13 +147,14 @@ class Miner:
                 seconds = time.perf_counter() - began
                 for device, tally in self.tallies.copy().items():
                     tally.sol_per_s = (tally.solutions - before.get(device, 0)) / seconds
-                    sources.emit("rate", device=device, **_rate_fields(tally, self.progress))
+                    ledger.emit("rate", device=device, **_rate_fields(tally, self.progress))
 
 
 class _Crew:
     """The devices' threads, as the event loop sees them."""
 
-    def __init__(self, sources: SourceManager) -> None:
+    def __init__(self, sources: SourceManager, ledger: Ledger) -> None:
+        self._ledger = ledger
         self.workers: list[Worker] = []
         self._sources = sources
         self._loop = asyncio.get_running_loop()
@@ -164,7 +163,11 @@ class _Crew:
         self.outlet = Outlet(
             offer=self._on_loop(sources.offer),
             report=self._on_loop(lambda *words: self._say("error", *words)),
-            began=self._on_loop(lambda job: sources.state_of(job).is_being_mined(job)),
+            began=self._on_loop(
+                lambda job: sources.state_of(job).health.note_mining(
+                    job is sources.state_of(job).job
+                )
+            ),
             refused=self._on_loop(self._refused),
         )
         self.warn = self._on_loop(lambda *words: self._say("warning", *words))
@@ -197,10 +200,10 @@ class _Crew:
         refusals.add(worker)
         state = self._sources.state_of(job)
         if job is state.job and all(each in refusals or each.fault for each in self.workers):
-            state.skip_job(error)
+            state.health.note_bad_job(error)
 
     def _say(self, kind: Kind, message: str, device: str) -> None:
-        self._sources.emit(kind, message=message, device=device)
+        self._ledger.emit(kind, message=message, device=device)
 
     def _on_loop(self, function: Callable[..., object]) -> Callable[..., None]:
         def call(*arguments: object) -> None:

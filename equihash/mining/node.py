@@ -110,7 +110,7 @@ class _Work:
         if isinstance(error, Refusal) and "segwit rule" in cause:
             return SourceError(f"{address}: {NOT_BITCOIN_GOLD}")
         if isinstance(error, InputError):
-            self._state.skip_job(InputError(cause))
+            self._state.health.note_bad_job(InputError(cause))
             cause = f"its template is unusable: {cause}"
         return RetryableError(f"{address}: {cause}", final=isinstance(error, Unauthorised))
 

@@ -13,7 +13,7 @@ from .._checks import instance
 from ..errors import InputError
 from ..params import ZCASH, Params
 from . import stratum
-from .channel import MAX_LINE_BYTES, Channel
+from .channel import MAX_LINE_BYTES, Channel, SilenceError
 from .redaction import redacted
 from .remote import Address, parse_url, tls_context
 from .retry import FIRST_DELAY, RetryableError, keep_trying
@@ -40,6 +40,8 @@ class Pool:
     `timeout` is how many seconds of silence end a connection. `ca_file` replaces the system's
     certificate authorities. `allow_redirect` lets `client.reconnect` name another host.
     """
+
+    _asks_for_extranonce = True
 
     def __init__(
         self,
@@ -85,11 +87,13 @@ class Pool:
                 on_job=on_job,
                 timeout=self._timeout,
                 on_reconnect=partial(self._on_reconnect, state, address),
+                asks_for_extranonce=self._asks_for_extranonce,
             )
-            accepted, channel = state.accepted, None
+            accepted, channel, session = state.accepted, None, None
             try:
                 channel = await self._connect(address)
-                await Session(channel, address, settings, state).run()
+                session = Session(channel, address, settings, state)
+                await session.run()
             except _Redirect as redirect:
                 is_soon = (
                     redirected is not None and time.monotonic() < redirected + _REDIRECT_SECONDS
@@ -106,7 +110,16 @@ class Pool:
                     state.set_up(False)
                 await asyncio.sleep(redirect.wait)
             except OSError as error:
+                if session:
+                    self._learn_from(session, state, error)
                 raise await self._retryable(address, channel, error) from None
+
+    def _learn_from(self, session: Session, state: SourceState, error: OSError) -> None:
+        is_overdue = isinstance(error, SilenceError)
+        if session.has_asked_for_extranonce and not (session.answered or is_overdue):
+            self._asks_for_extranonce = False  # it is optional, and some pools hang up on it
+        elif session.unanswered and (is_overdue or not session.answered):
+            state.note_silence()
 
     async def _retryable(
         self, address: Address, channel: Channel | None, error: OSError

@@ -36,7 +36,8 @@ def split_urls(text: str) -> list[str]:
 
     A URL without a scheme takes that of the one before, so that none loses its TLS.
     """
-    urls, rest, scheme = [], text.strip().strip(","), ""
+    urls: list[str] = []
+    rest, scheme = text.strip().strip(","), ""
     while True:
         if own := re.match(_SCHEME, rest):
             scheme, rest = own[0], rest[own.end() :]

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,14 +10,14 @@ from functools import partial
 from typing import Any
 
 from .._version import __version__
-from ..errors import InputError, SourceError
+from ..errors import InputError
 from ..params import Params
 from . import stratum
 from .channel import Channel, Message
 from .job import Job, Share
 from .redaction import redacted
 from .remote import Address
-from .retry import together
+from .retry import RetryableError, together
 from .source_state import SourceState
 
 _JOBS_KEPT = 16
@@ -32,24 +33,24 @@ class SessionSettings:
     on_job: Callable[[], None]  # once the login has passed too
     timeout: float
     on_reconnect: Callable[[list[Any]], None]  # raises to end the session
+    asks_for_extranonce: bool
 
 
 class Session:
     def __init__(
         self, channel: Channel, address: Address, settings: SessionSettings, state: SourceState
     ) -> None:
-        self._channel, self._address, self._settings, self._state = (
-            channel,
-            address,
-            settings,
-            state,
-        )
+        self._channel, self._address = channel, address
+        self._settings, self._state = settings, state
+        self.has_asked_for_extranonce = False
+        self.answered = self.unanswered = 0  # shares
         self._logged_in = asyncio.Event()
         self._nonce1: bytes | None = None
         self._target: int | None = None
         self._notice: list[Any] | None = None  # the latest `mining.notify`
         self._jobs: dict[Job, Any] = {}  # those that still take shares, with the pool's own ids
         self._warned: set[str] = set()
+        self._ignored: str | None = None  # a message about the target, since the last that we know
 
     async def run(self) -> None:
         agent = f"equihash/{__version__}"
@@ -65,9 +66,8 @@ class Session:
         while True:
             line = await self._channel.read_line()
             if line.startswith(b"HTTP/") and not self._channel.has_spoken:
-                raise SourceError(
-                    f"{self._address} speaks HTTP, not Stratum. For a node, give http://"
-                )
+                fault = f"{self._address} speaks HTTP, not Stratum. For a node, give http://"
+                raise RetryableError(fault, final=True)
             try:
                 if line.strip() and not self._channel.route(message := stratum.parse_line(line)):
                     self._on_notification(message)
@@ -100,9 +100,10 @@ class Session:
             return
         if (error := stratum.parse_error(reply)) or reply.get("result") is False:
             reason = self._quote(error[1]) if error else "it gave no reason"
-            raise SourceError(f"{self._address} refused the login: {reason}")
+            raise RetryableError(f"{self._address} refused the login: {reason}", final=True)
         # Pools answer this or ignore it, and without ids an answer would pass for a share's.
-        if reply.get("id") is not None:
+        if reply.get("id") is not None and self._settings.asks_for_extranonce:
+            self.has_asked_for_extranonce = True
             self._channel.send("mining.extranonce.subscribe", [])
         self._logged_in.set()
         if self._jobs:
@@ -112,10 +113,12 @@ class Session:
         match message.get("method"), message.get("params"):
             case "mining.notify", [str() | int(), *_] as notice:
                 self._notice = notice
+                self._warn_of_ignored_target()
                 self._post()
             case "mining.set_target", [text, *_]:
                 # It applies from the next job, unless the current one came with no target at all.
                 first, self._target = self._target is None, stratum.parse_target(text)
+                self._ignored = None  # Miningcore sends mining.set_difficulty, and then this
                 if first:
                     self._post()
             case "mining.set_extranonce", [text, *_]:
@@ -125,15 +128,20 @@ class Session:
             case "client.show_message", [text, *_]:
                 self._state.report(f"the pool says: {self._quote(text)}", kind="message")
             case "mining.notify", _:
-                self._state.skip_job(error := InputError("mining.notify has no usable parameters"))
+                self._state.health.note_bad_job(
+                    error := InputError("mining.notify has no usable parameters")
+                )
                 raise error
             case "mining.set_target" | "mining.set_extranonce" as method, _:
                 raise InputError(f"{method} has no usable parameters")
             case str(method), _ if re.search("diff|target", method, re.IGNORECASE):
-                if (name := self._quote(method)) not in self._warned and len(self._warned) < 8:
-                    self._warned.add(name)
-                    words = "which Equihash pools do not define, so shares may miss its target"
-                    self._state.report(f"ignored the pool's {name}, {words}", kind="warning")
+                self._ignored = self._quote(method)
+
+    def _warn_of_ignored_target(self) -> None:
+        if (name := self._ignored) and name not in self._warned and len(self._warned) < 8:
+            self._warned.add(name)
+            words = "which Equihash pools do not define, so shares may miss its target"
+            self._state.report(f"ignored the pool's {name}, {words}", kind="warning")
 
     def _post(self) -> None:
         if self._notice is None or self._nonce1 is None:
@@ -149,7 +157,7 @@ class Session:
             target = header.target if self._target is None else self._target
             params = self._settings.params_for(extras)
         except InputError as error:
-            self._state.skip_job(InputError(self._quote(error)))
+            self._state.health.note_bad_job(InputError(self._quote(error)))
             raise
         job = Job(self._quote(name), header, target, params, self._nonce1)
         kept = [
@@ -171,15 +179,19 @@ class Session:
             try:
                 await self._channel.wait_for_room(values)
                 if is_sent := share.job in self._jobs:
-                    self._channel.send("mining.submit", values, partial(self._on_verdict, share))
+                    on_reply = partial(self._on_verdict, share, time.monotonic())
+                    self._channel.send("mining.submit", values, on_reply)
             finally:
                 if not is_sent:
                     self._state.settle_unsent(share)
 
-    def _on_verdict(self, share: Share, reply: Message | None) -> None:
+    def _on_verdict(self, share: Share, sent_at: float, reply: Message | None) -> None:
         if reply is None:
+            self.unanswered += 1
             self._state.settle(share, "stale", "the connection ended before the pool's answer")
             return
+        self.answered += 1
+        self._state.note_answer(time.monotonic() - sent_at)
         error = stratum.parse_error(reply)
         if reply.get("result") and not error:
             self._state.settle(share, "accepted")

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from equihash.mining import Miner, node, pool, retry, source_state, thermostat, worker
+from equihash.mining import Miner, node, pool, retry, source_health, thermostat, worker
 
 
 @pytest.fixture(autouse=True)
@@ -11,8 +11,8 @@ def _short_delays(monkeypatch):
         monkeypatch.setattr(module, "FIRST_DELAY", 0.02)
     monkeypatch.setattr(node, "_POLL_SECONDS", 0.02)
     monkeypatch.setattr(thermostat, "READING_SECONDS", 0.02)
-    monkeypatch.setattr(source_state, "BAD_JOB_SECONDS", 1.0)
-    monkeypatch.setattr(source_state, "_BURST_SECONDS", 0.2)
+    monkeypatch.setattr(source_health, "BAD_JOB_SECONDS", 1.0)
+    monkeypatch.setattr(source_health, "_BURST_SECONDS", 0.2)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import pytest
 import trustme
 
 from equihash import DeviceMemoryError, Header, Params, SourceError
-from equihash.mining import Node, Pool, channel, retry, source_manager
+from equihash.mining import Node, Pool, channel, retry, source_health, source_manager
 from equihash.mining.redaction import redacted
 from equihash.solver import Result, headers_meeting
 
@@ -348,3 +348,82 @@ SECRET = 'p\u00e4ss/"w\\rd" <&>'
 def test_a_password_stays_hidden_however_it_is_echoed(echo):
     shown = redacted(f"no login {echo(SECRET)} here", SECRET)
     assert re.fullmatch(r"""no login (Basic )?[\["'\\b]*\*\*\*[]"'\\]* here""", shown)
+
+
+class Mute(Connection):
+    def mining_submit(self, request):
+        pass
+
+
+class HangsUpOnShares(Connection):
+    def mining_submit(self, request):
+        self.hang_up()
+
+
+@pytest.mark.parametrize("connection", [Mute, HangsUpOnShares])
+def test_a_pool_that_answers_no_share_is_avoided_for_longer_each_time(
+    serve, mine, monkeypatch, connection
+):
+    monkeypatch.setattr(channel, "_LONGEST_REPLY_SECONDS", 0.1)
+    monkeypatch.setattr(source_manager, "FIRST_BACKOFF", 0.8)
+    monkeypatch.setattr(source_health, "_MOST_REJECTIONS", 10**9)
+    first, spare, changes = serve(PoolServer(connection)), serve(PoolServer()), []
+
+    def enough(event):
+        if event.kind == "source" and (changes or spare.accepted):
+            changes.append(event)
+        return len(changes) == 5
+
+    mine([pool_at(first, timeout=1), pool_at(spare)], until=enough)
+    assert [event.fields["source"] for event in changes[:5]] == [first.url, spare.url] * 2 + [
+        first.url
+    ]
+    assert changes[4].time - changes[3].time > 2.4
+
+
+@pytest.mark.parametrize(
+    "step",
+    [RefusesLogin.mining_authorize, lambda self, _: self.write(b"HTTP/1.1 503 Busy\r\n\r\n")],
+    ids=["a refused login", "HTTP 503"],
+)
+def test_a_lone_pool_that_has_worked_is_tried_again(serve, mine, step):
+    class Restarting(Connection):
+        def after_share(self):
+            if self.number == 1:
+                self.hang_up()
+
+        def mining_subscribe(self, request):
+            is_http = step is not RefusesLogin.mining_authorize
+            (step if is_http and 1 < self.number < 9 else Connection.mining_subscribe)(
+                self, request
+            )
+
+        def mining_authorize(self, request):
+            (step if 1 < self.number < 9 else Connection.mining_authorize)(self, request)
+
+    server = serve(PoolServer(Restarting))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(retry, "LONGEST_DELAY", 0.05)
+        mine(pool_at(server), until=lambda _: "9-0" in server.accepted)
+
+
+def test_a_pool_that_hangs_up_on_the_extranonce_request_is_not_asked_again(serve, mine, cases):
+    server = scripted(cases, "pool_drops_on_extranonce")
+    server.RequestHandlerClass.mining_extranonce_subscribe = lambda self, _: self.hang_up()
+    mine(pool_at(serve(server)), accepted=2)
+    assert (len(server.connections), server.invalid) == (2, [])
+
+
+def test_a_pool_that_answered_shares_is_asked_for_the_extranonce_again(serve, mine):
+    server = serve(PoolServer(first_connection(after_share=Connection.hang_up)))
+    mine(pool_at(server), until=lambda _: "2-0" in server.accepted)
+    assert [each["method"] for each in server.requests].count("mining.extranonce.subscribe") == 2
+
+
+def test_a_difficulty_that_a_target_follows_needs_no_warning(serve, mine):
+    class Miningcore(Connection):
+        def begin(self):
+            self.notify("mining.set_difficulty", 0.01)
+            super().begin()
+
+    assert mine(pool_at(serve(PoolServer(Miningcore))), accepted=1).of("warning") == []
