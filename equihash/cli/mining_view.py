@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -12,7 +12,6 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from .._machine.storage import state_folder, write_whole
 from ..mining import Event, Miner, Progress, Tally
 from .output import printable, say, say_json
 
@@ -24,7 +23,7 @@ _LOG_SECONDS = 10.0
 def viewing(miner: Miner, as_json: bool) -> Iterator[tuple[Callable[[Event], None], float]]:
     """Gives the function that takes each event, and how often it wants the rates."""
     if as_json or not sys.stdout.isatty():
-        yield _saving_blocks(_write_json if as_json else _write_line), _LOG_SECONDS
+        yield _write_json if as_json else _write_line, _LOG_SECONDS
         return
     lines = {"job": "waiting for a job"}
 
@@ -40,20 +39,7 @@ def viewing(miner: Miner, as_json: bool) -> Iterator[tuple[Callable[[Event], Non
 
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     with Live(console=console, get_renderable=screen):
-        yield _saving_blocks(show), _TABLE_SECONDS
-
-
-def _saving_blocks(show: Callable[[Event], None]) -> Callable[[Event], None]:
-    """After SIGHUP there is no terminal to print an undelivered block on, so it goes to a file."""
-
-    def on_event(event: Event) -> None:
-        if block := event.fields.get("block"):
-            with suppress(OSError):
-                name = f"{event.fields['height']}-{round(event.time)}.hex"
-                write_whole(state_folder() / "blocks" / name, f"{block}\n".encode())
-        show(event)
-
-    return on_event
+        yield show, _TABLE_SECONDS
 
 
 def _table(tallies: Mapping[str, Tally]) -> Table:

@@ -3,14 +3,17 @@
 import asyncio
 import itertools
 import os
-import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from .._chains.eras import known_name
 from .._checks import instance
 from ..errors import InputError, SourceError
 from ..params import Params, params_for
+from . import saved_blocks
+from .delivery import SUBMIT_SECONDS, Delivery
 from .events import Outcome
 from .job import Job, Share
 from .node_rpc import Client, NoAnswer, Refusal, Slow, Unauthorised, address_and_login
@@ -21,7 +24,6 @@ from .source_state import SourceState
 from .template import NOT_BITCOIN_GOLD, parse_template, refusal
 
 _POLL_SECONDS = 1.0
-_SUBMIT_SECONDS = 30.0
 # After a block that the node did not reject: how long to wait, at least, for a template on top of
 # it before asking the node for its tip.
 _REST_SECONDS = 15.0
@@ -31,7 +33,7 @@ _REJECTION_WEIGHT = 2
 
 class Node:
     """Logs in with `cookie`, a file, or with a password; on this machine, by default, with Zebra's
-    own cookie. `timeout` bounds a long poll, and for how long a block's delivery is retried.
+    own cookie. `timeout` bounds a long poll.
     With `chain` and no `params`, each template's height gives its parameters."""
 
     def __init__(
@@ -71,8 +73,10 @@ class _Work:
         self._jobs: list[Job] = []  # those whose blocks are still wanted, the latest last
         # One block a parent, or a GPU would flood the node and race its own block.
         self._solved_parents: list[str] = []
-        self._latest_block: tuple[Share, Outcome | None] | None = None
+        self._latest_block: tuple[Share, Outcome] | None = None
         self._has_newer_template = False  # than that block
+        self._deliveries: dict[Delivery, asyncio.Task[None]] = {}
+        self._reopening: asyncio.TimerHandle | None = None
 
     async def follow_templates(self, on_answer: Callable[[], None]) -> None:
         """While the node is away, mining goes on with the last template."""
@@ -116,6 +120,8 @@ class _Work:
 
     def _take(self, job: Job, keep_older: bool) -> None:
         parent, self._has_newer_template = job.header.previous_hash, True
+        if not self._jobs:
+            self._restore_blocks(job)
         if not (keep_older and self._jobs and self._jobs[-1].header == job.header):
             older = [old for old in self._jobs[-4:] if old.header.previous_hash == parent]
             self._jobs = [*older, job] if keep_older else [job]
@@ -132,15 +138,26 @@ class _Work:
         try:
             while True:
                 if self._is_wanted(share := await self._state.shares.get()):
+                    self._start(Delivery(share, self._state))
                     self._state.post(None)
-                    outcome = await self._deliver(share)
-                    if outcome == "rejected":
-                        await asyncio.sleep(FIRST_DELAY)
-                        self._reopen(share.header.previous_hash)
         finally:
-            while not self._state.shares.empty():
-                if self._is_wanted(share := self._state.shares.get_nowait()):
-                    self._settle(share, None, "mining was stopped")
+            waiting = (self._state.shares.get_nowait() for _ in range(self._state.shares.qsize()))
+            unsent = [Delivery(share, self._state) for share in waiting if self._is_wanted(share)]
+            for pending in filter(None, (*self._deliveries.values(), self._reopening)):
+                pending.cancel()
+            for delivery in (*self._deliveries, *unsent):
+                self._state.settle(delivery.share, None)
+                delivery.hand_over("mining was stopped")
+
+    def _restore_blocks(self, job: Job) -> None:
+        """Sends what an earlier run saved on this parent. Mining need not wait for the verdict."""
+        for path, header, block in saved_blocks.load(partial(self._state.report, kind="warning")):
+            if header.hash == job.header.previous_hash:
+                saved_blocks.remove(path)
+            elif header.previous_hash == job.header.previous_hash:
+                own_job = replace(job, header=header, transactions=block[len(bytes(header)) :])
+                self._state.unsettled += 1
+                self._start(Delivery(Share(own_job, header, "saved"), self._state, path))
 
     def _is_wanted(self, share: Share) -> bool:
         """Settles a block that is not, and notes the parent of one that is."""
@@ -155,45 +172,22 @@ class _Work:
             return True
         return False
 
-    async def _deliver(self, share: Share) -> Outcome | None:
-        outcome: Outcome | None = None
-        message: str | None = "mining was stopped"
-        try:
-            outcome, message = await self._submit(_block(share))
-        except NoAnswer as error:
-            message = str(error)
-        finally:
-            self._settle(share, outcome, message)
-        return outcome
+    def _start(self, delivery: Delivery) -> None:
+        """Each has a task of its own, so that a call that hangs holds up no later block."""
+        self._deliveries[delivery] = asyncio.create_task(self._deliver(delivery))
 
-    def _settle(self, share: Share, outcome: Outcome | None, message: str | None) -> None:
-        self._latest_block, self._has_newer_template = (share, outcome), False
+    async def _deliver(self, delivery: Delivery) -> None:
+        share = delivery.share
+        outcome, message = await delivery.run(
+            self._client, self._node.timeout, tip=lambda: self._jobs[-1].header.previous_hash
+        )
+        del self._deliveries[delivery]
         self._state.settle(share, outcome, message, _REJECTION_WEIGHT)
-        if outcome is None:
-            summary = f"block {share.header.hash} may not have reached the node: {message}"
-            self._state.report(summary, block=_block(share), height=share.job.height)
-
-    async def _submit(self, block: str) -> tuple[Outcome, str | None]:
-        deadline, retried = time.monotonic() + self._node.timeout, False
-        while True:
-            try:
-                patience = min(self._node.timeout, _SUBMIT_SECONDS)
-                answer = await self._client.call("submitblock", [block], patience)
-            except (NoAnswer, Refusal) as error:
-                if isinstance(error, Refusal) and not error.not_ready:
-                    return "rejected", str(error)
-                if time.monotonic() > deadline:
-                    raise NoAnswer(str(error)) from None
-                if not retried:
-                    self._state.report(f"cannot deliver a block, and will keep trying: {error}")
-                    self._state.set_up(False)
-                retried = True
-                await asyncio.sleep(FIRST_DELAY)
-                continue
-            if answer is None or (answer == "duplicate" and retried):
-                return "accepted", None
-            undecided = answer in ("duplicate", "duplicate-inconclusive", "inconclusive")
-            return "stale" if undecided else "rejected", redacted(answer, self._client.secret)
+        if not delivery.is_restored:
+            self._latest_block, self._has_newer_template = (share, outcome), False
+            if outcome == "rejected":
+                reopen = partial(self._reopen, share.header.previous_hash)
+                self._reopening = asyncio.get_running_loop().call_later(FIRST_DELAY, reopen)
 
     async def end_rests(self) -> None:
         """Goes back to a solved parent, but only if the node has not taken our block on it."""
@@ -204,9 +198,9 @@ class _Work:
                 continue
             (share, outcome), tip = resting_on, None
             with suppress(NoAnswer, Refusal):
-                tip = await self._client.call("getbestblockhash", [], _SUBMIT_SECONDS)
+                tip = await self._client.call("getbestblockhash", [], SUBMIT_SECONDS)
             parent = self._jobs[-1].header.previous_hash
-            if resting_on is not self._latest_block:
+            if resting_on is not self._latest_block or self._deliveries:
                 continue
             # Without a tip, a later template on the same parent shows only that a doubtful block
             # is missing: a slow node also serves one after a block that it has accepted.
@@ -222,7 +216,3 @@ class _Work:
         self._solved_parents = [other for other in self._solved_parents if other != parent]
         if self._jobs[-1].header.previous_hash not in self._solved_parents:
             self._mine_latest()
-
-
-def _block(share: Share) -> str:
-    return (bytes(share.header) + share.job.transactions).hex()

@@ -2,12 +2,13 @@ import threading
 
 import pytest
 
-from equihash.mining import Miner, node, pool, retry, source_health, thermostat, worker
+from equihash.mining import Miner, delivery, node, pool, retry, source_health, thermostat, worker
 
 
 @pytest.fixture(autouse=True)
-def _short_delays(monkeypatch):
-    for module in (node, pool, retry, worker):
+def _short_delays(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))  # for the saved blocks
+    for module in (delivery, node, pool, retry, worker):
         monkeypatch.setattr(module, "FIRST_DELAY", 0.02)
     monkeypatch.setattr(node, "_POLL_SECONDS", 0.02)
     monkeypatch.setattr(thermostat, "READING_SECONDS", 0.02)

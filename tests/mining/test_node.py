@@ -80,12 +80,12 @@ def test_duplicate_after_our_own_retry_is_an_acceptance(serve, mine):
 @pytest.mark.parametrize(
     ("options", "last_words"),
     [({"timeout": 0.2}, "may not have reached"), ({}, "keep trying")],
-    ids=["given up", "stopped"],
+    ids=["overdue", "stopped"],
 )
 def test_a_block_that_cannot_be_delivered_is_handed_over(serve, mine, options, last_words):
     server = serve(faulty("submitblock", lambda *_: None, times=10**9))
     events = mine(node_at(server, **options), until=lambda event: last_words in str(event.fields))
-    (block,) = (error["block"] for error in events.of("error") if "block" in error)
+    (block,) = {error["block"] for error in events.of("error") if "block" in error}
     assert server.take(block) is None
     assert Header.from_hex(block).hash in events.errors
 
