@@ -182,10 +182,10 @@ def choices_for(request: str | Choice, *, native: bool = True) -> list[Choice]:
         raise TypeError(f"device must be a str, such as a Device's id, not {request!r}")
     names = [name.strip().lower() for name in request.split(",")]
     for name in names:
-        if not re.fullmatch(rf"auto|all|cpu|({'|'.join(RUNTIMES)})(:\d+)?", name):
+        if not re.fullmatch(rf"auto|all|cpu|[0-9]{{1,3}}|({'|'.join(RUNTIMES)})(:\d+)?", name):
             raise InputError(
-                f"unknown device {name!r}: give auto, cpu, {', '.join(RUNTIMES)}, all, or ids such "
-                "as opencl:0 joined by commas"
+                f"unknown device {name!r}: give auto, cpu, {', '.join(RUNTIMES)}, all, or GPUs "
+                "such as 0 or opencl:0 joined by commas"
             )
     if "cpu" in names and not native:
         raise InputError("a search runs on one OpenCL or Metal device, or one of CUDA's, not cpu")
@@ -193,7 +193,11 @@ def choices_for(request: str | Choice, *, native: bool = True) -> list[Choice]:
     for name in names:
         for device in _named(name, native):
             if not any(_is_same(device, earlier.device) for earlier in choices):
-                choices.append(Choice(device, name in ("auto", "all"), name == "auto", native))
+                choices.append(
+                    Choice(
+                        device, name in ("auto", "all") or name.isdigit(), name == "auto", native
+                    )
+                )
     return choices
 
 
@@ -226,9 +230,11 @@ def _named(name: str, native: bool) -> list[Device]:
         matches = _auto(found, native)[:1]
         if not any(map(_is_discrete, matches)) and (advice := found.unused_driver()):
             log.warning(advice)
-    elif name == "all":
+    elif name == "all" or name.isdigit():
         found = survey()
         matches = [gpu for gpu in found.devices if gpu.kind == "gpu" and not gpu.duplicate]
+        if name != "all":
+            matches = (matches or list(found.devices))[int(name) :][:1]
     else:
         found = survey(lambda latest, _: latest == runtime)
         matches = _best_first(d for d in found.devices if name in (d.id, d.runtime))[:1]
@@ -238,7 +244,7 @@ def _named(name: str, native: bool) -> list[Device]:
 
 
 def _not_found(name: str, runtime: str, found: Survey) -> str:
-    wanted = f"device {name}" if runtime in RUNTIMES else "GPU"
+    wanted = f"device {name}" if runtime in RUNTIMES else f"GPU {name}" if name.isdigit() else "GPU"
     listing = ", ".join(map(str, [*found.devices, native_device()]))
     if runtime in RUNTIMES:
         reasons = [str(entry) for entry in found.skipped if entry.name.startswith(runtime)]
