@@ -1,9 +1,6 @@
 """Private. The `equihash` command."""
 
-import os
 import sys
-import threading
-from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -67,10 +64,3 @@ def main() -> None:
             sys.stdout.flush()
     except OSError as error:  # from --help or --version; a command handles its own
         sys.exit(fail_on_output(error))
-    except SystemExit as ending:
-        # A device's thread that hangs in its driver would keep the driver from unloading.
-        if any(thread.name == "equihash-device" for thread in threading.enumerate()):
-            with suppress(OSError):
-                sys.stderr.flush()
-            os._exit(int(ending.code or 0))
-        raise

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Outcome = Literal["accepted", "rejected", "stale"]
+Activity = Literal["starting", "mining", "idle"]
 Kind = Literal["job", "rate", "source", "message", "warning", "error", Outcome]
 
 
@@ -26,13 +27,19 @@ class Tally:
     accepted: int = 0
     rejected: int = 0
     stale: int = 0
-    failed: bool = False  # it is waiting to be opened again, or has been given up
+    failed: bool = False  # it is waiting to be opened again
     dropped: int = 0
     paused: bool = False  # until it has cooled
     bus_id: str | None = None
     temperature: float | None = None  # in degrees Celsius
     power: float | None = None  # in watts
     fan: float | None = None  # in percent of its full speed
+    activity: Activity = "starting"
+    detail: str | None = None  # why it is idle, if it is too small
+
+    @property
+    def state(self) -> Literal[Activity, "paused", "failed"]:
+        return "failed" if self.failed else "paused" if self.paused else self.activity
 
 
 @dataclass

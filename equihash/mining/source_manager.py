@@ -74,6 +74,11 @@ class SourceManager:
     def unsettled(self) -> int:
         return sum(entry.state.unsettled for entry in self._entries if entry.state)
 
+    def hold(self) -> None:
+        """Rests the devices for good. The sources still settle the shares that they get."""
+        self._is_ending = True
+        self._on_job(None)
+
     def offer(self, share: Share) -> None:
         state, wanted = self._states[share.job], self._ledger.wanted
         if state.unsettled < (_MOST_UNSETTLED if wanted is None else wanted):

@@ -1,146 +1,217 @@
-"""Private. One device's thread: it solves the board's job, and reopens the device if it fails."""
+"""Private. Keeps one device mining: gives its process work, and starts another if it fails."""
 
-import threading
+import asyncio
+import itertools
+import logging
 import time
-from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Hashable
+from typing import NoReturn, Protocol
 
-from .._engine import cpu
-from .._engine.solver_cache import SolverCache
-from ..device import Choice
+from .._worker import messages
+from .._worker.messages import Assignment, Rest, Setup
+from ..device import Device
 from ..errors import DeviceError, DeviceMemoryError
-from ..solver import Solver, headers_meeting
-from .events import Tally
-from .job import Board, Job, Posting, Share
+from ..header import Header
+from ..params import Params
+from . import worker_process
+from .events import Activity, Tally
+from .job import Job, Share
+from .ledger import Ledger
+from .retry import together
+from .worker_process import WorkerProcess
 
-THREAD_NAME = "equihash-device"
-FIRST_DELAY = 1.0  # before opening a failed device again; it doubles
-# A device is given up after this many failures, unless it finds solutions for a while in between.
-_MOST_FAILURES = 5
+log = logging.getLogger(__name__)
+
+# Before a failed device is started again. It doubles, until the device has mined for a while.
+FIRST_DELAY, LONGEST_DELAY = 1.0, 30.0
 _STEADY_SECONDS = 30.0
 # A device that gives no result for this long hangs. Opening includes compiling, and a processor
 # gets this long for each 2**22 strings.
-HANG_SECONDS = 40.0
-_OPENING_SECONDS = 180.0
-_PAUSE_POLL_SECONDS = 0.05
+HANG_SECONDS, OPENING_SECONDS = 40.0, 180.0
+# Timeouts count these ticks and not the clock, which runs on while the miner is suspended.
+TICK_SECONDS = 0.05
+# How often a device that had too little memory is tried again on the same job.
+ROOM_SECONDS = 15.0
+_EXIT_SECONDS = 1.0
 
 
-@dataclass(frozen=True)
-class Outlet:
-    """What a worker tells the miner. Each may be called from its thread."""
+class FarmCallbacks(Protocol):
+    """What a worker needs of the farm."""
 
-    offer: Callable[[Share], None]
-    report: Callable[[str, str], None]  # a message, and the device's id
-    began: Callable[[Job], None]
-    refused: Callable[["Worker", Job, DeviceMemoryError], None]
+    job: Job | None
+
+    def take_nonces(self, job: Job) -> range: ...
+
+    def may_open(self, worker: "Worker", kernels: Hashable) -> bool: ...
+
+    def on_opened(self, worker: "Worker", kernels: Hashable) -> None: ...
+
+    def on_mining(self, job: Job) -> None: ...
+
+    def on_too_small(self, error: DeviceMemoryError) -> None: ...
+
+    def on_share(self, share: Share) -> None: ...
 
 
 class Worker:
-    def __init__(
-        self,
-        choice: Choice,
-        threads: int | None,
-        memory: int | None,
-        board: Board,
-        tallies: dict[str, Tally],
-        outlet: Outlet,
-    ) -> None:
-        self.device = choice.device  # that works now: `auto` may take another for some jobs
-        self.fault: BaseException | None = None  # for which it was given up
-        self.ending = threading.Event()
-        # A daemon, since one that hangs in a driver must not keep the process alive.
-        self.thread = threading.Thread(target=self._run, name=THREAD_NAME, daemon=True)
-        self._choice, self._board, self._tallies, self._outlet = choice, board, tallies, outlet
-        solver = partial(Solver, device=choice, threads=threads, memory=memory, on_warning=_raise)
-        self._solvers = SolverCache(lambda params: self._opened(solver(params)))
-        self._expected: tuple[float, float] | None = None  # since when, and for how long
-        self._found = 0.0  # when it last found a solution
+    def __init__(self, setup: Setup, farm: FarmCallbacks, ledger: Ledger) -> None:
+        self.device = setup.choice.device  # that works now: `auto` may take another for some jobs
+        self.fault: DeviceError | None = None  # its latest, until it gives a result again
+        self.too_small_for: Params | None = None
+        self.jobs: dict[int, Job] = {}  # by the number of each assignment that is not finished
+        self._setup, self._farm, self._ledger = setup, farm, ledger
+        self._process: WorkerProcess | None = None
+        self._numbers = itertools.count()
+        self._job: Job | None = None  # of the latest assignment, unless that has ended
+        self._params: Params | None = None  # that the device is open for
+        self._refused: tuple[Job | None, float] = None, 0.0  # for lack of room, and when
+        self._silence = 0.0  # seconds of work since the latest result
+        self._found_at = 0.0
 
-    def check_pulse(self) -> None:
-        """Gives up a device that hangs. Its thread may never return, so it is not reopened."""
-        if (expected := self._expected) and time.monotonic() > sum(expected) and not self.fault:
-            self._give_up(
-                DeviceError(f"{self.device} hangs: it gave no result in {expected[1]:g} s.")
-            )
+    @property
+    def tally(self) -> Tally:
+        return self._ledger.tallies[self.device.id]
 
-    def _run(self) -> None:
-        failures = 0
-        while not self.ending.is_set():
-            began = time.monotonic()
+    @property
+    def is_opening(self) -> bool:
+        return self._job is not None and self._job.params != self._params
+
+    async def run(self) -> NoReturn:
+        delay = 0.0
+        while True:
+            began, process = time.monotonic(), None
             try:
-                with closing(self._solvers):
-                    self._work(is_retry=failures > 0)
+                self._show("starting")
+                process = await worker_process.start(self._setup._replace(is_retry=bool(delay)))
+                self._process = process
+                self.update()
+                await together(self._listen(process), self._watch())
             except DeviceError as error:
-                self._expected, self._tallies[self.device.id].failed = None, True
-                failures = 1 if self._found > began + _STEADY_SECONDS else failures + 1
-                if failures == _MOST_FAILURES:
-                    self._give_up(error)
-                elif not self.ending.is_set():
-                    delay = FIRST_DELAY * 2 ** (failures - 1)
-                    self._outlet.report(f"{error} Opening it again in {delay:g} s.", self.device.id)
-                    self.ending.wait(delay)
-            except BaseException as error:
-                self._give_up(error)
+                is_steady = self._found_at > began + _STEADY_SECONDS
+                delay = FIRST_DELAY if is_steady or not delay else min(2 * delay, LONGEST_DELAY)
+                self.fault, self.tally.failed = error, True
+                message = f"{error} Opening it again in {delay:g} s."
+                self._ledger.emit("error", message=message, device=self.device.id)
+            finally:
+                self._process = self._job = self._params = None
+                self._silence = 0.0
+                self.jobs.clear()
+                has_ended = not process or await process.has_ended(_EXIT_SECONDS)
+            if process and not has_ended:  # others would only get stuck beside it
+                await process.has_ended(None)
+            await asyncio.sleep(delay)
+            self.tally.failed = False
 
-    def _give_up(self, error: BaseException) -> None:
-        self._tallies[self.device.id].failed = True
-        self.fault = self.fault or error
-        self.ending.set()
+    def update(self) -> None:
+        """Gives the process the farm's job, if it should have it and has not."""
+        job = None if self.tally.paused else self._farm.job
+        refused_job, refused_at = self._refused
+        if job is refused_job and time.monotonic() < refused_at + ROOM_SECONDS:
+            job = None
+        if not self._process or job is self._job:
+            return
+        # Jobs may come faster than a nonce ends. Only a nonce that may end tells that from a hang.
+        is_overdue = self._silence > self._patience() / 4 and not self.is_opening
+        if is_overdue and self._job and not self.tally.paused:
+            return
+        if (
+            job
+            and job.params != self._params
+            and not self._farm.may_open(self, self._kernels(job.params))
+        ):
+            job = None
+        counts = self._farm.take_nonces(job) if job else None
+        if job and counts:
+            self.jobs[number := next(self._numbers)] = self._job = job
+            self._process.send(Assignment(number, job.params, job.fixed_bytes, counts, job.target))
+            self._show_work()
+        elif self._job:
+            self._job = None
+            self._process.send(Rest(next(self._numbers)))
 
-    def _work(self, is_retry: bool) -> None:
-        if is_retry and self.device.id == "cpu":
-            cpu.self_test()  # a GPU's runs whenever it is opened
-        while not self.ending.is_set():
-            posting = self._board.posting
-            if self._tallies[self.device.id].paused:
-                self._expected = None
-                self.ending.wait(_PAUSE_POLL_SECONDS)
-            elif not (posting.job and self._mine(posting.job, posting)):
-                self._expected = None
-                while not (posting.withdrawn.wait(_PAUSE_POLL_SECONDS) or self.ending.is_set()):
-                    pass
+    async def _listen(self, process: WorkerProcess) -> NoReturn:
+        while True:
+            match await process.receive():
+                case messages.Solved(nonces, solutions, dropped):
+                    self.tally.nonces += nonces
+                    self.tally.solutions += solutions
+                    self.tally.dropped += dropped
+                    self._silence, self.fault = 0.0, None
+                    self._found_at = time.monotonic() if solutions else self._found_at
+                case messages.Found(number, header):
+                    share = Share(self.jobs[number], Header.from_bytes(header), self.device.id)
+                    self._farm.on_share(share)
+                case messages.Finished(number):
+                    self.jobs = {later: job for later, job in self.jobs.items() if later > number}
+                    self._job = self._job if self.jobs else None
+                case messages.Opened(params, device):
+                    self._on_opened(params, device)
+                case messages.TooSmall(params, reason):
+                    self._on_too_small(params, reason)
+                case messages.Logged(level, text):
+                    log.log(level, "%s", text)
+                case messages.Failed(reason):
+                    raise DeviceError(reason)
+            self.update()
 
-    def _mine(self, job: Job, posting: Posting) -> bool:
-        """False if there is nothing more to do for this job."""
-        if not self._solvers.has(job.params):
-            self._expected = time.monotonic(), _OPENING_SECONDS * self._slowness(job)
-        try:
-            solver = self._solvers.get(job.params)
-        except DeviceMemoryError as error:
-            self._outlet.refused(self, job, error)
-            return False
-        self._outlet.began(job)
-        tally, patience = self._tallies[self.device.id], HANG_SECONDS * self._slowness(job)
-        self._expected = self._expected or (time.monotonic(), patience)  # a new job is no result
-        inputs = self._board.inputs(job, posting.first_count)
-        for result in solver.solve_many(inputs, stop=posting.withdrawn):
-            self._expected = (now := time.monotonic()), patience
-            self._found = now if result.solutions else self._found
-            tally.nonces += 1
-            tally.solutions += len(result.solutions)
-            tally.dropped += result.dropped
-            for header in headers_meeting(result, job.target):
-                self._outlet.offer(Share(job, header, self.device.id))
-            if tally.paused or self.ending.is_set():
-                return True
-        return posting.withdrawn.is_set()
+    async def _watch(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            self.update()
+            if self._job or self.jobs:
+                self._silence += TICK_SECONDS
+            else:
+                is_waiting = self._farm.job and not (self._params or self.too_small_for)
+                self._show("starting" if is_waiting else "idle")
+            if self._silence > (patience := self._patience()):
+                raise DeviceError(f"{self.device} hangs: it gave no result in {patience:g} s.")
 
-    def _slowness(self, job: Job) -> int:
-        return max(1, job.params.string_count >> 22) if self.device.kind == "cpu" else 1
+    def _patience(self) -> float:
+        params = [job.params for job in self.jobs.values()]
+        is_opening = any(each != self._params for each in params)
+        strings = max((each.string_count for each in params), default=0)
+        slowness = max(1, strings >> 22) if self.device.kind == "cpu" else 1
+        return (OPENING_SECONDS if is_opening else HANG_SECONDS) * slowness
 
-    def _opened(self, solver: Solver) -> Solver:
-        chosen, opened = self._choice.device, solver.plans[0].device
+    def _kernels(self, params: Params) -> Hashable:
+        """Equal for devices that compile the same."""
+        device = self._setup.choice.device
+        return device.runtime, device.name, device.driver, params
+
+    def _on_opened(self, params: Params, opened: Device) -> None:
+        chosen = self._setup.choice.device
         is_chosen = opened.id == chosen.id or opened.is_twin_of(chosen)
-        self.device, self._expected = chosen if is_chosen else opened, None
-        self._tallies.setdefault(self.device.id, Tally(opened.name)).failed = False
-        if not is_chosen:
-            message = f"{chosen} cannot hold {solver.params}, so {opened} mines in its place."
-            self._outlet.report(message, opened.id)
-        return solver
+        self._show("idle")
+        if is_chosen and self.device is not chosen:
+            message = f"{chosen} has room for {params}, and mines again."
+            self._ledger.emit("warning", message=message, device=chosen.id)
+        elif not is_chosen:
+            self._ledger.tallies[chosen.id].detail = f"too small for {params}"
+            self._ledger.tallies.setdefault(opened.id, Tally(opened.name, bus_id=opened.bus_id))
+            message = f"{chosen} cannot hold {params}, so {opened} mines in its place."
+            self._ledger.emit("error", message=message, device=opened.id)
+        self.device = chosen if is_chosen else opened
+        self._params, self.too_small_for, self._silence = params, None, 0.0
+        self.tally.detail = None
+        self._farm.on_opened(self, self._kernels(params))
+        self._show_work()
 
+    def _on_too_small(self, params: Params, reason: str) -> None:
+        if self.too_small_for != params:
+            self._ledger.emit("error", message=f"{reason}.", device=self.device.id)
+        self._params, self.too_small_for, self._silence, self.fault = None, params, 0.0, None
+        self.tally.detail = f"too small for {params}"
+        self._show("idle")
+        if self._job and self._job.params == params:
+            self._refused, self._job = (self._job, time.monotonic()), None
+        self._farm.on_too_small(DeviceMemoryError(reason))
 
-def _raise(complaint: str) -> None:
-    """A miner cannot go on with a device that loses solutions, so that counts as a failure."""
-    raise DeviceError(complaint)
+    def _show_work(self) -> None:
+        if self._job and not self.is_opening:
+            self._show("mining")
+            self._farm.on_mining(self._job)
+        elif self._job and self._job.params != self.too_small_for:
+            self._show("starting")
+
+    def _show(self, activity: Activity) -> None:
+        self.tally.activity = activity

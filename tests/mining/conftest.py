@@ -1,8 +1,13 @@
+import os
+import textwrap
 import threading
 
 import pytest
 
+from equihash import device
 from equihash.mining import Miner, delivery, node, pool, retry, source_health, thermostat, worker
+
+from ..support import ROOT, card
 
 
 @pytest.fixture(autouse=True)
@@ -30,6 +35,66 @@ def serve():
     for server in servers:
         server.shutdown()
         server.server_close()
+
+
+@pytest.fixture
+def in_workers(tmp_path, monkeypatch):
+    """Has each device's process run some source first.
+
+    There, `flag(name)` is a file in the test's folder, and `real` holds the original of each
+    function that `patch` replaces.
+    """
+
+    def run_first(source):
+        (folder := tmp_path / "site").mkdir(exist_ok=True)
+        text = _PRELUDE.format(folder=str(tmp_path)) + textwrap.dedent(source)
+        program = f"import sys\nif 'launch.py' in str(sys.orig_argv):\n{textwrap.indent(text, ' ')}"
+        (folder / "sitecustomize.py").write_text(program)
+        monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, (folder, ROOT))))
+
+    return run_first
+
+
+_PRELUDE = """
+import os, pathlib, time
+from equihash import DeviceError, DeviceMemoryError
+from equihash._engine import cpu
+from equihash._engine.cpu import CpuRunner
+from equihash._worker import main
+from equihash.backend import Found
+flag, real = pathlib.Path({folder!r}).joinpath, {{}}
+def patch(owner):
+    def replace(function):
+        real[function.__name__] = getattr(owner, function.__name__)
+        setattr(owner, function.__name__, function)
+    return replace
+"""
+
+# Cards that the native solver stands in for. `before_opening` may raise, or take its time.
+_CARDS = """
+from equihash import device, solver
+def before_opening(card, params): pass
+@patch(solver)
+def open_backend(card, params, layout, memory):
+    before_opening(card, params)
+    return cpu.CpuBackend(card, params, 1, cap=memory)
+@patch(device)
+def survey(*_):
+    return device.Survey({cards!r})
+"""
+
+
+@pytest.fixture
+def cards(in_workers, monkeypatch):
+    """Gives the machine that many identical cards, and runs `source` in their processes."""
+
+    def install(count, source=""):
+        found = tuple(card(f"opencl:{n}", bus_id=f"0000:{n:02}:00.0") for n in range(count))
+        monkeypatch.setattr(device, "survey", lambda *_: device.Survey(found))
+        start = "from equihash.device import Device, Limits" + _CARDS.format(cards=found)
+        in_workers(start + textwrap.dedent(source))
+
+    return install
 
 
 @pytest.fixture

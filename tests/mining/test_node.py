@@ -71,7 +71,11 @@ def test_a_wrong_password_stops(serve, mine):
 
 
 def test_duplicate_after_our_own_retry_is_an_acceptance(serve, mine):
-    server = serve(faulty("submitblock", lambda self, block: self.server.take(block)))
+    def lose_the_answer(self, block):
+        self.server.new_template = lambda **_: None  # which would show that it was taken
+        self.server.take(block)
+
+    server = serve(faulty("submitblock", lose_the_answer))
     events = mine(node_at(server), accepted=1)
     assert server.verdicts == [None, "duplicate"]
     assert events.of("accepted", "hash") == server.chain[1:]

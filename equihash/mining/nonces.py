@@ -1,0 +1,31 @@
+"""Private. Hands out ranges of nonces, so that no device and no new process repeats one."""
+
+import secrets
+
+from ..header import NONCE_SIZE
+from .job import Job
+
+# Large enough that a device seldom waits for the next, and small enough that few are lost with a
+# process or at a pause.
+_LARGEST_RANGE = 1 << 20
+_RANGES_A_DEVICE = 64
+_JOBS_KEPT = 16
+
+
+class Nonces:
+    """Each job's count starts at random, which keeps two miners apart."""
+
+    def __init__(self, devices: int) -> None:
+        self._devices = devices
+        self._left: dict[bytes, range] = {}  # by the rest of the header, since a job may come again
+
+    def take(self, job: Job) -> range:
+        """Counts, to be taken modulo the size of the job's nonce. Empty once they have run out."""
+        space = 256 ** (NONCE_SIZE - len(job.nonce_start))
+        first = secrets.randbelow(space)
+        left = self._left.pop(job.fixed_bytes, range(first, first + space))
+        size = min(max(1, space // (_RANGES_A_DEVICE * self._devices)), _LARGEST_RANGE)
+        self._left[job.fixed_bytes] = left[size:]
+        if len(self._left) > _JOBS_KEPT:
+            del self._left[next(iter(self._left))]
+        return left[:size]
