@@ -48,6 +48,7 @@ class Branches:
             )
             work -= (1 << 256) // (target + 1) if int(stub.hash, 16) <= target else 0
         self.best = self._blocks[stubs[-1].hash]
+        self._lowest_fork = height  # since `undone_since` was last asked
 
     def height_of(self, block_hash: str) -> int | None:
         return block.height if (block := self._blocks.get(block_hash)) else None
@@ -57,8 +58,9 @@ class Branches:
         parent = self._blocks[header.previous_hash]
         past = [block.past for block in islice(self._back_from(parent), self._history)][::-1]
         is_best = parent is self.best
-        if not is_best and (fork := self.fork_height(parent.stub.hash)) < self.floor:
-            return [self.too_deep(fork)]
+        if (fork := self._fork_height(parent)) < self.floor:
+            where = "before the headers that are kept" if fork < 0 else f"after height {fork}"
+            return [f"depth: its branch leaves the chain {where}, and height {self.floor} is final"]
         chain = resumed(self.chain, parent.height, parent.stub.hash, past)
         if broken := chain.append(header):
             return broken
@@ -68,25 +70,31 @@ class Branches:
         )
         self._blocks[stub.hash] = block
         if is_best or work > self.best.work:  # a notary's block adds no work
-            self.best, self.floor = block, max(self.floor, block.height - depth)
+            self.best, self._lowest_fork = block, min(fork, self._lowest_fork)
+            self.limit_depth(depth)
         if len(self._blocks) > 2 * (depth + self._history) and is_best:
             oldest = self.floor - self._history
             self._blocks = {key: each for key, each in self._blocks.items() if each.height > oldest}
         return []
 
-    def fork_height(self, block_hash: str) -> int:
+    def limit_depth(self, depth: int) -> None:
+        self.floor = max(self.floor, self.best.height - depth)
+
+    def undone_since(self, earlier: Block) -> int:
+        """How many headers were replaced up to the one that was best when this was last asked."""
+        fork, lowest = self._fork_height(earlier), self._lowest_fork
+        self._lowest_fork = self.best.height
+        return max(0, earlier.height - (lowest if fork < 0 else fork))
+
+    def _fork_height(self, block: Block) -> int:
         """Of the last header that its branch shares with the best one, or -1 if none is kept."""
-        mine, best = self._blocks.get(block_hash), self._blocks.get(self.best.stub.hash)
+        mine, best = self._blocks.get(block.stub.hash), self._blocks.get(self.best.stub.hash)
         while mine and best and mine is not best:
             if mine.height > best.height:
                 mine = self._blocks.get(mine.parent or "")
             else:
                 best = self._blocks.get(best.parent or "")
         return mine.height if mine and best else -1
-
-    def too_deep(self, fork: int) -> str:
-        where = "before the headers that are kept" if fork < 0 else f"after height {fork}"
-        return f"depth: its branch leaves the chain {where}, and height {self.floor} is final"
 
     def kept(self) -> list[Stub]:
         """The best branch, as far back as a header that may yet come looks."""

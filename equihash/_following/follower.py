@@ -39,6 +39,7 @@ class Follower:
         self._why_not_begun: str | None = None  # though its start was found
         if state:
             _refuse_another_start(state, chain, checkpoint)
+            state.branches.limit_depth(depth)
         elif not checkpoint and chain not in genesis.HASHES:
             raise InputError(f"{chain} cannot be followed from its first block; give --checkpoint")
 
@@ -59,10 +60,11 @@ class Follower:
         own, branches = header.hash, self.state and self.state.branches
         # A source may hold a header twice, and both runs then stand or fall with it.
         same, run = self._runs.pop(own, None), self._runs.pop(header.previous_hash, None)
-        if not run:
+        if same and not (run and run.count >= same.count):
+            run = same
+        else:
             kept = self._adjustment.longest_history if self._adjustment else 1
-            run = same or _Run(place, header.previous_hash, deque(maxlen=kept))
-        if run is not same:
+            run = run or _Run(place, header.previous_hash, deque(maxlen=kept))
             run.stubs.append(Stub(own, header.time, header.bits))
             run.count += 1
 
@@ -77,6 +79,8 @@ class Follower:
             broken = branches.add(header, self._depth)
         elif is_start and not broken:
             self._begin(header, run)
+        elif is_start:
+            self._why_not_begun = "the record of the starting header contradicts it"
         if broken and record.doubt:
             raise InputError(record.doubt)
         if not self.state or self.state.branches.height_of(own) is None:
@@ -93,9 +97,9 @@ class Follower:
             if not run.has_failed:
                 after = f", and neither are the {run.count - 1:,} after it" * (run.count > 1)
                 fault = (
-                    f"previous hash: {run.parent} is no header that passed, so this one is not "
-                    f"taken{after}. Headers are missing, or their branch leaves the chain before "
-                    f"height {self.state.branches.floor}, which is final"
+                    "previous hash: its parent is not among the headers that are kept, so it is "
+                    f"not taken{after}. Headers are missing, or their branch leaves the chain "
+                    f"before height {self.state.branches.floor}, which is final"
                 )
                 yield run.place, fault
 

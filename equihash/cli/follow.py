@@ -81,11 +81,11 @@ def follow(
             node = NodeSource(url, (user, password, cookie), timeout, ca_file)
             nodes[url] = stack.enter_context(closing(node))
 
+        can_grow = bool(nodes) or any(map(os.path.exists, arguments))
         while True:
             for argument in arguments:
                 run.pull(nodes[argument]) if argument in nodes else run.read(argument)
             is_unreachable = not all(node.has_answered for node in nodes.values())
-            can_grow = bool(nodes) or any(map(os.path.exists, arguments))
             run.end_round()
             if not (watch and can_grow) or run.has_failed or is_unreachable:
                 return run.status
@@ -181,8 +181,7 @@ class _Run:
         if current and (best := current.branches.best) != (old := self._saved):
             state.save(self._path, current)
             self._saved = best
-            fork = current.branches.fork_height(old.stub.hash) if old else -1
-            self._show_tip(undone=old.height - fork if old and fork >= 0 else 0)
+            self._show_tip(undone=current.branches.undone_since(old) if old else 0)
 
     def _show_tip(self, undone: int = 0) -> None:
         assert self._follower.state

@@ -47,7 +47,9 @@ class NodeSource:
         branches = follower.state and follower.state.branches
         floor = branches.floor if branches else follower.start.height
         if tip < floor:
-            raise SourceError(f"{self.address}: it is at height {tip}, and has not reached {floor}")
+            raise SourceError(
+                f"{self.address}: it is at height {tip}, and height {floor} is final here"
+            )
         if not branches:
             if (found := self._hashes([floor])[0]) != follower.start.hash:
                 wanted = follower.start.hash
@@ -97,7 +99,7 @@ class NodeSource:
 
 
 def _count(answer: object) -> int | None:
-    return answer if type(answer) is int and answer >= 0 else None
+    return answer if type(answer) is int and 0 <= answer < 1 << 32 else None
 
 
 def _header(answer: object) -> Record | None:

@@ -180,6 +180,35 @@ def test_a_branch_may_replace_as_many_headers_as_the_depth(follow, fork, status)
     assert tip(follow(other, "--depth=99")) == (status, (MAIN if status else other)[-1].hash)
 
 
+def test_a_smaller_depth_holds_at_once(follow):
+    follow(MAIN, START)
+    assert tip(follow(branch(MAIN[24].hash, 30, "b"), "--depth=4")) == (1, MAIN[-1].hash)
+
+
+def test_replaced_headers_are_counted_though_they_are_no_longer_kept(follow):
+    follow(MAIN, START, "--depth=5")
+    assert follow(branch(MAIN[24].hash, 30, "b"), "--depth=5").lines[-1]["undone"] == 5
+    further = branch(branch(MAIN[24].hash, 30, "b")[-1].hash, 30)
+    assert follow(further, "--depth=5").lines[-1]["undone"] == 0
+
+
+def test_files_may_overlap_before_the_checkpoint(follow, cases):
+    headers = real(cases, "mainnet_3000000")
+    checkpoint = f"--checkpoint=3000027:{headers[27].hash}"
+    assert tip(follow(headers[:20], headers[10:], checkpoint, chain="zcash")) == (
+        0,
+        headers[-1].hash,
+    )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such modes")
+def test_the_state_keeps_its_permissions(follow):
+    follow(MAIN[:3], START)
+    Path("s").chmod(0o600)
+    follow(MAIN)
+    assert Path("s").stat().st_mode & 0o777 == 0o600
+
+
 def test_a_branch_that_fell_behind_cannot_come_back_from_too_deep(follow):
     other = branch(MAIN[2].hash, 30, "b")
     outcome = follow(MAIN[:7], other[:4], MAIN[7:9], other[4:], START, "--depth=5")
@@ -298,6 +327,8 @@ def test_a_node_of_another_chain_or_none_at_all(follow, node):
         2,
         3,
     )
+    node.on_call = lambda *_: 2**64
+    assert follow(node.url, START).status == 3
     node.is_down = True
     assert (follow(node.url, START, "--watch").status, Path("s").exists()) == (3, False)
 
@@ -328,6 +359,9 @@ def test_watching_a_file_outlasts_a_half_written_line(tmp_path):
     (dump := tmp_path / "dump").write_text(text[:-100])
     with watching(dump, START, "--state", tmp_path / "s") as watcher:
         watcher.until(MAIN[4].hash)
+        dump.unlink()
+        while "No such file" not in (line := watcher.process.stderr.readline()):
+            assert line
         dump.write_text(text)
         assert watcher.until(MAIN[5].hash)["height"] == 5
 
