@@ -136,9 +136,11 @@ class HeaderChain:
             return "its parent is the genesis block"
         if stated < self.count:
             return f"{self.count} headers come before it"
-        is_first_stated = self.height is None and self._past
-        if is_first_stated and era_at(self._chain, stated) not in self._heights(None, header.time):
-            return "the headers before it have times of another era"
+        if self.height is None and self._first_height is None:
+            # A private chain may have low heights at a late time, but none has it the other way.
+            era, eras = era_at(self._chain, stated), self._heights(None, header.time)
+            if era > max(eras) or (self._past and era not in eras):
+                return "the times are those of another era"
         return None
 
     def _version(self, header: Header, block_hash: str) -> list[str]:

@@ -196,6 +196,12 @@ def test_a_height_stated_midway_cannot_escape_the_difficulty(stated, fault):
     assert (fault in broken[0], rules(broken)[-1], followed.height) == (True, "difficulty", None)
 
 
+def test_a_first_height_cannot_be_later_than_its_time():
+    (header,) = made_up(mainnet.LATER[:1])
+    for stated, fault in ((FIRST_HEIGHT, []), (5_000_000, ["height"])):
+        assert rules(HeaderChain("zcash").link(header, stated)) == [*fault, "target"]
+
+
 def test_without_a_height_the_times_tell_the_era(run, cases):
     followed = HeaderChain("zcash")
     assert [followed.append(header) for header in run[:31]] == [[]] * 31
