@@ -177,8 +177,13 @@ def _against(verifier: Verifier, cases: list[Case], tally: _Tally) -> Status:
         raise InputError("the verifier skipped every case, so nothing was tested")
     for gap in gaps(cases, tested):
         note(gap)
-    for is_valid, word in ((False, "invalid"), (True, "valid")):
-        is_offered, is_tested = ({c.vector.valid for c in each} for each in (cases, tested))
-        if is_valid in is_offered - is_tested:
-            raise InputError(f"the verifier skipped every {word} case, so it was not tested")
+    for name in {str(case.params) for case in tested}:
+        offered, answered = (
+            {c.vector.valid for c in each if str(c.params) == name} for each in (cases, tested)
+        )
+        for is_valid in offered - answered:
+            word = "valid" if is_valid else "invalid"
+            raise InputError(
+                f"the verifier skipped every {word} case at {name}, so it was not tested"
+            )
     return status
