@@ -20,12 +20,17 @@ class Cursor:
     def __init__(self, chunks: Iterator[bytes], encoding: str) -> None:
         """An empty chunk is a pause: the writer may be waiting for an answer to its last line."""
         self.line = 1
-        self.record_line = 1  # a pause after this line ends the record that starts on it
+        self.record_line = 1
         self.is_done = False
         self._chunks = chunks
         decoder = codecs.getincrementaldecoder(encoding)("replace")
         self._decode = io.IncrementalNewlineDecoder(decoder, translate=True).decode
-        self._text, self._at, self._has_whole_line = "", 0, False
+        self._text, self._at, self._has_whole_line, self._is_paused = "", 0, False, False
+
+    def start_record(self) -> int:
+        """Gives the line. A pause right after that line will count as the record's end."""
+        self.record_line, self._is_paused = self.line, False
+        return self.line
 
     def peek(self) -> str:
         """The start of what is left of the line, with its newline. Empty at an end or a pause."""
@@ -64,12 +69,15 @@ class Cursor:
                 return "".join(parts)
 
     def _read(self) -> bool:
+        if self._is_paused:
+            return False
         for chunk in self._chunks:
             if text := self._decode(chunk):
                 self._text, self._at = self._text[self._at :] + text, 0
                 self._has_whole_line = text.endswith("\n")
                 return True
             if not chunk and self._has_whole_line and self.line <= self.record_line + 1:
+                self._is_paused = True
                 return False
         text, self.is_done = self._decode(b"", True), True
         self._text += text

@@ -156,7 +156,7 @@ def _with_own_solutions(content: Content) -> Record:
     record = Record.parse(content)
     if not record.solutions and not {"solutions", "fingerprints"} & record.fields.keys():
         raise InputError(
-            f"these {counted(len(record.data), 'byte')} hold no solution. A whole header has "
+            f"there is no solution in {counted(len(record.data), 'byte')}. A whole header has "
             f"{DATA_SIZE} bytes, a compact size and the solution; or give one with --solution"
         )
     return record

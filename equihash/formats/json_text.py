@@ -137,13 +137,7 @@ def _bracketed(cursor: Cursor, start: str) -> tuple[str, bool]:
 
 
 def _bare(word: str) -> object:
-    return (
-        None
-        if word in ("null", "None")
-        else int(word)
-        if re.fullmatch(r"[0-9]{1,80}", word)
-        else word
-    )
+    return int(word) if re.fullmatch(r"[0-9]{1,80}", word) else {"null": None}.get(word, word)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -131,6 +131,8 @@ def _in_object(value: dict[str, Any]) -> Found:
         if statements.strangers(held, list(filter(None, hashes))):
             found.append(InputError("the stated hash is that of none of the headers beside it"))
     found[:0] = (statements.held_to(each, *stated[block]) for block, each in by_block.items())
+    if {"hex", "max"} <= value.keys() and value.get("count", len(found)) != len(found):  # Electrum
+        found.append(InputError(f"the reply counts {value['count']!r:.20} headers"))
     if not found and any(inner is None and _name(name).is_meant for name, inner in value.items()):
         return [value]
     return [_with_fields(each, value, is_alone=len(found) == 1) for each in found]
@@ -148,15 +150,18 @@ def _sorted_fields(
     is_record = "input" in value or replies.has_fields(value)
     if "input" in value or (is_record and "" not in in_hex):
         forms[""].append(Record.parse(value))
-        stated[""] = [each for each in stated[""] if each[0] in ("hash", "height")]
+        checked = ("hash", "height", *["previousblockhash", "merkleroot"] * ("input" not in value))
+        stated[""] = [each for each in stated[""] if each[0] in checked]
     for name in sorted(names, key=lambda name: names[name].is_part):
         inner, (block, is_meant, is_part, field) = value[name], names[name]
         found += _within(name, "a field's name", is_meant=False) if len(name) > 64 else []
-        if (is_part and (forms or "indices" in value)) or (is_record and block not in ("", "s")):
+        is_header = block in ("", "s") or ("header" in name.lower() and "input" not in value)
+        is_other = is_record and not is_header
+        if is_other or (is_part and (forms or "indices" in value)):
             continue  # a block's or a vector's other fields
         if field and not may_be_header(inner) and not isinstance(inner, dict | list):
             stated[block] += [(field, inner)] if block else []
-        elif isinstance(inner, dict) and block in in_hex and replies.has_fields(inner):
+        elif isinstance(inner, dict) and block in in_hex and _only_describes(inner):
             stated[block] += _stated(inner)
         else:
             held = _within(inner, name, is_meant=is_meant)
@@ -165,6 +170,10 @@ def _sorted_fields(
                 forms[block].append(held.pop())  # type: ignore[arg-type]
             found += held
     return forms, stated, found
+
+
+def _only_describes(value: dict[str, Any]) -> bool:
+    return replies.has_fields(value) or not _within(value, _ITEM, is_meant=False)
 
 
 def _stated(value: dict[str, Any]) -> list[Statement]:

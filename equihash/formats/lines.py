@@ -44,6 +44,8 @@ class Lines:
             if words and self._doubt:
                 self._doubt, self._in_table = None, True
             return [Digits(number)]
+        if line == self._heading and self._in_table:  # two tables were joined
+            return []
         if footer := _FOOTER.fullmatch(line):
             return self._footer(number, int(footer[1]))
 
@@ -101,6 +103,8 @@ def decimal_bytes(words: list[str], *, goes_on: bool = False) -> bytes | None:
 def _named_row(heading: str, line: str) -> Found:
     """Reads the cells as an object's fields. Nothing if the heading does not fit the row."""
     names, cells = _cells(heading, heading), _cells(line, heading)
+    if len(cells) != len(names) > 1 and re.search(r"(?i)height.*[\t|;,]|[\t|;,].*height", heading):
+        raise InputError(f"the row has {len(cells)} cells, and its headings are {len(names)}")
     if not len(cells) == len(names) > 1 or len(set(filter(None, names))) < sum(map(bool, names)):
         return []
     fields = {}
@@ -131,7 +135,7 @@ def _row(words: list[str]) -> Found:
     else:
         is_two_forms = len(set(map(len, headers))) == 2
         items = [dict(zip(("raw", "hex"), headers, strict=True))] if is_two_forms else [*headers]
-        items += filter(statements.as_hash, words)
+        items += (word for word in words if re.fullmatch(r"(0x|\\+x)?[0-9a-fA-F]{63,65}", word))
     found = json_values.in_list(items, is_meant=False)
     return [content for each in found for content in each]
 

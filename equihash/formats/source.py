@@ -68,7 +68,7 @@ def read(
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         fault = f"the gzip data is cut short or damaged: {error}"
     except MemoryError:
-        entries, fault = iter(()), "there is too little memory to read on in it"
+        entries, fault = iter(()), "there is too little memory to read the rest"
     if fault:
         yield name, InputError(fault)
 
@@ -115,7 +115,7 @@ def _head(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     head = b""
     for chunk in chunks:
         head += chunk
-        if len(head) >= 32 or re.fullmatch(rb"[^\0-\x08]*\n", head):
+        if len(head) >= 32 or re.fullmatch(rb"[^\0-\x08]*\n" if chunk else rb".*\n", head):
             break
     return head[:4096], chain([head], chunks)
 
@@ -124,6 +124,8 @@ def _is_binary(head: bytes, encoding: str) -> bool:
     """A version such as 04 00 00 00 can pass for UTF-32, but not for printable text."""
     decoded = head.decode(encoding, "replace")
     if re.match(rf"[{BLANK}{QUOTES}]*(?:[\[{{][\s\"\[{{0-9]|[0-9a-fA-Fx]{{16}})", decoded):
+        return False
+    if re.search(rb"[0-9a-fA-F]{280}|\A.{0,30}\n\Z", head):  # after a first line of rubbish
         return False
     if re.fullmatch(rf"[{BLANK}{QUOTES} -~]*", decoded[:8]):  # as many binary formats start
         return len(_NOT_TEXT.findall(decoded)) > 4 + len(decoded) // 10

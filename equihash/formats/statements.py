@@ -23,7 +23,7 @@ _PARTS = {
 }
 NAMES = {"hash", "height", "solution", "solutions", *_PARTS}
 # An envelope may have these for its own use, so they count only among a header's other fields.
-AMBIGUOUS = {"version", "blockcommitments", "time", "bits", "nonce"}
+AMBIGUOUS = {"version", "blockcommitments", "time", "nonce"}
 _HASH = re.compile(r"(?:0[xX]|\\{1,2}x)?([0-9a-fA-F]{64})")
 
 
@@ -44,7 +44,7 @@ def _held_to(record: Record, name: str, value: object) -> Record:
         return record
     if name == "height":
         if (height := replies.height_of({name: value})) is None:
-            raise InputError(f"height must be a whole number, not {value!r:.40}")
+            raise InputError(f"height must be a whole number below 2**32, not {value!r:.40}")
         if record.height not in (None, height):
             raise InputError(f"the height is stated as {record.height} and as {height}")
         return replace(record, height=height)
@@ -67,14 +67,14 @@ def _held_to(record: Record, name: str, value: object) -> Record:
         record = record if record.solutions else replace(record, solutions=solutions)
         agrees = set(solutions) <= {*record.solutions, *map(with_size, record.solutions)}
     if not agrees:
-        raise InputError(f"the {name} that is stated beside the header is not the header's own")
+        raise InputError(f"the header's {name} is not the {value!r:.70} stated beside it")
     return record
 
 
 def merged(first: Record, second: Record) -> Record:
     """Two forms of one block as one record."""
     if first.data != second.data or not set(second.solutions) <= set(first.solutions):
-        raise InputError("the block does not start with the header beside it")
+        raise InputError("two forms of one block have different headers")
     return held_to(first, ("height", second.height), ("hash", second.stated_hash))
 
 

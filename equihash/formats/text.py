@@ -17,7 +17,7 @@ _AFTER_JSON = re.compile(rf"[,{BLANK}]*+")
 def tokens(cursor: Cursor, *, split: bool) -> Tokens:
     lines, unanswered = Lines(), None
     while True:
-        cursor.record_line = number = cursor.line
+        number = cursor.start_record()
         try:
             if not (start := cursor.peek()):
                 yield Digits(number)
@@ -31,9 +31,11 @@ def tokens(cursor: Cursor, *, split: bool) -> Tokens:
                 yield Digits(number)
                 yield from lines.finish()
                 cursor.take(before.end())
-                yield from json_text.tokens(cursor, split=split)
+                unanswered = number
+                for token in json_text.tokens(cursor, split=split):
+                    unanswered = None
+                    yield token
                 cursor.take(_AFTER_JSON.match(cursor.peek()).end())  # type: ignore[union-attr]
-                unanswered = None
             else:
                 found = lines.tokens(number, cursor.take_until("\n"))
                 cursor.take(1)

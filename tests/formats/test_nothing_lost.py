@@ -58,6 +58,7 @@ TEXTS = {name: form for name, form in FORMS.items() if isinstance(form([b""]), s
     "by hash": lambda parts: json.dumps({hash_of(part): part.hex() for part in parts}),
     "rows": objects(lambda texts: {"rows": list(enumerate(texts))}),
     "nested": objects(lambda texts: {"a": [{"b": {"c": text, "size": 1}} for text in texts]}),
+    "joined tables": lambda parts: "".join(rows("1,{1}\n", [p], "id,header\n") for p in parts),
     "a log": lambda parts: rows("2026-01-0{0} INFO got {1} from a peer\n", parts),
     "psql with a footer": lambda parts: FORMS["psql"](parts) + f"({len(parts)} rows)\n\n",
     "psql of one column": lambda parts: rows(" \\x{1}\n", parts, " encode\n------\n"),
@@ -175,6 +176,12 @@ def test_anything_else_in_a_list_of_headers_is_an_error(item, count, wrap):
         json.dumps({"header": HEX_A, "tip_hash": HEX_B[9:]}),
         json.dumps({"a": {"header": HEX_A}, "b": {"header": None}}),
         json.dumps({"headers": [HEX_A], "other": {"solution": HEX_B[9:]}}),
+        json.dumps(reply_of(A) | {"prev_header": HEX_B[9:]}),
+        json.dumps(reply_of(B) | {"prev_block_hash": C.hash}),
+        json.dumps({"count": 3, "hex": HEX_A + HEX_B, "max": 2016}),
+        json.dumps({"header": HEX_A, "bits": "1d00ffff"}),
+        f"height,header\n1,{HEX_A}\n2,x,{HEX_B}",
+        f"1,{A.hash[1:]},{HEX_A}",
         json.dumps({"1": HEX_A, "2": None}),
         json.dumps(reply_of(A) | {"headers": [HEX_B[9:]]}),
         f'{{"header": "{HEX_B}", "header": "{HEX_A}"}}',
@@ -222,6 +229,7 @@ BESIDE = [
         "header": without(reply_of(B), "nonce") | {"hash": stated},
         "raw": HEX_B,
     },
+    lambda stated: {"raw": HEX_B, "decoded": {"hash": stated}},
     lambda stated: {"tip_hash": stated, "tip_header": HEX_B},
     lambda stated: {"hash": stated, "input": B.data.hex(), "solution": B.solution.hex()},
     lambda stated: {stated: HEX_B},
@@ -276,9 +284,12 @@ def test_a_height_beside_a_header_is_its_height(value):
         (reply_of(B) | {"height": 7.5}, "whole number"),
         ({"height": 7, "block": reply_of(B) | {"height": 8}}, "as 8 and as 7"),
         ({"hash": B.hash[1:], "hex": HEX_B}, "64 hex digits"),
-        ({"header": HEX_A, "block": BLOCK_B}, "does not start with"),
-        ({"input": A.data.hex(), "solution": A.solution.hex(), "header": HEX_B}, "not start with"),
-        (f"1,{bytes(B.replace(solution=A.solution)).hex()},{BLOCK_B}", "does not start with"),
+        ({"header": HEX_A, "block": BLOCK_B}, "different headers"),
+        (
+            {"input": A.data.hex(), "solution": A.solution.hex(), "header": HEX_B},
+            "different headers",
+        ),
+        (f"1,{bytes(B.replace(solution=A.solution)).hex()},{BLOCK_B}", "different headers"),
         ({"header": HEX_B, "prev_hash": C.hash}, "previousblockhash"),
         ({"header": HEX_B, "solution": A.solution.hex()}, "solution"),
         *(
@@ -314,6 +325,19 @@ def test_parameters_hold_for_every_header_beside_them():
     records = read_records(json.dumps(value).encode())
     assert [record.params() for record in records] == [Params(48, 5, b"Personal")] * 2
     assert record_of({"n": 1, "headers": [HEX_A]}).params(SMALL) == SMALL
+
+
+def test_a_first_line_of_rubbish_hides_no_text():
+    for chunks in ([b"caf\xe9\n" + HEX_A.encode()], [b"\1\2\n", b"", HEX_A.encode()]):
+        (_, error), (_, header) = source.read(iter(chunks), "input")
+        assert (type(error), header) == (InputError, bytes(A))
+
+
+def test_one_pause_ends_an_unfinished_record():
+    for line in (b"{", b"[", b'{"a": "', b"[]", HEX_A[:200].encode()):
+        chunks = iter([line + b"\n", b"", HEX_A.encode()])
+        first, *_, last = source.read(chunks, "input")
+        assert (first[0], last) == ("input:1", ("input:2", bytes(A)))
 
 
 def test_a_folder_that_export_wrote_is_read(cli):

@@ -185,3 +185,8 @@ def test_public_replies_give_their_blocks(public, public_folder):
 def test_from_rpc_holds_the_stated_hash():
     with pytest.raises(InputError, match=r"stated block hash 1{64} differs"):
         Header.from_rpc(REPLIES[0] | {"hash": "1" * 64})
+
+
+def test_a_public_vectors_other_fields_are_no_records(public, public_folder):
+    records = list(read_records(public_folder / "other_chains.jsonl"))
+    assert [record.fields for record in records] == public("other_chains")
