@@ -12,7 +12,7 @@ from .devices import devices
 from .follow import follow
 from .genesis import genesis
 from .grind import grind
-from .mine import mine
+from .mine import GroupedHelp, mine
 from .options import with_groups
 from .output import fail_on_output, guarded, replace_closed_streams
 from .solve import solve
@@ -27,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (solve, verify, follow, vectors, devices, bench, tune, chains, genesis, mine, grind):
-    app.command()(guarded(with_groups(command)))
+    app.command(cls=GroupedHelp if command is mine else None)(guarded(with_groups(command)))
 
 
 def _show_version(wanted: bool) -> None:

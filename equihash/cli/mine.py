@@ -1,23 +1,39 @@
 """`equihash mine`."""
 
-import re
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
+from typer.core import TyperCommand
 
-from .._chains.rules import refuse_other_headers
 from ..errors import InputError
 from . import config as config_file
 from . import options
-from .output import Status, note
+from .output import Status
+
+_SECTIONS = {
+    "Pools and nodes": "user password cookie timeout ca_file allow_redirect",
+    "The chain": "chain params personalization height",
+    "Devices": "device threads memory max_temperature",
+    "Output": "as_json log_file metrics",
+    "When to stop": "shares blocks",
+}
+
+
+class GroupedHelp(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        records = {each.name: each.get_help_record(ctx) for each in self.get_params(ctx)}
+        sections = {"Arguments": "urls", **_SECTIONS}
+        for title, names in [*sections.items(), ("Other options", None)]:
+            with formatter.section(title):
+                formatter.write_dl(
+                    [records.pop(name) for name in (names or "").split() or [*records]]
+                )
 
 
 def mine(
+    context: Context,
     urls: Annotated[
         list[str],
         Argument(
@@ -32,7 +48,7 @@ def mine(
             metavar="FILE",
             is_eager=True,
             callback=config_file.load,
-            help="A TOML file of these options, and a list of urls.",
+            help="A TOML file of these options, and the urls.",
         ),
     ] = None,
     user: Annotated[str | None, Option(metavar="NAME", help="The worker, or the RPC user.")] = None,
@@ -59,7 +75,11 @@ def mine(
         bool, Option("--allow-redirect", help="Let a pool send the miner to another host.")
     ] = False,
     metrics: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics there.")
+        str | None,
+        Option(metavar="HOST:PORT", help="Serve Prometheus metrics there, and JSON at /status."),
+    ] = None,
+    log_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Append the log lines there too.")
     ] = None,
     max_temperature: Annotated[
         float | None,
@@ -81,68 +101,18 @@ def mine(
     """
     # Other commands need not wait for these to load.
     from ..mining import Miner
-    from ..mining.remote import split_urls
-    from .mining_sources import Access, is_node, sources
-    from .mining_view import viewing
+    from .mining_run import MiningRun
+    from .mining_sources import Access, is_node, sources, with_own_options
 
-    refuse_other_headers(puzzle.chain, "mine it")
-    urls = [url for text in urls for url in split_urls(text)]
-    if all(map(is_node, urls)) and (shares or allow_redirect):
+    listed = with_own_options(urls, config_file.tables_of(context, urls))
+    nodes = [is_node(url) for url, _ in listed]
+    if all(nodes) and (shares or allow_redirect):
         raise InputError("--shares and --allow-redirect are for a pool; a node takes --blocks")
-    if not any(map(is_node, urls)) and (blocks or cookie):
+    if not any(nodes) and (blocks or cookie):
         raise InputError("--blocks and --cookie are for a node; a pool takes --shares")
     if shares and blocks:
         raise InputError("give --shares or --blocks; either one counts all that is accepted")
-    made = sources(urls, puzzle, Access(user, password, cookie, timeout, ca_file, allow_redirect))
-    miner = Miner(made, max_temperature=max_temperature, **hardware.keywords())
-
-    with ExitStack() as stack:
-        if metrics is not None:
-            from ..mining.metrics import serving
-
-            host, port = _host_and_port(metrics)
-            try:
-                port = stack.enter_context(serving(miner.tallies, host, port, miner.progress))
-            except (OSError, UnicodeError) as error:
-                raise InputError(f"cannot serve metrics on {metrics}: {error}") from None
-            note(f"Serving metrics on {host}, port {port}.")
-        addresses = ", or else ".join(str(source.address) for source in made)
-        note(f"Mining to {addresses} on {', '.join(miner.tallies)}.")
-        show, rate_interval = stack.enter_context(viewing(miner, as_json))
-        stack.enter_context(_ending_on_signals())
-        miner.run(show, accepted=shares or blocks, rate_interval=rate_interval)
-    return Status.OK
-
-
-@contextmanager
-def _ending_on_signals() -> Iterator[None]:
-    """The first of these signals is a Ctrl-C. Later ones must not cut the handing over short."""
-
-    def interrupt(*_: object) -> None:
-        for number in earlier:
-            if number != signal.SIGINT:
-                signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
-    names = (
-        ("SIGINT", "SIGTERM", "SIGHUP")
-        if threading.current_thread() is threading.main_thread()
-        else ()
-    )
-    numbers = (getattr(signal, name) for name in names if hasattr(signal, name))
-    # One that is ignored stays so, as under nohup.
-    earlier = {n: handler for n in numbers if (handler := signal.getsignal(n)) != signal.SIG_IGN}
-    for number in earlier:
-        signal.signal(number, interrupt)
-    try:
-        yield
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
-
-
-def _host_and_port(text: str) -> tuple[str, int]:
-    match = re.fullmatch(r"\[?([^][]+?)\]?:([0-9]{1,5})", text)
-    if not match or int(match[2]) > 65535:
-        raise InputError("--metrics takes HOST:PORT, such as 127.0.0.1:9100")
-    return match[1], int(match[2])
+    made = sources(listed, puzzle, Access(user, password, cookie, timeout, ca_file, allow_redirect))
+    make_miner = partial(Miner, made, max_temperature=max_temperature, **hardware.keywords())
+    addresses = ", or else ".join(str(source.address) for source in made)
+    return MiningRun(as_json, log_file, metrics).run(make_miner, addresses, shares or blocks)

@@ -1,14 +1,16 @@
 """Turns `equihash mine`'s URLs and options into pools and nodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from .._chains.eras import known_name
+from .._chains.rules import refuse_other_headers
 from ..errors import InputError
 from ..mining import Node, Pool, node_rpc, pool
-from ..mining.remote import parse_url
+from ..mining.remote import parse_url, split_urls
 from ..mining.template import NOT_BITCOIN_GOLD, NOT_HORIZEN
+from .config import Table
 from .options import Puzzle
 
 
@@ -26,19 +28,37 @@ def is_node(url: str) -> bool:
     return parse_url(url, pool.SCHEMES + node_rpc.SCHEMES)[0].scheme in node_rpc.SCHEMES
 
 
-def sources(urls: Sequence[str], puzzle: Puzzle, access: Access) -> list[Pool | Node]:
+def with_own_options(texts: Sequence[str], tables: Sequence[Table]) -> list[tuple[str, Table]]:
+    """Each URL, with the options that the configuration gives for it alone."""
+    return [(url, own) for text, own in zip(texts, tables, strict=True) for url in split_urls(text)]
+
+
+def sources(
+    listed: Sequence[tuple[str, Table]], puzzle: Puzzle, access: Access
+) -> list[Pool | Node]:
     made: list[Pool | Node] = []
-    for url in urls:
-        user, password, own = access.user, access.password, access
-        if len(urls) > 1:
-            # A URL's own login comes first, and a node's password never goes to a pool.
-            _, own_user, own_password = parse_url(url, pool.SCHEMES + node_rpc.SCHEMES)
-            if is_node(url) != is_node(urls[0]):
-                user = password = None
-            user, password = own_user or user, password if own_password is None else own_password
-            own = replace(access, cookie=None) if own_password else access
-        made.append((_node if is_node(url) else _pool)(url, user, password, puzzle, own))
+    for url, own in listed:
+        _, user, password = parse_url(url, pool.SCHEMES + node_rpc.SCHEMES)
+        if len(listed) == 1:  # the options outrank the login in a lone URL
+            user, password = access.user or user, _first(access.password, password)
+        user, password = own.get("user", user), own.get("password", password)
+        cookie = own.get("cookie", None if password and len(listed) > 1 else access.cookie)
+        # The options' password is not for another kind of source, nor for another user.
+        if is_node(url) == is_node(listed[0][0]):
+            is_same_user = not (user and access.user) or user == access.user
+            user = user or access.user
+            password = _first(password, access.password) if is_same_user else password
+        named = {field.name: own[field.name] for field in fields(Puzzle) if field.name in own}
+        own_puzzle = Puzzle(**named) if named else puzzle
+        refuse_other_headers(own_puzzle.chain, "mine it")
+        make = _node if is_node(url) else _pool
+        made.append(make(url, user, password, own_puzzle, replace(access, cookie=cookie)))
     return made
+
+
+def _first(password: str | None, other: str | None) -> str | None:
+    """An empty password is one too."""
+    return other if password is None else password
 
 
 def _without_auto(puzzle: Puzzle) -> Puzzle:

@@ -1,11 +1,8 @@
 """Shows a miner's events: as a live table on a terminal, and elsewhere as lines."""
 
 import sys
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import timedelta
-from typing import Any
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -13,7 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from ..mining import Event, Miner, Progress, Tally
-from .output import printable, say, say_json
+from .mining_log import describe, log_lines, share_figures, uptime
+from .output import printable, say_json
 
 _TABLE_SECONDS = 2.0
 _LOG_SECONDS = 10.0
@@ -29,13 +27,20 @@ def viewing(miner: Miner, as_json: bool) -> Iterator[tuple[Callable[[Event], Non
 
     def show(event: Event) -> None:
         if event.kind in ("job", "message"):
-            lines[event.kind] = _describe(event)
+            lines[event.kind] = describe(event)
         elif event.kind in ("source", "warning", "error", "rejected"):
             _write_line(event)  # above the table
 
     def screen() -> Group:
-        texts = [*lines.values(), _state(miner.progress)]
-        return Group(_table(dict(miner.tallies)), *(Text(printable(text)) for text in texts))
+        tallies = dict(miner.tallies)
+        details = [f"{device} is {each.detail}" for device, each in tallies.items() if each.detail]
+        texts = [
+            *lines.values(),
+            *details,
+            _progress(miner.progress),
+            share_figures(miner.progress),
+        ]
+        return Group(_table(tallies), *(Text(printable(text)) for text in texts if text))
 
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     with Live(console=console, get_renderable=screen):
@@ -43,69 +48,42 @@ def viewing(miner: Miner, as_json: bool) -> Iterator[tuple[Callable[[Event], Non
 
 
 def _table(tallies: Mapping[str, Tally]) -> Table:
-    cards = {
-        "bus": [(tally.bus_id or "").removeprefix("0000:") for tally in tallies.values()],
-        "C": [_number(tally.temperature) for tally in tallies.values()],
-        "W": [_number(tally.power) for tally in tallies.values()],
-        "fan": [_number(tally.fan, "%") for tally in tallies.values()],
+    def column(field: str, form: str, *, adds_up: bool = True) -> list[str]:
+        values = [getattr(tally, field) for tally in tallies.values()]
+        known = [value for value in values if value is not None]
+        values.append(sum(known) if known and adds_up else None)
+        return ["" if value is None else form.format(value) for value in values]
+
+    columns = {
+        "device": [*tallies, "total"],
+        "name": [*(printable(tally.name) for tally in tallies.values()), ""],
+        "state": column("state", "{}", adds_up=False),
+        "bus": [bus.removeprefix("0000:") for bus in column("bus_id", "{}", adds_up=False)],
+        "C": column("temperature", "{:.0f}", adds_up=False),
+        "W": column("power", "{:.0f}"),
+        "fan": column("fan", "{:.0f}%", adds_up=False),
+        "drops": column("dropped", "{:,}"),
+        "Sol/s": column("sol_per_s", "{:,.1f}"),
+        **{outcome: column(outcome, "{:,}") for outcome in ("accepted", "rejected", "stale")},
     }
-    cards = {title: cells for title, cells in cards.items() if any(cells)}
+    columns = {title: cells for title, cells in columns.items() if any(cells)}
     table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0))
-    for title in ("device", "name", *cards, "drops", "Sol/s", "accepted", "rejected", "stale"):
+    for title in columns:
         table.add_column(title, no_wrap=title != "name")  # a narrow screen wraps only the name
-    for row, (device, tally) in enumerate(tallies.items()):
-        rate = "failed" if tally.failed else "paused" if tally.paused else f"{tally.sol_per_s:,.1f}"
-        counts = (f"{count:,}" for count in (tally.accepted, tally.rejected, tally.stale))
-        readings = (cells[row] for cells in cards.values())
-        table.add_row(device, printable(tally.name), *readings, f"{tally.dropped:,}", rate, *counts)
+    for row in zip(*columns.values(), strict=True):
+        table.add_row(*row)
     return table
 
 
-def _number(value: float | None, unit: str = "") -> str:
-    return "" if value is None else f"{value:.0f}{unit}"
-
-
-def _state(progress: Progress) -> str:
+def _progress(progress: Progress) -> str:
     source = f", mining to {progress.source}" if progress.source else ""
     difficulty = f", difficulty {progress.difficulty:.4g}" if progress.difficulty else ""
-    return f"up {timedelta(seconds=round(progress.uptime))}{source}{difficulty}"
-
-
-def _readings(fields: Mapping[str, Any]) -> str:
-    units = {"temperature": " C", "power": " W", "fan": "% fan"}
-    return "".join(
-        f", {_number(fields[name], unit)}"
-        for name, unit in units.items()
-        if fields[name] is not None
-    )
+    return f"up {uptime(progress)}{source}{difficulty}"
 
 
 def _write_json(event: Event) -> None:
     say_json({"time": event.time, "event": event.kind, **event.fields})
-    sys.stdout.flush()
 
 
 def _write_line(event: Event) -> None:
-    say(f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(event.time))} {_describe(event)}")
-    if block := event.fields.get("block"):
-        say(block)
-    sys.stdout.flush()
-
-
-def _describe(event: Event) -> str:
-    fields = event.fields
-    height = "" if fields.get("height") is None else f" at height {fields['height']}"
-    match event.kind:
-        case "job":
-            params = f"({fields['n']},{fields['k']})"
-            return f"job {fields['job']}{height}, {params}, target {fields['target'][:16]}..."
-        case "rate":
-            return f"rate {fields['device']} {fields['sol_per_s']:,.1f} Sol/s{_readings(fields)}"
-        case "source":
-            return f"mining to {fields['source']}"
-        case "message":
-            return str(fields["message"])
-        case "warning" | "error":
-            return f"{event.kind}: {fields['message']}"
-    reason = f": {fields['message']}" if fields["message"] else ""
-    return f"{event.kind} {fields['hash']}{height}, job {fields['job']}, {fields['device']}{reason}"
+    print(log_lines(event))

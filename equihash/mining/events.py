@@ -4,6 +4,8 @@ import time as clock
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ..params import Params
+
 Outcome = Literal["accepted", "rejected", "stale"]
 Activity = Literal["starting", "mining", "idle"]
 Kind = Literal["job", "rate", "source", "message", "warning", "error", Outcome]
@@ -52,6 +54,7 @@ class Progress:
     accepted_work: float = 0.0  # the solutions that the accepted shares take, on average
     latency: float | None = None  # seconds until a share is answered; the mean of the latest 20
     best_share: float | None = None  # the highest difficulty of an accepted share's hash
+    params: Params | None = None  # of the latest job
 
     @property
     def accepted_sol_per_s(self) -> float:

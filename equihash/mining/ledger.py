@@ -32,6 +32,7 @@ class Ledger:
 
     def note_job(self, source: str, job: Job) -> None:
         self.progress.difficulty = difficulty = _DIFFICULTY_ONE / (job.target + 1)
+        self.progress.params = job.params
         fields = {"job": job.id, "height": job.height, "target": f"{job.target:064x}"}
         fields |= {"n": job.params.n, "k": job.params.k}
         self.emit("job", **fields, source=source, difficulty=difficulty)

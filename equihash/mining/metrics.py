@@ -1,9 +1,8 @@
-"""Private. A miner's tallies, served to Prometheus."""
+"""Private. A miner's tallies, as Prometheus metrics."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 
-from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client import CollectorRegistry
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -72,17 +71,7 @@ def _of_devices(tallies: Mapping[str, Tally]) -> Iterator[Metric]:
     yield from (working, cards, shares)
 
 
-@contextmanager
-def serving(
-    tallies: Mapping[str, Tally], host: str, port: int, progress: Progress | None = None
-) -> Iterator[int]:
-    """Gives the port, which the system chooses if it is 0."""
+def registry_of(tallies: Mapping[str, Tally], progress: Progress) -> CollectorRegistry:
     registry = CollectorRegistry()
     registry.register(_Tallies(tallies, progress))
-    server, thread = start_http_server(port, host, registry)
-    try:
-        yield server.server_port
-    finally:
-        server.shutdown()
-        server.server_close()
-        thread.join()
+    return registry

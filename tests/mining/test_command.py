@@ -8,6 +8,7 @@ import sys
 import httpx
 import pytest
 
+from equihash import Params
 from equihash._machine.storage import state_folder
 
 from ..support import COMMAND
@@ -53,7 +54,8 @@ def test_a_servers_text_is_shown_as_text(cli, serve):
         ((), "needs a user"),
         (("--user", "me", "--blocks", 1), "a pool takes --shares"),
         (("--user", "me", "--metrics", "9100"), "HOST:PORT"),
-        (("--user", "me", "--metrics", "127.0.0.1:{port}"), "cannot serve metrics"),
+        (("--user", "me", "--metrics", "a..b:{port}"), "cannot serve metrics"),
+        (("--user", "me", "--log-file", "no/folder"), "cannot write a log"),
     ],
 )
 def test_bad_usage(cli, serve, options, message):
@@ -86,8 +88,10 @@ blocks = 9\r
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("url = 'a:1'", "unknown key 'url'; choose from urls,"),
-        ("urls = 'a:1'", "urls must be a list of strings"),
+        ("pool = 'a:1'", "unknown key 'pool'; choose from urls,"),
+        ("urls = [1]", "a string, or a table with a url"),
+        ("urls = [{url = 'a:1', threads = 1}]", "unknown key 'threads'"),
+        ("urls = [{url = 'a:1', password = 123456}]", "password must be a string"),
         ("password = 123456", "password must be a string"),
         ("threads = 1.5", "threads must be a whole number"),
         ("json = 'no'", "json must be true or false"),
@@ -98,6 +102,55 @@ blocks = 9\r
 def test_a_bad_configuration_is_refused(cli, text, message):
     outcome = cli("mine", "--config=rig", rig=text)
     assert (outcome.status, message in outcome.err, "123456" in outcome.err) == (2, True, False)
+
+
+def test_a_configuration_may_give_one_url_and_a_list_of_devices(cli, serve, cards):
+    cards(2)
+    text = f"url = '{serve(PoolServer()).url}'\nuser = 'me'\ndevice = [1, 'cpu']\nparams = '48,5'"
+    outcome = cli("mine", "--config=rig", "--shares=1", rig=text)
+    assert (outcome.status, "on opencl:1, cpu." in outcome.err) == (0, True)
+
+
+def test_each_pool_may_have_its_own_chain_and_login(cli, serve):
+    first, second = serve(PoolServer()), serve(PoolServer(params=Params(48, 5, b"ZERO_PoW")))
+    first.is_down = True
+    text = f"""
+user = "me"
+password = "secret"
+params = "96,5"
+urls = ["{first.url}", {{ url = "{second.url}", user = "you", chain = "zero-regtest" }}]
+"""
+    assert cli("mine", "--config=rig", "--shares=2", "--device=cpu", rig=text).status == 0
+    assert (second.requests[1]["params"], second.invalid) == (["you", "x"], [])
+
+
+@pytest.mark.parametrize(
+    ("login", "options", "sent"),
+    [
+        ("", ["--user=me"], ["me", "secret"]),
+        ("you@", ["--user=me"], ["you", "x"]),
+        ("you@", [], ["you", "secret"]),
+        ("you:@", [], ["you", ""]),
+    ],
+)
+def test_a_password_goes_only_to_its_own_user(cli, serve, login, options, sent):
+    first, second = serve(PoolServer()), serve(PoolServer())
+    first.is_down = True
+    urls = f"me@127.0.0.1:{first.port}", f"{login}127.0.0.1:{second.port}"
+    assert cli(*MINE, *urls, *options, "--password=secret", "--shares=1").status == 0
+    assert second.requests[1]["params"] == sent
+
+
+def test_the_help_is_grouped(cli):
+    sections = re.findall(r"^(\S.*):\n  (\S+)", cli("mine", "--help").out, re.MULTILINE)
+    assert sections[1:] == [
+        ("Pools and nodes", "--user"),
+        ("The chain", "--chain"),
+        ("Devices", "--device"),
+        ("Output", "--json"),
+        ("When to stop", "--shares"),
+        ("Other options", "--config"),
+    ]
 
 
 def test_a_nodes_password_never_goes_to_a_pool(cli, serve):
@@ -142,4 +195,5 @@ if sys.platform != "win32":
         os.close(ours)
         os.close(theirs)
         assert re.search(r"Sol/s +accepted +rejected +stale", screen)
-        assert re.search(r"cpu .* 7 +0 +0 *\r\njob 1-0, \(48,5\)", screen)
+        assert re.search(r"cpu .* mining .* 7 +0 +0 *\r\ntotal .* 7 +0 +0 *\r\njob 1-0", screen)
+        assert re.search(r"Sol/s by accepted shares, latency \d+ ms, best share", screen)

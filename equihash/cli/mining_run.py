@@ -1,0 +1,92 @@
+"""Runs a miner with its screen, its log and its server, none of which can hold it up."""
+
+import os
+import re
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from ..errors import EquihashError, InputError
+from ..mining import Event, Miner
+from .background_output import BackgroundWriter, appending_to, standard_streams
+from .mining_log import log_lines, stamped, summary
+from .mining_view import viewing
+from .output import Status, note, report_error
+from .signals import ending_on_signals
+
+
+class MiningRun:
+    def __init__(self, as_json: bool, log_file: Path | None, metrics: str | None) -> None:
+        self._as_json, self._log_file = as_json, log_file
+        self._metrics = None if metrics is None else _host_and_port(metrics)
+        self._log: BackgroundWriter | None = None
+        self._reader_has_gone = threading.Event()
+        if log_file and not _is_writable(log_file):
+            raise InputError(f"cannot write a log at {log_file}")
+
+    def run(self, make_miner: Callable[[], Miner], addresses: str, wanted: int | None) -> Status:
+        with ExitStack() as stack:
+            stack.enter_context(ending_on_signals())
+            if self._log_file:
+                self._log = appending_to(self._log_file, self._on_log_fault)
+                stack.enter_context(closing(self._log))
+            output = stack.enter_context(standard_streams(self._on_output_fault))
+            try:
+                miner = make_miner()
+                self._serve_metrics(stack, miner)
+                self._say(f"Mining to {addresses} on {', '.join(miner.tallies)}.")
+                try:
+                    self._mine(miner, wanted)
+                finally:
+                    output.drain()  # so that a terminal has the summary below the table
+                    self._say(summary(miner))
+            except EquihashError as error:  # here, since standard error may be blocked too
+                self._write_log(stamped(f"error: {error}"))
+                return report_error(error)
+        return Status.CLOSED_PIPE if self._reader_has_gone.is_set() else Status.OK
+
+    def _mine(self, miner: Miner, wanted: int | None) -> None:
+        def on_event(event: Event) -> None:
+            self._write_log(log_lines(event))
+            show(event)
+
+        with viewing(miner, self._as_json) as (show, interval):
+            miner.run(on_event, accepted=wanted, stop=self._reader_has_gone, rate_interval=interval)
+
+    def _serve_metrics(self, stack: ExitStack, miner: Miner) -> None:
+        if self._metrics:
+            from ..mining.status_server import serving
+
+            stack.enter_context(serving(miner.tallies, miner.progress, *self._metrics, self._say))
+
+    def _say(self, text: str) -> None:
+        self._write_log(stamped(text))
+        note(text)
+
+    def _write_log(self, line: str) -> None:
+        if self._log:
+            self._log.write(f"{line}\n")
+
+    def _on_output_fault(self, error: OSError) -> None:
+        # As in `equihash mine | head`: nobody would ever hear of this miner again.
+        if isinstance(error, BrokenPipeError) and not self._log_file:
+            self._reader_has_gone.set()
+        else:
+            self._say(f"warning: the output is being lost: {error.strerror}. Mining goes on.")
+
+    def _on_log_fault(self, error: OSError) -> None:
+        note(f"warning: cannot write {self._log_file}: {error.strerror}. Mining goes on.")
+
+
+def _is_writable(path: Path) -> bool:
+    if path.exists():
+        return not path.is_dir() and os.access(path, os.W_OK)
+    return path.parent.is_dir() and os.access(path.parent, os.W_OK)
+
+
+def _host_and_port(text: str) -> tuple[str, int]:
+    match = re.fullmatch(r"\[?([^][]+?)\]?:([0-9]{1,5})", text)
+    if not match or int(match[2]) > 65535:
+        raise InputError("--metrics takes HOST:PORT, such as 127.0.0.1:9100")
+    return match[1], int(match[2])
