@@ -47,19 +47,12 @@ def follow(
         int, Option(min=0, metavar="N", help="The most headers that another branch may replace.")
     ] = DEFAULT_DEPTH,
     user: Annotated[str | None, Option(metavar="NAME", help="The node's RPC user.")] = None,
-    password: Annotated[
-        str | None, Option(metavar="TEXT", envvar="EQUIHASH_PASSWORD", help="Its password.")
-    ] = None,
-    cookie: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="A node's cookie.  [default: Zebra's, on this machine]"),
-    ] = None,
+    password: options.PasswordOption = None,
+    cookie: options.CookieOption = None,
     timeout: Annotated[
         float, Option(min=0.1, metavar="SECONDS", help="How long a node may be silent.")
     ] = 30,
-    ca_file: Annotated[
-        Path | None, Option(metavar="FILE", help="Trust these certificates, not the system's.")
-    ] = None,
+    ca_file: options.CaFileOption = None,
     as_json: options.JsonOption = False,
 ) -> Status:
     """Follow a chain from its genesis block or a checkpoint, and check every later header.

@@ -52,13 +52,8 @@ def mine(
         ),
     ] = None,
     user: Annotated[str | None, Option(metavar="NAME", help="The worker, or the RPC user.")] = None,
-    password: Annotated[
-        str | None, Option(metavar="TEXT", envvar="EQUIHASH_PASSWORD", help="Its password.")
-    ] = None,
-    cookie: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="A node's cookie.  [default: Zebra's, on this machine]"),
-    ] = None,
+    password: options.PasswordOption = None,
+    cookie: options.CookieOption = None,
     shares: Annotated[
         int | None, Option(min=1, metavar="N", help="Stop once a pool has accepted N.")
     ] = None,
@@ -68,9 +63,7 @@ def mine(
     timeout: Annotated[
         float, Option(min=0.1, metavar="SECONDS", help="How long a source may be silent.")
     ] = 180,
-    ca_file: Annotated[
-        Path | None, Option(metavar="FILE", help="Trust these certificates, not the system's.")
-    ] = None,
+    ca_file: options.CaFileOption = None,
     allow_redirect: Annotated[
         bool, Option("--allow-redirect", help="Let a pool send the miner to another host.")
     ] = False,

@@ -5,6 +5,7 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from typer import Option
@@ -30,7 +31,7 @@ DeviceOption = Annotated[
     Option(
         "--device",
         metavar="D",
-        help=f"auto, cpu, {_DEVICES}, all, or ids from `equihash devices` joined by commas.",
+        help=f"auto, cpu, {_DEVICES}, all, GPUs such as 0,1, or ids from `equihash devices`.",
     ),
 ]
 OneGpuOption = Annotated[
@@ -39,6 +40,16 @@ OneGpuOption = Annotated[
 MemoryOption = Annotated[
     str | None,
     Option("--memory", metavar="SIZE", help="The most memory on each device, such as 2000MiB."),
+]
+PasswordOption = Annotated[
+    str | None, Option(metavar="TEXT", envvar="EQUIHASH_PASSWORD", help="Its password.")
+]
+CookieOption = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A node's cookie.  [default: Zebra's, on this machine]"),
+]
+CaFileOption = Annotated[
+    Path | None, Option(metavar="FILE", help="Trust these certificates, not the system's.")
 ]
 JsonOption = Annotated[bool, Option("--json", help="Write JSON Lines.")]
 
