@@ -265,6 +265,25 @@ def test_the_testnets_other_changes_follow_the_times(time, gap, broken):
     assert rules(link_all(followed, [late])) == broken
 
 
+def test_near_a_change_of_era_no_header_fails_by_one_eras_rule_alone():
+    followed = HeaderChain("zcash")
+    assert link_all(followed, steady("zcash", 3_600_000, NU7, 60)) == []
+    assert followed.checked["difficulty"] == 0
+    followed, headers = (
+        HeaderChain("zcash-testnet"),
+        steady("zcash-testnet", 640_000, 1_571_600_000, 28),
+    )
+    late = Header(4, headers[-1].hash, time=headers[-1].time + 9999, bits=0x2007FFFF, solution=b"")
+    assert link_all(followed, [*headers, late]) == []
+
+
+def test_a_known_genesis_block_may_have_an_old_version(monkeypatch):
+    """As Komodo's has."""
+    header = Header(1, solution=b"")
+    monkeypatch.setitem(genesis.HASHES, "komodo", header.hash)
+    assert "version" not in rules(HeaderChain("komodo").link(header))
+
+
 def test_next_bits_need_the_rule_and_the_history():
     for height in (FIRST_HEIGHT, None):
         followed, expected = HeaderChain("zcash", height), []

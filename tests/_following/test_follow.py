@@ -11,11 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from equihash import Header
+from equihash import Header, Solver
 from equihash._chains.difficulty import MAINNET
 from equihash._following import state
+from equihash._following.branches import Branches, Stub
 
-from ..support import COMMAND, reply_of
+from ..support import COMMAND, header_of, reply_of
 from .support import WORK, NodeServer, branch, lines, watching
 
 MAIN = branch("0" * 64, 30)
@@ -92,6 +93,33 @@ def test_a_forgery_after_a_checkpoint_is_not_taken(follow, cases):
     assert tip(outcome) == (1, run[30].hash)
     assert outcome.lines[0]["failures"] == ["difficulty: bits are 1f07ffff, and should be 1c01aa19"]
     assert tip(follow(run, chain="zcash")) == (0, run[31].hash)
+
+
+def test_the_history_outlasts_the_depth(follow, cases):
+    headers = real(cases, "mainnet_3000000")
+    checkpoint = f"--checkpoint=3000027:{headers[27].hash}"
+    assert follow(headers, checkpoint, "--depth=0", chain="zcash").status == 0
+    assert len(json.loads(Path("s").read_text())["headers"]) == 113
+
+
+def test_old_headers_are_forgotten_but_not_those_that_the_rules_need():
+    first = Stub(MAIN[0].hash, MAIN[0].time, MAIN[0].bits)
+    branches = Branches("zcash-regtest", [first], 0, 0, 0)
+    for header in MAIN[1:]:
+        assert (branches.add(header, depth=2), len(branches.kept())) == (
+            [],
+            min(3, MAIN.index(header) + 1),
+        )
+    assert branches.height_of(MAIN[20].hash) is None
+
+
+def test_a_notarys_block_moves_the_tip_and_adds_no_work(follow, public):
+    (record,) = (each for each in public("zcash_blocks") if each["id"] == "zcash-mainnet-1")
+    parent = header_of(record)
+    with Solver(device="cpu") as solver:
+        notary = solver.search(Header(4, parent.hash, bits=0x1D00FFFF), target=2**256 - 1)
+    last = follow([parent, notary], f"--checkpoint=9:{parent.hash}", chain="komodo").lines[-1]
+    assert (last["height"], last["work"], last["unchecked"][0]) == (10, 0, "target")
 
 
 def test_an_exempt_genesis_starts_its_chain(follow, cases):

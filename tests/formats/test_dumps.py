@@ -200,6 +200,10 @@ def test_a_message_holds_as_many_headers_as_it_announces(cli, count):
     assert cli(*VERIFY, message(chain(3), count).hex()).status == 2
 
 
+def test_each_header_of_a_message_is_followed_by_a_zero(cli):
+    assert cli(*VERIFY, message(chain(3)).hex()[:-2] + "01").status == 2
+
+
 def test_a_line_of_zeros_is_an_error_but_zeros_before_a_header_are_padding():
     first, second = chain(2)
     found = read(f"{bytes(first).hex()}\n{'00' * 177}\n{'00' * 177}{bytes(second).hex()}\n")

@@ -290,6 +290,7 @@ def test_a_height_beside_a_header_is_its_height(value):
             "different headers",
         ),
         (f"1,{bytes(B.replace(solution=A.solution)).hex()},{BLOCK_B}", "different headers"),
+        ({"header": bytes(B.replace(time=1)).hex(), "block": BLOCK_B}, "different headers"),
         ({"header": HEX_B, "prev_hash": C.hash}, "previousblockhash"),
         ({"header": HEX_B, "solution": A.solution.hex()}, "solution"),
         *(
