@@ -16,16 +16,17 @@ import psutil
 
 from equihash import Params
 from equihash.mining import Miner, Pool
+from equihash.params import ZCASH
 
 from ..support import COMMAND, json_lines, run
 from .pool import Connection, PoolServer
 
 
 @contextmanager
-def mining(connection, share_in):
-    server, events = PoolServer(connection, Params(), 2**256 // share_in), []
+def mining(connection, share_in, params=ZCASH):
+    server, events = PoolServer(connection, params, 2**256 // share_in), []
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    command = [*COMMAND, "mine", server.url, "--user", "soak", "--json"]
+    command = [*COMMAND, "mine", server.url, "--user", "soak", f"--params={params}", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         reader = threading.Thread(target=lambda: events.extend(map(json.loads, process.stdout)))
         reader.start()
@@ -40,14 +41,14 @@ def mining(connection, share_in):
     print(f"{len(server.accepted):,} accepted, {stale} stale, {len(server.invalid)} invalid")
 
 
-def rate(seconds):
-    (bench,) = json_lines(run(*COMMAND, "bench", "--json").stdout)
-    with mining(Connection, share_in=1024) as (server, events, process):
+def rate(seconds, params, share_in):
+    (bench,) = json_lines(run(*COMMAND, "bench", f"--params={params}", "--json").stdout)
+    with mining(Connection, share_in, params) as (server, events, process):
         memory = []
         for _ in range(seconds):
             time.sleep(1)
             server.connections[0].new_job()
-            memory.append(process.memory_info().rss / 2**20)
+            memory.append(sum(p.memory_info().rss for p in (process, *process.children())) / 2**20)
     first, *_, last = (event for event in events if event["event"] == "rate")
     nonces, solutions, elapsed = (last[key] - first[key] for key in ("nonces", "solutions", "time"))
     # Nonces, since the solutions of two samples differ by luck.
@@ -109,7 +110,24 @@ def takeover(jobs=20):
     )
 
 
+def restart():
+    """From killing the device's process to the next accepted share."""
+    with mining(Connection, share_in=64) as (server, _, process):
+        (worker,) = process.children()
+        worker.kill()
+        killed = time.perf_counter()
+        time.sleep(0.5)  # for the shares that were on their way
+        before = len(server.accepted)
+        while len(server.accepted) == before and time.perf_counter() < killed + 60:
+            time.sleep(0.01)
+        print(
+            f"mining again: {len(server.accepted) > before}, {time.perf_counter() - killed:.1f} s"
+        )
+
+
 if __name__ == "__main__":
-    rate(int(sys.argv[1]) if sys.argv[1:] else 300)
+    for params, share_in in ((ZCASH, 1024), (Params(192, 7), 64)):
+        rate(int(sys.argv[1]) if sys.argv[1:] else 300, params, share_in)
+    restart()
     takeover()
     fallback()

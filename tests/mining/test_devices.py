@@ -380,3 +380,21 @@ def test_metrics_have_the_readings_and_the_miners_state():
         True,
         False,
     )
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the processes' own memory")
+def test_twelve_cards_take_at_most_60_mib_each(serve, mine, cards):
+    """With pyopencl loaded, which counts, and no driver, which does not."""
+
+    def all_mine(event):
+        if event.kind == "rate" and event.fields["nonces"]:
+            mining.add(event.fields["device"])
+        if len(mining) == 12 and not sizes:
+            sizes.extend(each.memory_info().rss for each in workers())
+        return sizes
+
+    mining, sizes = set(), []
+    cards(12, "import equihash.gpu.opencl")
+    mine(pool_at(serve(PoolServer(target=0))), until=all_mine, device="all", rate_interval=0.5)
+    assert (len(sizes), max(sizes) < 60 << 20) == (12, True)

@@ -1,29 +1,44 @@
-"""Two pools and a node that fail at random, in every way that the other tests know one by one."""
+"""Two pools, a node and two cards that fail at random, in all the ways of the other tests."""
 
 import gc
 import random
+import re
+import signal
+import sys
 import threading
 import time
 import tracemalloc
 from contextlib import suppress
 
+import psutil
 import pytest
 
 from equihash import Header
-from equihash._engine.cpu import CpuRunner
-from equihash.backend import Found
+from equihash._machine.storage import state_folder
 from equihash.mining import Miner, Node, node, node_rpc, retry, source_manager, worker
 from equihash.mining.source_manager import SourceManager
 
 from ..support import SMALL, mined
 from .node import Calls, NodeServer
 from .pool import Connection, PoolServer
+from .test_devices import workers
 from .test_fallbacks import OtherPuzzle
 from .test_pool import pool_at
 
-SECONDS = 45
-POOL_FAULTS = ["down", "silent", "rejects", "other puzzle", "reconnects", "refuses", "garbage"]
-NODE_FAULTS = ["down", "trickles", "floods", "syncing", "loses the answer", "slow template"]
+SECONDS = 60
+_SMALL_TABLE = sys.getsizeof({"a": 1}) - sys.getsizeof({})
+POOL_FAULTS = [
+    "down",
+    "silent",
+    "rejects",
+    "other puzzle",
+    "reconnects",
+    "refuses",
+    "garbage",
+    "mute",
+    "503",
+]
+NODE_FAULTS = ["down", "trickles", "floods", "syncing", "loses the answer", "slow template", "busy"]
 
 
 class MoodyPool(Connection):
@@ -35,6 +50,15 @@ class MoodyPool(Connection):
         if self.server.fault == "refuses":
             return self.reply(request, False, [24, "No", None])
         return super().mining_authorize(request)
+
+    def mining_subscribe(self, request):
+        if self.server.fault == "503":
+            return self.write(b"HTTP/1.1 503 Service Unavailable\r\n\r\n")
+        return super().mining_subscribe(request)
+
+    def mining_submit(self, request):
+        if self.server.fault != "mute":
+            super().mining_submit(request)
 
     def check(self, *values):
         error = super().check(*values)
@@ -48,7 +72,7 @@ class MoodyPool(Connection):
                 self.notify("client.reconnect")
             case "garbage":
                 self.write(b"\xff\0\n")
-            case "down" | "refuses":
+            case "down" | "refuses" | "503":
                 self.hang_up()
             case _:
                 super().new_job(clean)
@@ -79,31 +103,54 @@ class MoodyNode(Calls):
         self.answer(self.server.template)
 
     def submitblock(self, block):
-        self.answer(None if self.server.fault in ("down", "syncing") else self.server.take(block))
+        if self.server.fault == "busy":
+            return self.answer(error={"code": -32603, "message": "Busy"})
+        return self.answer(
+            None if self.server.fault in ("down", "syncing") else self.server.take(block)
+        )
 
 
 def held_by_the_miner():
     gc.collect()
+    sys._clear_type_cache()  # it keeps up to 4,096 names that `match` has looked up
     ours = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/equihash/*")])
     threads = [each for each in threading.enumerate() if "process_request" not in each.name]
-    return sum(trace.size for trace in ours.traces), len(threads)
+    # Python reuses small dictionaries' tables untraced, so the servers' would count as the miner's.
+    size = sum(trace.size for trace in ours.traces if trace.size != _SMALL_TABLE)
+    return size, len(threads), psutil.Process().num_fds()
 
 
 @pytest.mark.slow
-def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, monkeypatch):
+def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, cards, monkeypatch, tmp_path):
     monkeypatch.setattr(retry, "LONGEST_DELAY", 0.2)
     monkeypatch.setattr(source_manager, "FIRST_BACKOFF", 0.5)
     monkeypatch.setattr(source_manager, "_LONGEST_BACKOFF", 1)
     monkeypatch.setattr(node, "_REST_SECONDS", 0.1)
     monkeypatch.setattr(node_rpc, "MAX_REPLY_BYTES", 1 << 18)
     monkeypatch.setattr(worker, "_STEADY_SECONDS", 0)
-    rng, wrong, found = random.Random(1), [], {}
-    real_poll, real_offer = CpuRunner.poll, SourceManager.offer
-    monkeypatch.setattr(CpuRunner, "poll", lambda self: wrong.pop() if wrong else real_poll(self))
+    monkeypatch.setattr(worker, "HANG_SECONDS", 2)
+    monkeypatch.setattr(worker, "OPENING_SECONDS", 5)
+    cards(
+        2,
+        f"""
+        @patch(CpuRunner)
+        def poll(self):
+            found = real["poll"](self)
+            if found and flag("wrong").exists():
+                flag("wrong").unlink(missing_ok=True)
+                return Found([{mined().solution}], 0)
+            return found
+    """,
+    )
+    rng, found, real_offer = random.Random(1), {}, SourceManager.offer
 
     def offer(self, share):
         if share.job.height is not None:
-            found.setdefault(share.header.previous_hash, []).append(share.header.hash)
+            # As numbers, or the miner's own strings would be kept, and count as its memory.
+            parent, own = (
+                int(text, 16) for text in (share.header.previous_hash, share.header.hash)
+            )
+            found.setdefault(parent, set()).add(own)
         real_offer(self, share)
 
     monkeypatch.setattr(SourceManager, "offer", offer)
@@ -111,7 +158,14 @@ def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, monkeypatch):
     chain = serve(NodeServer(MoodyNode, bits=0x2003FFFF))
     for server in (*pools, chain):
         server.fault = None
-    stop, samples, handed_over, earned = threading.Event(), [], set(), set()
+    stop, samples, faults, earned = threading.Event(), [], set(), set()
+
+    def strike(fault, which):
+        if fault == "wrong":
+            (tmp_path / "wrong").touch()
+        elif fault:
+            with suppress(psutil.Error, IndexError):
+                workers()[which].send_signal(fault)
 
     def chaos():
         for step in range(SECONDS * 10):
@@ -120,7 +174,9 @@ def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, monkeypatch):
                 for pool in pools:
                     pool.fault = rng.choice([None, None, *POOL_FAULTS]) if step else "down"
                 chain.fault = rng.choice([None] * 6 + NODE_FAULTS) if step else None
-                wrong.extend([Found([mined().solution], 0)] * (rng.random() < 0.3))
+                strike(
+                    rng.choice([None, "wrong", signal.SIGKILL, signal.SIGSTOP]), rng.randrange(2)
+                )
             for pool in pools:
                 with suppress(OSError, IndexError):
                     pool.connections[-1].new_job(clean=rng.random() < 0.5)
@@ -132,8 +188,8 @@ def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, monkeypatch):
     def on_event(event):
         if event.kind == "accepted":
             earned.add(event.fields["source"])
-        if "block" in event.fields:
-            handed_over.add(Header.from_hex(event.fields["block"]).hash)
+        if event.kind == "error" and "device" in event.fields:
+            faults.update(re.findall("hangs|signal 9|invalid|wrong", event.fields["message"]))
 
     sources = [
         *(pool_at(pool, timeout=0.5) for pool in pools),
@@ -142,15 +198,19 @@ def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, monkeypatch):
     tracemalloc.start()
     try:
         threading.Thread(target=chaos, daemon=True).start()
-        Miner(sources, device="cpu", threads=1).run(on_event, stop=stop)
+        Miner(sources, device="all").run(on_event, stop=stop)
     finally:
         tracemalloc.stop()
 
     assert earned == {pools[0].url, pools[1].url, chain.url}
     assert pools[0].invalid == pools[1].invalid == []
     assert set(chain.verdicts) <= {None, "duplicate"}  # never a second block on one parent
+    saved = {Header.from_hex(path.read_text()).hash for path in state_folder().glob("blocks/*")}
+    kept = {int(text, 16) for text in (*chain.chain, *saved)}
     for hashes in found.values():
-        assert set(hashes) & (set(chain.chain) | handed_over)
-    sizes, threads = zip(*samples, strict=True)
+        assert hashes & kept
+    assert (len(faults), len(chain.chain) > 10, workers()) == (3, True, [])
+    sizes, threads, files = zip(*samples, strict=True)
+    assert min(files[-3:]) <= max(files[:3])
     assert min(sizes[-3:]) < max(sizes[:3]) + 100_000
     assert min(threads[-3:]) <= max(threads[:3])
