@@ -112,7 +112,10 @@ def starts_transactions(window: Window, header: bytes) -> bool:
     window.has(transactions.START_SIZE)
     if transactions.START.match(window.data):
         return True
-    return bool(_OTHER_TRANSACTIONS.match(window.data)) and not _is_boundary(window, header, 0)
+    if not _OTHER_TRANSACTIONS.match(window.data):
+        return False
+    # A header whose version is damaged starts so too.
+    return not (_is_boundary(window, header, 0) and signs.count(bytes(4) + window.data[4:200]) == 2)
 
 
 def pass_transactions(window: Window, header: bytes, line: int) -> Remark | InputError | None:
@@ -134,7 +137,7 @@ def pass_transactions(window: Window, header: bytes, line: int) -> Remark | Inpu
     coinbase = transactions.START.match(window.data)
     size, tail, another = len(window.take(coinbase.end() if coinbase else 0)), b"", _another(header)
     for part in window.pass_over(re.compile(b".{4}" + re.escape(parent), re.S), line):
-        if not fault and another.search(tail + part):
+        if not fault and any(pattern.search(tail + part) for pattern in another):
             fault = (
                 "that seem to hold further blocks. The layout of this chain's transactions is "
                 "unknown, so give its blocks one a line, or as blk*.dat"
@@ -147,8 +150,8 @@ def pass_transactions(window: Window, header: bytes, line: int) -> Remark | Inpu
     return Remark(f"passed over {size:,} bytes, taken for transactions of an unknown layout")
 
 
-def _another(header: bytes) -> re.Pattern[bytes]:
-    """Matches a coinbase, or a header like this one, though one of its parts be damaged."""
+def _another(header: bytes) -> list[re.Pattern[bytes]]:
+    """They match a coinbase, or a header like this one, though one of its parts be damaged."""
     version, time, bits = map(re.escape, (header[:4], header[103:104], header[107:108]))
     size = re.escape(compact_size(len(read_solution(header))))
     patterns = (
@@ -156,9 +159,10 @@ def _another(header: bytes) -> re.Pattern[bytes]:
         b"%b.{99}%b.{3}%b" % (version, time, bits),
         b"%b.{99}%b.{36}%b" % (version, time, size),
         b"%b.{103}[\x18-\x21].{32}%b" % (version, size),
-        b"%b.{3}%b.{32}%b" % (time, bits, size),
+        # Five bytes at least, or chance would match in every few megabytes.
+        b"%b..%b.{32}%b" % (re.escape(header[102:104]), re.escape(header[106:108]), size),
     )
-    return re.compile(b"|".join(patterns), re.S)
+    return [re.compile(pattern, re.S) for pattern in patterns]  # joined, they are much slower
 
 
 def _is_boundary(window: Window, header: bytes, offset: int) -> bool:

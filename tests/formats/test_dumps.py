@@ -215,6 +215,17 @@ def test_a_genesis_without_a_solution_starts_a_binary_file():
     assert read(b"".join(map(bytes, headers))) == read(b"".join(map(block, headers))) == headers
 
 
+def test_transactions_that_have_a_headers_size_by_chance_are_no_header():
+    (header,) = chain(1)
+    transactions = (b"\1\7\0\0\0".ljust(140, b"\xee") + b"\x24").ljust(300, b"\xee")
+    assert read((bytes(header) + transactions).hex()) == [header]
+
+
+def test_megabytes_of_an_unknown_layout_hold_no_header_by_chance():
+    parts = [block(header, "unknown") + some(4 << 20) for header in chain(20)]
+    assert read(framed(parts)) == chain(20)
+
+
 def test_horizens_certificates_are_no_error():
     headers = chain(3, version=3)
     assert read(b"".join(block(header) + b"\0" for header in headers)) == headers
