@@ -218,7 +218,9 @@ def open_first(choice: Choice, open_device: Callable[[Device], T]) -> T:
 
 def _is_same(first: Device, second: Device) -> bool:
     """Without bus ids, one card listed twice looks like two of one make, so it counts as two."""
-    return first.id == second.id or (first.bus_id is not None and first.bus_id == second.bus_id)
+    is_listed_twice = first.is_twin_of(second) or first.duplicate or second.duplicate
+    has_one_bus_id = first.bus_id is not None and first.bus_id == second.bus_id
+    return first.id == second.id or (has_one_bus_id and is_listed_twice)
 
 
 def _named(name: str, native: bool) -> list[Device]:

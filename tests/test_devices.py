@@ -1,5 +1,6 @@
 """Listing and choosing devices, over stand-ins for drivers that misbehave as real ones do."""
 
+import struct
 import sys
 from types import SimpleNamespace
 
@@ -125,6 +126,34 @@ def test_auto_prefers_a_discrete_card_and_compares_units_only_within_a_vendor(pl
 def test_a_driver_that_is_installed_twice_counts_once(platforms):
     platforms(**{"ROCm": [handle("RX"), handle("RX")], "ROCm ": [handle("RX"), handle("RX")]})
     assert ids("all") == ["opencl:0", "opencl:1"]
+
+
+def test_intel_gpus_of_two_families_are_two_cards(platforms):
+    platforms(**{"Intel": [handle("Arc", INTEL)], "Intel ": [handle("UHD", INTEL)]})
+    assert ids("all") == ["opencl:0", "opencl:1"]
+    assert ids("1,0") == ["opencl:1", "opencl:0"]
+
+
+def test_cards_that_differ_only_in_their_pci_domain_are_two(platforms, monkeypatch):
+    monkeypatch.setattr(opencl_module, "_raw_info", lambda card, _: struct.pack("4I", *card.place))
+    topology = {"topology_amd": SimpleNamespace(bus=3, device=0, function=0)}
+    topology |= {"max_work_group_size_amd": 1024}
+
+    def cards(extensions):
+        return [handle("RX", extensions=extensions, place=(n, 3, 0, 0), **topology) for n in (0, 1)]
+
+    amds = "cl_amd_device_attribute_query"
+    platforms(ROCm=cards(amds))
+    assert ids("all") == ["opencl:0", "opencl:1"]
+    platforms(ROCm=cards(f"{amds} cl_khr_pci_bus_info"), rusticl=cards("cl_khr_pci_bus_info"))
+    assert [device.bus_id for device in survey().devices] == ["0000:03:00.0", "0001:03:00.0"] * 2
+    assert ids("all") == ["opencl:0", "opencl:1"]
+
+
+def test_a_real_driver_answers_a_raw_question(opencl):
+    (real,) = (each for device, each in opencl_module._listing() if str(device) == str(opencl))
+    assert opencl_module._raw_info(real, cl.device_info.NAME) == real.name.encode() + b"\0"
+    assert opencl_module._raw_info(real, 0x7FFF) is None
 
 
 def test_a_card_that_cuda_and_opencl_list_counts_once(stand_in_cuda, platforms):

@@ -1,7 +1,10 @@
 """The OpenCL runtime. Importing this module loads pyopencl and the drivers."""
 
+import ctypes
 import os
 import re
+import struct
+import sys
 import tempfile
 import threading
 import warnings
@@ -31,6 +34,7 @@ from pyopencl.characterize import has_src_build_cache
 # NVIDIA's compiler has something to say on every build.
 warnings.filterwarnings("ignore", category=cl.CompilerWarning)
 
+_PCI_BUS_INFO = 0x410F  # CL_DEVICE_PCI_BUS_INFO_KHR: the domain, bus, device and function
 _LOADED_BY = os.getpid()
 # Some compilers, such as Oclgrind's, crash if two threads build at once. NVIDIA's is known not to.
 _ONE_BUILD_AT_A_TIME = threading.Lock()
@@ -60,8 +64,8 @@ class _reporting(AbstractContextManager[None]):
 def _listing() -> list[tuple[Device | Skipped, cl.Device]]:
     """A device that is skipped still takes its number, so the others keep theirs."""
     listing: list[tuple[Device | Skipped, cl.Device]] = []
-    # A driver may be installed twice. The first platform to list a vendor's cards speaks for them.
-    first_platform: dict[tuple[int, int], cl.Platform] = {}
+    # A driver may be installed twice. But Intel's has a platform for each family of its GPUs.
+    first_platform: dict[tuple[str, str, str | None], cl.Platform] = {}
     number = 0
     for handle in _handles():
         if isinstance(handle, Skipped):
@@ -73,7 +77,8 @@ def _listing() -> list[tuple[Device | Skipped, cl.Device]]:
             if reason := _why_unusable(handle):
                 listing.append((Skipped(str(device), reason), None))
                 continue
-            first = first_platform.setdefault((handle.vendor_id, handle.type), handle.platform)
+            card = device.driver, device.name, device.bus_id
+            first = first_platform.setdefault(card, handle.platform)
             listing.append((replace(device, duplicate=first != handle.platform), handle))
         except cl.Error as error:
             listing.append((Skipped(identifier, str(error)), None))
@@ -160,6 +165,9 @@ def _unreported_local_bytes(handle: cl.Device) -> int:
 
 
 def _bus_id(handle: cl.Device) -> str | None:
+    # This comes first because AMD's own query lacks the PCI domain.
+    if "cl_khr_pci_bus_info" in handle.extensions and (info := _raw_info(handle, _PCI_BUS_INFO)):
+        return "{:04x}:{:02x}:{:02x}.{}".format(*struct.unpack_from("4I", info))
     with suppress(cl.Error):
         if _is_nvidias_driver(handle):
             domain, bus = handle.pci_domain_id_nv, handle.pci_bus_id_nv
@@ -168,6 +176,16 @@ def _bus_id(handle: cl.Device) -> str | None:
             place = handle.topology_amd
             return f"0000:{place.bus & 0xFF:02x}:{place.device:02x}.{place.function}"
     return None
+
+
+def _raw_info(handle: cl.Device, name: int) -> bytes | None:
+    """For a question that pyopencl refuses because it does not know it."""
+    # Elsewhere pyopencl may bring its own loader, which its module's symbols lead to.
+    loader = ctypes.CDLL("OpenCL.dll" if sys.platform == "win32" else cl._cl.__file__)
+    answer, size = ctypes.create_string_buffer(256), ctypes.c_size_t()
+    device, room = ctypes.c_void_p(handle.int_ptr), ctypes.c_size_t(len(answer))
+    status = loader.clGetDeviceInfo(device, name, room, answer, ctypes.byref(size))
+    return None if status else answer.raw[: size.value]
 
 
 def devices() -> list[Device | Skipped]:
