@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from ..mining import Event, Miner, Progress
-from .output import printable
+from .output import counted, printable
 
 
 def log_lines(event: Event) -> str:
@@ -46,6 +46,9 @@ def summary(miner: Miner) -> str:
     counts = ", ".join(
         f"{sum(getattr(tally, outcome) for tally in tallies):,} {outcome}"
         for outcome in ("accepted", "rejected", "stale")
+    )
+    counts += f", and {counted(progress.restored, 'saved block')} accepted" * bool(
+        progress.restored
     )
     parts = [f"Mined for {uptime(progress)} at {rate:,.1f} Sol/s", counts, share_figures(progress)]
     return "; ".join(filter(None, parts)) + "."

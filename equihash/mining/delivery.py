@@ -3,13 +3,14 @@
 import asyncio
 import itertools
 import math
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from . import saved_blocks
 from .events import Outcome
-from .job import Share
+from .job import Job, Share
 from .node_rpc import Client, NoAnswer, Refusal
 from .redaction import redacted
 from .retry import FIRST_DELAY
@@ -32,18 +33,23 @@ class Delivery:
             state.report(f"cannot save block {share.header.hash}: {error}", kind="warning")
 
     async def run(
-        self, client: Client, timeout: float, tip: Callable[[], str]
+        self, client: Client, timeout: float, latest_job: Callable[[], Job]
     ) -> tuple[Outcome, str | None]:
-        """`tip` gives the parent of the node's latest template."""
         header, report_at = self.share.header, time.monotonic() + timeout
         for attempt in itertools.count():
+            # A node that has restarted may be behind for a while, and would refuse the block.
+            while (latest_job().height or 0) < (self.share.job.height or 0):
+                await asyncio.sleep(FIRST_DELAY)
             # Once the tip has moved, a last try tells whether our block was the one to move it.
-            is_last, began = tip() != header.previous_hash, time.monotonic()
+            is_last, began = (
+                latest_job().header.previous_hash != header.previous_hash,
+                time.monotonic(),
+            )
             try:
                 patience = min(timeout, SUBMIT_SECONDS)
                 answer = await client.call("submitblock", [self._block.hex()], patience)
             except (NoAnswer, Refusal) as error:
-                if tip() == header.hash:
+                if latest_job().header.previous_hash == header.hash:
                     answer = None
                     break
                 if is_last:
@@ -68,5 +74,7 @@ class Delivery:
     def hand_over(self, reason: str) -> None:
         """Gives the user the block itself, for `submitblock`."""
         summary = f"block {self.share.header.hash} may not have reached the node: {reason}"
-        summary += f". It is saved as {self._path}" if self._path else ""
+        summary += (
+            f". It is saved as {self._path}" if self._path and os.path.exists(self._path) else ""
+        )
         self._state.report(summary, block=self._block.hex(), height=self.share.job.height)

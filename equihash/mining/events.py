@@ -54,6 +54,7 @@ class Progress:
     accepted_work: float = 0.0  # the solutions that the accepted shares take, on average
     latency: float | None = None  # seconds until a share is answered; the mean of the latest 20
     best_share: float | None = None  # the highest difficulty of an accepted share's hash
+    restored: int = 0  # saved blocks that were accepted, which no device's tally counts
     params: Params | None = None  # of the latest job
 
     @property

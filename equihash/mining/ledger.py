@@ -53,6 +53,7 @@ class Ledger:
             return
         self._blocks += [share_hash] * (job.height is not None)
         progress.accepted_work += 2**256 / (job.target + 1) if tally else 0
+        progress.restored += not tally
         difficulty = _DIFFICULTY_ONE / (int(share_hash, 16) + 1)
         progress.best_share = max(difficulty, progress.best_share or 0)
         if self.wanted is not None:

@@ -120,7 +120,7 @@ class _Work:
 
     def _take(self, job: Job, keep_older: bool) -> None:
         parent, self._has_newer_template = job.header.previous_hash, True
-        if not self._jobs:
+        if not self._jobs or self._jobs[-1].header.previous_hash != parent:
             self._restore_blocks(job)
         if not (keep_older and self._jobs and self._jobs[-1].header == job.header):
             older = [old for old in self._jobs[-4:] if old.header.previous_hash == parent]
@@ -150,11 +150,15 @@ class _Work:
                 delivery.hand_over("mining was stopped")
 
     def _restore_blocks(self, job: Job) -> None:
-        """Sends what an earlier run saved on this parent. Mining need not wait for the verdict."""
-        for path, header, block in saved_blocks.load(partial(self._state.report, kind="warning")):
+        """Sends any saved block on this parent. Mining need not wait for the verdict."""
+        warn = (lambda _: None) if self._jobs else partial(self._state.report, kind="warning")
+        on_their_way = {delivery.share.header.hash for delivery in self._deliveries}
+        for path, header, block in saved_blocks.load(warn):
             if header.hash == job.header.previous_hash:
                 saved_blocks.remove(path)
-            elif header.previous_hash == job.header.previous_hash:
+            elif (
+                header.previous_hash == job.header.previous_hash and header.hash not in on_their_way
+            ):
                 own_job = replace(job, header=header, transactions=block[len(bytes(header)) :])
                 self._state.unsettled += 1
                 self._start(Delivery(Share(own_job, header, "saved"), self._state, path))
@@ -179,7 +183,7 @@ class _Work:
     async def _deliver(self, delivery: Delivery) -> None:
         share = delivery.share
         outcome, message = await delivery.run(
-            self._client, self._node.timeout, tip=lambda: self._jobs[-1].header.previous_hash
+            self._client, self._node.timeout, latest_job=lambda: self._jobs[-1]
         )
         del self._deliveries[delivery]
         self._state.settle(share, outcome, message, _REJECTION_WEIGHT)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -138,3 +139,42 @@ def test_a_source_that_is_left_hands_over_its_block(serve, mine):
         mine(node_at(server), until=events.append)
     handed = [event.fields["block"] for event in events if "block" in event.fields]
     assert [f"{block}\n" for block in handed] == saved() != []
+
+
+def set_back(server):
+    """As after a restart. Gives the function that lets it catch up."""
+    template = server.template
+    server.new_template(previousblockhash="cd" * 32, height=0, bits=f"{IMPOSSIBLE_BITS:08x}")
+    return lambda: server.new_template(bits=f"{IMPOSSIBLE_BITS:08x}", curtime=template["curtime"])
+
+
+def test_a_block_waits_for_a_node_that_is_behind(serve, mine):
+    def restart(self, block):
+        threading.Timer(1, set_back(self.server)).start()
+        time.sleep(0.3)
+        busy(self, block)
+
+    def submitblock(self, block):
+        is_behind = self.server.template["height"] == 0
+        self.answer("rejected") if is_behind else first(self, block)
+
+    server = serve(faulty("submitblock", restart))
+    first, server.RequestHandlerClass.submitblock = (
+        server.RequestHandlerClass.submitblock,
+        submitblock,
+    )
+    events = mine(node_at(server), accepted=1, patience=30)
+    assert (events.of("accepted", "device"), events.of("stale"), events.of("rejected")) == (
+        ["cpu"],
+        [],
+        [],
+    )
+
+
+def test_a_saved_block_is_sent_once_the_node_has_caught_up(serve, mine, cli):
+    server = serve(faulty("submitblock", busy, times=10**9))
+    mine(node_at(server), until=lambda event: "keep trying" in str(event.fields))
+    server.RequestHandlerClass = Calls
+    threading.Timer(1, set_back(server)).start()
+    outcome = cli(*MINE, server.url, "--blocks=1")
+    assert (len(server.chain), "and 1 saved block accepted" in outcome.err) == (2, True)
