@@ -55,6 +55,12 @@ def tables_of(context: typer.Context, urls: Sequence[str]) -> list[Table]:
     return tables if [table["url"] for table in tables] == list(urls) else [{}] * len(urls)
 
 
+def gave_user_for_other_urls(context: typer.Context, urls: Sequence[str], user: str | None) -> bool:
+    """Whether the user is the file's, and the URLs are the command line's."""
+    given = context.default_map or {}
+    return user is not None and given.get("user") == user and given.get("urls") != list(urls)
+
+
 def _urls(settings: Table) -> list[Any]:
     """Takes them out of the settings, where `url` and `urls` may each hold one or several."""
     values = (settings.pop(key) for key in ("url", "urls") if key in settings)

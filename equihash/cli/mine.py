@@ -55,11 +55,9 @@ def mine(
     password: options.PasswordOption = None,
     cookie: options.CookieOption = None,
     shares: Annotated[
-        int | None, Option(min=1, metavar="N", help="Stop once a pool has accepted N.")
+        int | None, Option(min=1, metavar="N", help="Stop once N are accepted, by any source.")
     ] = None,
-    blocks: Annotated[
-        int | None, Option(min=1, metavar="N", help="Stop once a node has accepted N.")
-    ] = None,
+    blocks: Annotated[int | None, Option(min=1, metavar="N", help="The same, for a node.")] = None,
     timeout: Annotated[
         float, Option(min=0.1, metavar="SECONDS", help="How long a source may be silent.")
     ] = 180,
@@ -105,7 +103,9 @@ def mine(
         raise InputError("--blocks and --cookie are for a node; a pool takes --shares")
     if shares and blocks:
         raise InputError("give --shares or --blocks; either one counts all that is accepted")
-    made = sources(listed, puzzle, Access(user, password, cookie, timeout, ca_file, allow_redirect))
+    access = Access(user, password, cookie, timeout, ca_file, allow_redirect)
+    is_default = config_file.gave_user_for_other_urls(context, urls, user)
+    made = sources(listed, puzzle, access, is_login_a_default=is_default)
     make_miner = partial(Miner, made, max_temperature=max_temperature, **hardware.keywords())
     addresses = ", or else ".join(str(source.address) for source in made)
     return MiningRun(as_json, log_file, metrics).run(make_miner, addresses, shares or blocks)

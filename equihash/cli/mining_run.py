@@ -23,7 +23,9 @@ class MiningRun:
         self._log: BackgroundWriter | None = None
         self._reader_has_gone = threading.Event()
         if log_file and not _is_writable(log_file):
-            raise InputError(f"cannot write a log at {log_file}")
+            raise InputError(
+                f"cannot write a log at {log_file}: its folder is missing, or it is not writable"
+            )
 
     def run(self, make_miner: Callable[[], Miner], addresses: str, wanted: int | None) -> Status:
         with ExitStack() as stack:

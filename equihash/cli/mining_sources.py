@@ -34,12 +34,14 @@ def with_own_options(texts: Sequence[str], tables: Sequence[Table]) -> list[tupl
 
 
 def sources(
-    listed: Sequence[tuple[str, Table]], puzzle: Puzzle, access: Access
+    listed: Sequence[tuple[str, Table]], puzzle: Puzzle, access: Access, *, is_login_a_default: bool
 ) -> list[Pool | Node]:
     made: list[Pool | Node] = []
     for url, own in listed:
         _, user, password = parse_url(url, pool.SCHEMES + node_rpc.SCHEMES)
-        if len(listed) == 1:  # the options outrank the login in a lone URL
+        if (
+            len(listed) == 1 and not is_login_a_default
+        ):  # the options outrank the login in a lone URL
             user, password = access.user or user, _first(access.password, password)
         user, password = own.get("user", user), own.get("password", password)
         cookie = own.get("cookie", None if password and len(listed) > 1 else access.cookie)

@@ -3,9 +3,9 @@
 import asyncio
 import itertools
 import math
-import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from . import saved_blocks
@@ -74,7 +74,7 @@ class Delivery:
     def hand_over(self, reason: str) -> None:
         """Gives the user the block itself, for `submitblock`."""
         summary = f"block {self.share.header.hash} may not have reached the node: {reason}"
-        summary += (
-            f". It is saved as {self._path}" if self._path and os.path.exists(self._path) else ""
-        )
+        with suppress(OSError):
+            if self._path and self._path.exists():  # another node's verdict may have removed it
+                summary += f". It is saved as {self._path}"
         self._state.report(summary, block=self._block.hex(), height=self.share.job.height)

@@ -96,7 +96,9 @@ class Client:
                 raise Slow(f"no answer in {timeout:g} s") from None
             raise NoAnswer(f"its answer was not whole after {limit:g} s") from None
         except (httpx.RemoteProtocolError, httpx.ReadError):
-            raise NoAnswer("it hung up, as Zebra does on a wrong or missing cookie") from None
+            raise NoAnswer(
+                "it hung up; Zebra also does that on a wrong or missing cookie"
+            ) from None
         except httpx.HTTPError as error:
             raise NoAnswer(redacted(error, secret) or type(error).__name__) from None
         if status in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):

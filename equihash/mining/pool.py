@@ -57,7 +57,7 @@ class Pool:
     ) -> None:
         self.address, url_user, url_password = parse_url(url, SCHEMES)
         if not (user := user or url_user):
-            raise InputError("a pool needs a user, which is usually an address and a worker's name")
+            raise InputError(f"{self.address} needs a user: usually an address and a worker's name")
         self._user = user
         self._password = next(word for word in (password, url_password, "x") if word is not None)
         self._params = None if params is None else instance(params, Params, "params")

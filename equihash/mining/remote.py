@@ -73,6 +73,11 @@ def parse_url(url: str, schemes: Collection[str]) -> tuple[Address, str | None, 
     if not port or not host or scheme not in schemes:
         expected = " or ".join(f"{scheme}://HOST:PORT" for scheme in schemes)
         raise InputError(f"the URL must be {expected}")
+    if any(re.search(r"@.*[,;\s]", part) for part in login.split(":", 1)):
+        raise InputError(
+            "a login holds what looks like the end of another URL. Give each URL by itself, with "
+            "its port, or write a password's @ as %40"
+        )
     user, has_password, password = map(unquote, login.partition(":"))
     address = Address(scheme, host, port, parts.path)
     return address, user if has_login else None, password if has_password else None

@@ -5,6 +5,7 @@ import re
 import time
 
 from ..errors import DeviceMemoryError, SourceError
+from ..params import Params
 from .events import Outcome
 from .job import Job
 
@@ -31,6 +32,7 @@ class SourceHealth:
         self._bad_since = self._rejected_since = 0.0
         self._bad_job: Exception | None = None  # what is wrong with the latest job
         self._fault: SourceError | None = None
+        self._accepted_params: Params | None = None
 
     def note_job(self) -> None:
         self._bad_job = None
@@ -49,6 +51,7 @@ class SourceHealth:
         """`weight` is that of a rejection."""
         if outcome == "accepted":
             self._rejections = self._bad_jobs = 0
+            self._accepted_params = job.params
             self._bad_job = None
         elif weight:
             now = time.monotonic()
@@ -56,9 +59,13 @@ class SourceHealth:
             self._rejections += weight if outcome == "rejected" else _STALE_WEIGHT
             is_lasting = now >= self._rejected_since + _BURST_SECONDS
             if self._rejections >= _MOST_REJECTIONS and is_lasting:
+                has_worked = self._accepted_params == job.params
+                cause = (
+                    "It accepted earlier ones." if has_worked else _likely_cause(job, message or "")
+                )
                 self._fault = SourceError(
                     f"{self._name} accepts nothing that it is sent; the last answer was "
-                    f"{message!r}. {_likely_cause(job, message or '')}"
+                    f"{message!r}. {cause}"
                 )
 
     async def watch(self) -> None:

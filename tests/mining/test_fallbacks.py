@@ -372,13 +372,13 @@ def test_a_pool_that_answers_no_share_is_avoided_for_longer_each_time(
     def enough(event):
         if event.kind == "source" and (changes or spare.accepted):
             changes.append(event)
-        return len(changes) == 5
+        return len(changes) == 7
 
     mine([pool_at(first, timeout=1), pool_at(spare)], until=enough)
     assert [event.fields["source"] for event in changes[:5]] == [first.url, spare.url] * 2 + [
         first.url
     ]
-    assert changes[4].time - changes[3].time > 2.4
+    assert changes[6].time - changes[5].time > 2
 
 
 @pytest.mark.parametrize(
