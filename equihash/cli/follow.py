@@ -55,7 +55,7 @@ def follow(
     ca_file: options.CaFileOption = None,
     as_json: options.JsonOption = False,
 ) -> Status:
-    """Follow a chain from its genesis block or a checkpoint, and check every later header.
+    """Check every header after a block that you trust.
 
     \b
     Examples:
