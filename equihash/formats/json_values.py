@@ -161,19 +161,16 @@ def _sorted_fields(
             continue  # a block's or a vector's other fields
         if field and not may_be_header(inner) and not isinstance(inner, dict | list):
             stated[block] += [(field, inner)] if block else []
-        elif isinstance(inner, dict) and block in in_hex and _only_describes(inner):
-            stated[block] += _stated(inner)
+            continue
+        held = _within(inner, name, is_meant=is_meant)
+        is_one = len(held) == 1 and (not isinstance(inner, list) or may_be_header(inner))
+        if isinstance(inner, dict) and block in in_hex and (not held or replies.has_fields(inner)):
+            stated[block] += _stated(inner)  # it only describes the hex, and may lack a field
+        elif is_one and isinstance(held[0], Record):
+            forms[block].append(held[0])
         else:
-            held = _within(inner, name, is_meant=is_meant)
-            is_one = len(held) == 1 and (not isinstance(inner, list) or may_be_header(inner))
-            if is_one and isinstance(held[0], Record):
-                forms[block].append(held.pop())  # type: ignore[arg-type]
             found += held
     return forms, stated, found
-
-
-def _only_describes(value: dict[str, Any]) -> bool:
-    return replies.has_fields(value) or not _within(value, _ITEM, is_meant=False)
 
 
 def _stated(value: dict[str, Any]) -> list[Statement]:

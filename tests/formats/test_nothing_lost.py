@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from equihash import InputError, Params, Record, read_records
 from equihash._encoding.wire import with_size
-from equihash.formats import source
+from equihash.formats import json_values, source
 
 from ..support import SMALL, reply_of
 from .blocks import block, chain
@@ -319,6 +319,14 @@ def test_what_contradicts_a_header_is_an_error(value, cause):
 )
 def test_two_forms_of_a_block_are_one_record(value):
     assert record_of(value).header() == B
+
+
+def test_each_value_is_read_once_however_deep_it_lies(monkeypatch):
+    calls, real, value = [], json_values._split, {"hex": HEX_B}
+    monkeypatch.setattr(json_values, "_split", lambda *args: (calls.append(1), real(*args))[1])
+    for _ in range(9):
+        value = {"hex": HEX_B, "raw": value}
+    assert (record_of(value).header(), len(calls)) == (B, 10)
 
 
 def test_parameters_hold_for_every_header_beside_them():
