@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 
 from ..errors import InputError
-from .window import Window
+from .lookahead import Lookahead
 from .wire import MAX_BLOCK_SIZE, read_compact_size
 
 # What only a coinbase has: one input, which spends nothing.
@@ -29,15 +29,15 @@ class UnknownLayoutError(Exception):
     """The transactions are of a kind that this module does not know."""
 
 
-def size(window: Window, header: bytes, is_end: Callable[[int], bool]) -> int:
-    """Of the count and the transactions that the window starts with, which follow `header`.
+def size(buffer: Lookahead, header: bytes, is_end: Callable[[int], bool]) -> int:
+    """Of the count and the transactions that the buffer starts with, which follow `header`.
 
     Zcash's layout is tried first after a header of Zcash's version, and else Bitcoin's.
     """
     is_zcash = header.startswith(b"\4\0\0\0")
     outcomes: list[int | Exception] = []
     for joinsplits in (is_zcash, not is_zcash):
-        reader = _Reader(window, header[:4], joinsplits=joinsplits)
+        reader = _Reader(buffer, header[:4], joinsplits=joinsplits)
         try:
             outcomes.append(end := reader.block())
             if not reader.is_ambiguous or is_end(end):
@@ -54,9 +54,9 @@ def size(window: Window, header: bytes, is_end: Callable[[int], bool]) -> int:
 class _Reader:
     """Version 2 has JoinSplits in Zcash and none in Bitcoin, and nothing in it says which."""
 
-    def __init__(self, window: Window, header_version: bytes, *, joinsplits: bool) -> None:
+    def __init__(self, buffer: Lookahead, header_version: bytes, *, joinsplits: bool) -> None:
         self.is_ambiguous = False  # whether the other choice would have read something else
-        self._window = window
+        self._buffer = buffer
         self._header_version = header_version
         self._joinsplits = joinsplits
         self._at = 0
@@ -135,17 +135,17 @@ class _Reader:
         return count
 
     def _count(self) -> int:
-        while not (sized := read_compact_size(self._window.data, self._at)):
-            self._peek(len(self._window.data) - self._at + 1)
+        while not (sized := read_compact_size(self._buffer.data, self._at)):
+            self._peek(len(self._buffer.data) - self._at + 1)
         count, self._at = sized
         return count
 
     def _peek(self, size: int) -> bytes:
         self._skip(size)
         self._at -= size
-        return bytes(self._window.data[self._at : self._at + size])
+        return bytes(self._buffer.data[self._at : self._at + size])
 
     def _skip(self, size: int) -> None:
         self._at += size
-        if self._at > MAX_BLOCK_SIZE or not self._window.has(self._at):
+        if self._at > MAX_BLOCK_SIZE or not self._buffer.has(self._at):
             raise InputError("they are cut short")

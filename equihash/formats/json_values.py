@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from .._encoding import replies
 from .._encoding.hex_text import from_hex
-from .._encoding.window import Window
+from .._encoding.lookahead import Lookahead
 from ..errors import InputError
 from ..header import DATA_SIZE, NONCE_OFFSET
-from . import blocks, signs, statements
+from . import blocks, header_start, statements
 from .entry import Remark
 from .record import Content, Record
 from .statements import Statement
@@ -43,7 +43,7 @@ def may_be_header(value: object) -> bool:
     if not isinstance(value, str):
         return False
     if len(value) < 2 * DATA_SIZE:
-        return value.startswith(signs.COMMON_VERSIONS) and len(value) not in (8, 64)
+        return value.startswith(header_start.COMMON_VERSIONS) and len(value) not in (8, 64)
     others = value.encode(errors="replace").translate(None, b"0123456789abcdefABCDEFx")
     return 2 * len(others) <= len(value)
 
@@ -99,12 +99,12 @@ def _within(value: object, name: str, *, is_meant: bool) -> Found:
 
 
 def _split(raw: bytes, name: str) -> Found:
-    if signs.announced_end(raw) == len(raw) and raw[0]:  # the usual case, worth a short cut
+    if header_start.announced_end(raw) == len(raw) and raw[0]:  # the usual case, worth a short cut
         return [Record.parse(raw)]
     if len(raw) < DATA_SIZE and len(raw) != NONCE_OFFSET:
         raise InputError(f"{name} has {len(raw)} bytes, and a header has at least {DATA_SIZE}")
     found: Found = []
-    for _, content in blocks.entries(Window(iter([(0, raw)]))):
+    for _, content in blocks.entries(Lookahead(iter([(0, raw)]))):
         try:
             found.append(Record.parse(content) if isinstance(content, bytes) else content)
         except InputError as error:

@@ -8,7 +8,7 @@ from .._encoding import replies
 from .._encoding.hex_text import BLANK, QUOTES, hex_digits
 from ..errors import InputError
 from ..header import DATA_SIZE
-from . import json_values, signs, statements
+from . import header_start, json_values, statements
 from .entry import Entry
 from .json_values import Found, may_be_header
 from .wrapping import Digits
@@ -141,7 +141,7 @@ def _row(words: list[str]) -> Found:
 
 
 def _is_header(digits: str) -> bool:
-    return len(digits) > 2 * DATA_SIZE and signs.count_in_hex(digits) >= 2
+    return len(digits) > 2 * DATA_SIZE and header_start.score_of_hex(digits) >= 2
 
 
 def _joined(line: str, words: list[str]) -> str:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from .._encoding.cursor import Cursor
 from .._encoding.hex_text import BLANK, QUOTES
-from .._encoding.window import Window
+from .._encoding.lookahead import Lookahead
 from .._machine import folders
 from ..errors import InputError, WrongTypeError
 from . import blocks, frames, text, wrapping
@@ -97,17 +97,17 @@ def _is_description(path: Path) -> bool:
 def _entries(chunks: Iterator[bytes], split: bool) -> tuple[Iterator[Entry], str]:
     head, chunks = _head(chunks)
     if head.startswith(_GZIP_MAGIC):
-        file = gzip.GzipFile(fileobj=Window((None, chunk) for chunk in chunks))  # type: ignore[call-overload]
+        file = gzip.GzipFile(fileobj=Lookahead((None, chunk) for chunk in chunks))  # type: ignore[call-overload]
         head, chunks = _head(iter(partial(file.read1, CHUNK_SIZE), b""))
     encoding = json.detect_encoding(head)
     if not _is_binary(head, encoding):
         return wrapping.entries(
             text.tokens(Cursor(chunks, encoding), split=split), split=split
         ), ":"
-    window = Window((None, chunk) for chunk in chunks)
+    buffer = Lookahead((None, chunk) for chunk in chunks)
     if not split:
-        return blocks.whole(window), ", byte "
-    return (frames if frames.is_framed(window) else blocks).entries(window), ", byte "
+        return blocks.whole(buffer), ", byte "
+    return (frames if frames.is_framed(buffer) else blocks).entries(buffer), ", byte "
 
 
 def _head(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:

@@ -4,10 +4,10 @@ from binascii import a2b_hex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._encoding.window import Window
+from .._encoding.lookahead import Lookahead
 from ..errors import InputError
 from ..header import NONCE_OFFSET
-from . import blocks, signs
+from . import blocks, header_start
 from .entry import Entry
 
 
@@ -29,9 +29,9 @@ def entries(tokens: Tokens, *, split: bool) -> Iterator[Entry]:
             yield token
         elif token.digits:
             run = _Run(token, tokens)
-            for entry in blocks.entries(run.window) if split else blocks.whole(run.window):
+            for entry in blocks.entries(run.buffer) if split else blocks.whole(run.buffer):
                 # Half a byte explains why the last entry is not whole, so only that is reported.
-                if not run.odd_line or run.window.data or (split and _is_header(entry)):
+                if not run.odd_line or run.buffer.data or (split and _is_header(entry)):
                     yield entry
             if run.odd_line:
                 yield Entry(run.odd_line, InputError("there is an odd number of hex digits"))
@@ -44,7 +44,7 @@ class _Run:
     """Lines of hex in a row. It ends where a record is unfinished and a line starts another."""
 
     def __init__(self, first: Digits, tokens: Tokens) -> None:
-        self.window = Window(self._pieces(first, tokens))
+        self.buffer = Lookahead(self._pieces(first, tokens))
         self.next_token: Digits | Entry | None = None
         self.odd_line: int | None = None  # where it ended on half a byte
 
@@ -60,18 +60,18 @@ class _Run:
                 break
             # Wrapped text has lines of one width, until the last.
             is_after_last = len(token.digits) < max(width, len(ahead.digits))
-            if (half or self.window.data) and _starts_header(ahead.digits, is_after_last):
+            if (half or self.buffer.data) and _starts_header(ahead.digits, is_after_last):
                 break
             token, width = ahead, len(token.digits)
         self.next_token, self.odd_line = ahead, token.line if half else None
 
 
 def _starts_header(digits: str, is_after_last: bool) -> bool:
-    found = signs.count_in_hex(digits) if len(digits) >= 2 * NONCE_OFFSET else 0
-    hints = found == 2, digits.startswith(signs.COMMON_VERSIONS), is_after_last
+    found = header_start.score_of_hex(digits) if len(digits) >= 2 * NONCE_OFFSET else 0
+    hints = found == 2, digits.startswith(header_start.COMMON_VERSIONS), is_after_last
     return found == 3 or sum(hints) >= 2
 
 
 def _is_header(entry: Entry) -> bool:
     content = entry.content
-    return isinstance(content, bytes) and signs.announced_end(content) == len(content)
+    return isinstance(content, bytes) and header_start.announced_end(content) == len(content)

@@ -1,4 +1,4 @@
-"""What tells a header from other bytes. No single damaged byte removes more than one sign."""
+"""How much some bytes look like a header's start. One damaged byte costs at most one point."""
 
 from .._encoding.wire import read_compact_size
 from ..errors import InputError
@@ -25,7 +25,7 @@ def has_usual_size(start: Bytes) -> bool:
     return sized is not None and sized[0] in solution_sizes()
 
 
-def count(start: Bytes) -> int:
+def score(start: Bytes) -> int:
     """0 to 3: a usual version, `bits` and size. A version is small, or has BIP 9's top bits."""
     version = int.from_bytes(start[:4], "little")
     has_usual_version = len(start) >= 4 and (0 < version < 1 << 17 or version >> 28 == 2)
@@ -33,8 +33,8 @@ def count(start: Bytes) -> int:
     return has_usual_version + has_usual_bits + has_usual_size(start)
 
 
-def count_in_hex(digits: str) -> int:
-    return count(bytes.fromhex(digits[: min(2 * START_SIZE, len(digits) & ~1)]))
+def score_of_hex(digits: str) -> int:
+    return score(bytes.fromhex(digits[: min(2 * START_SIZE, len(digits) & ~1)]))
 
 
 def _compact_size(start: Bytes) -> tuple[int, int] | None:

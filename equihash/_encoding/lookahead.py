@@ -8,7 +8,7 @@ from collections.abc import Iterator
 _OVERLAP = 256
 
 
-class Window:
+class Lookahead:
     def __init__(self, pieces: Iterator[tuple[int | None, bytes]]) -> None:
         """Each piece comes with the number of its line, or in a binary file with None."""
         self.data = bytearray()
