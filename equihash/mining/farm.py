@@ -54,6 +54,10 @@ class Farm:
         for worker in self._workers:
             worker.update()
 
+    def jobs_in_hand(self) -> list[Job]:
+        """Those for which a device may still send a share."""
+        return [job for worker in self._workers for job in worker.jobs.values()]
+
     def take_nonces(self, job: Job) -> range:
         if not (counts := self._nonces.take(job)) and self._exhausted != job.fixed_bytes:
             self._exhausted = job.fixed_bytes

@@ -109,7 +109,7 @@ class Miner:
         ledger = Ledger(self.tallies, self.progress, on_event, accepted)
         setups = [Setup(choice, self._threads, self._memory, False) for choice in self._choices]
         farm = Farm(setups, ledger, self._max_temperature)
-        sources = farm.sources = SourceManager(self._sources, ledger, farm.post)
+        sources = farm.sources = SourceManager(self._sources, ledger, farm.post, farm.jobs_in_hand)
         working, talking = asyncio.create_task(farm.run()), asyncio.create_task(sources.run())
         measuring = asyncio.create_task(self._measure(ledger, rate_interval))
         try:

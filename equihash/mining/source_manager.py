@@ -5,7 +5,7 @@ A later source is started when all before it are down, and stopped when one of t
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -42,12 +42,16 @@ class _Entry:
 
 class SourceManager:
     def __init__(
-        self, sources: Sequence[Source], ledger: Ledger, on_job: Callable[[Job | None], None]
+        self,
+        sources: Sequence[Source],
+        ledger: Ledger,
+        on_job: Callable[[Job | None], None],
+        jobs_in_hand: Callable[[], Iterable[Job]],
     ) -> None:
         self._entries = [
             _Entry(each, str(getattr(each, "address", "the source"))) for each in sources
         ]
-        self._ledger, self._on_job = ledger, on_job
+        self._ledger, self._on_job, self._jobs_in_hand = ledger, on_job, jobs_in_hand
         self._active: SourceState | None = None
         self._job: Job | None = None
         self._is_ending = False
@@ -120,7 +124,8 @@ class SourceManager:
                     )
         elif entry.state:
             # A block on its way is not given up, and the devices first move to the better source.
-            if not (is_needed or entry.state.unsettled or entry.state is self._active):
+            in_use = self._active, *map(self.state_of, self._jobs_in_hand())
+            if not (is_needed or entry.state.unsettled or entry.state in in_use):
                 await self._stop(entry)
         elif is_needed and time.monotonic() >= entry.due:
             entry.fault = None
