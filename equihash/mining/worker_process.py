@@ -43,10 +43,10 @@ class WorkerProcess:
         """Kills it. One that is stuck in the kernel may outlast that."""
         with suppress(ProcessLookupError):
             self._process.kill()
-        assert self._process.stdout
+        # asyncio has no public way to close the pipes, and complains of any left open.
+        self._process._transport.close()  # type: ignore[attr-defined]
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
-                await self._process.stdout.read()  # asyncio waits for the pipes' ends too
                 await self._process.wait()
         return self._process.returncode is not None
 
