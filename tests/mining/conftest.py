@@ -17,6 +17,7 @@ def _short_delays(monkeypatch, tmp_path):
         monkeypatch.setattr(module, "FIRST_DELAY", 0.02)
     monkeypatch.setattr(node, "_POLL_SECONDS", 0.02)
     monkeypatch.setattr(thermostat, "READING_SECONDS", 0.02)
+    monkeypatch.setattr(thermostat, "_MOST_MISSED", 250)
     monkeypatch.setattr(source_health, "BAD_JOB_SECONDS", 1.0)
     monkeypatch.setattr(source_health, "_BURST_SECONDS", 0.2)
 

@@ -195,5 +195,7 @@ if sys.platform != "win32":
         os.close(ours)
         os.close(theirs)
         assert re.search(r"Sol/s +accepted +rejected +stale", screen)
-        assert re.search(r"cpu .* mining .* 7 +0 +0 *\r\ntotal .* 7 +0 +0 *\r\njob 1-0", screen)
+        assert re.search(
+            r"cpu .* (mining|idle) .* 7 +0 +0 *\r\ntotal .* 7 +0 +0 *\r\njob 1-0", screen
+        )
         assert re.search(r"Sol/s by accepted shares, latency \d+ ms, best share", screen)

@@ -52,7 +52,7 @@ def test_a_wrong_result_has_the_device_reopened_and_self_tested(serve, mine, in_
         ("raise MemoryError", "failed with MemoryError()"),
         ("raise DeviceError('It is on fire.')", "It is on fire. Opening"),
         ("print('Last words', flush=True); os._exit(7)", "status 7, after writing 'Last words'"),
-        ("time.sleep(999)", "hangs: it gave no result in 3 s"),
+        ("time.sleep(999)", "hangs: it gave no result in 8 s"),
     ],
 )
 def test_a_failing_card_stops_no_other_and_mines_again(
@@ -74,7 +74,7 @@ def test_a_failing_card_stops_no_other_and_mines_again(
                 {fault}
     """,
     )
-    monkeypatch.setattr(worker, "OPENING_SECONDS", 3)
+    monkeypatch.setattr(worker, "OPENING_SECONDS", 8)
     monkeypatch.setattr(worker, "LONGEST_DELAY", 0.04)
     monkeypatch.setattr(farm, "BUILD_SECONDS", 0.5)
     events = mine(pool_at(serve(PoolServer(target=2**250))), until=follow, device="all")
@@ -333,6 +333,7 @@ def test_a_hot_card_pauses_until_it_has_cooled_though_another_sensor_is_stuck(
     degrees, rates, readings, release = [80], [], [], threading.Event()
     monkeypatch.setattr(sensors, "read", read)
     monkeypatch.setattr(thermostat, "READING_SECONDS", 0.1)
+    monkeypatch.setattr(thermostat, "_MOST_MISSED", 15)
     cards(2)
     source = pool_at(serve(PoolServer(target=2**250)))
     events = mine(source, until=follow, device="all", max_temperature=80, rate_interval=0.1)

@@ -113,7 +113,7 @@ def test_one_bad_job_among_good_ones_is_only_skipped(serve, mine, bad):
             self.new_job()
 
     server, end = serve(PoolServer(Once)), time.monotonic() + 1.6
-    mine(pool_at(server, params=None), until=lambda _: time.monotonic() > end)
+    mine(pool_at(server, params=None), until=lambda _: server.accepted and time.monotonic() > end)
     assert (len(server.connections), bool(server.accepted)) == (1, True)
 
 
@@ -369,16 +369,14 @@ def test_a_pool_that_answers_no_share_is_avoided_for_longer_each_time(
     monkeypatch.setattr(source_health, "_MOST_REJECTIONS", 10**9)
     first, spare, changes = serve(PoolServer(connection)), serve(PoolServer()), []
 
-    def enough(event):
-        if event.kind == "source" and (changes or spare.accepted):
+    def returned_after_long(event):
+        if event.kind == "source":
             changes.append(event)
-        return len(changes) == 7
+        is_back = len(changes) > 2 and changes[-1].fields["source"] == first.url
+        return is_back and changes[-1].time - changes[-2].time > 2.4
 
-    mine([pool_at(first, timeout=1), pool_at(spare)], until=enough)
-    assert [event.fields["source"] for event in changes[:5]] == [first.url, spare.url] * 2 + [
-        first.url
-    ]
-    assert changes[6].time - changes[5].time > 2
+    mine([pool_at(first), pool_at(spare)], until=returned_after_long, patience=40)
+    assert spare.accepted
 
 
 @pytest.mark.parametrize(

@@ -166,7 +166,7 @@ def test_shares_are_right_on_one_connection(serve, mine, connection):
 )
 def test_a_broken_connection_is_made_again(serve, mine, connection, cause):
     server = serve(PoolServer(connection))
-    events = mine(pool_at(server, timeout=0.5), accepted=3)
+    events = mine(pool_at(server, timeout=0.5 if "silent" in cause else 60), accepted=3)
     assert (len(server.accepted), server.invalid) == (3, [])
     assert any(part in events.errors for part in cause.split("|"))
 
