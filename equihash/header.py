@@ -14,7 +14,7 @@ from ._encoding.wire import HEADER_LAYOUT, block_hash, hash_meets, read_compact_
 from .errors import InputError
 from .params import ZCASH, Params
 from .solution import BytesLike, as_bytes
-from .target import checked_target, target_from_bits
+from .target import checked_target, target_from_bits, work_of
 from .verdict import Verdict
 from .verifier import verify
 
@@ -131,7 +131,7 @@ class Header:
     @property
     def work(self) -> int:
         """The hashes that it takes, on average, to meet the target. Raises as `target` does."""
-        return (1 << 256) // (self.target + 1)
+        return work_of(self.target)
 
     def verify(self, params: Params = ZCASH) -> Verdict:
         """Checks the Equihash rules alone; `meets` checks the difficulty."""

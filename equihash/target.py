@@ -35,3 +35,8 @@ def bits_from_target(target: int) -> int:
     target = checked_target(target)
     size = target.bit_length() // 8 + 1  # leaves the sign clear
     return size << 24 | target << 24 >> 8 * size
+
+
+def work_of(target: int) -> int:
+    """Private. The hashes that it takes, on average, to meet the target."""
+    return (1 << 256) // (target + 1)

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from .._chains.difficulty import Adjustment, Past
+from .._chains.difficulty import Past
 from ..header import Header
 from ..header_chain import HeaderChain, resumed
-from ..target import target_from_bits
+from ..target import target_from_bits, work_of
 
 # As many as Zebra undoes.
 DEFAULT_DEPTH = 1000
@@ -29,6 +29,12 @@ class Block(NamedTuple):
     past: Past
 
 
+def longest_history(chain: str) -> int:
+    """The most headers that the chain's rules look back on."""
+    adjustment = HeaderChain(chain).rules.adjustment
+    return adjustment.longest_history if adjustment else 1
+
+
 class Branches:
     """`floor` is the height of the latest header that can no longer be undone."""
 
@@ -37,8 +43,7 @@ class Branches:
     ) -> None:
         """`stubs` are linked headers, and `height` and `work` those of the last."""
         self.chain, self.floor = chain, floor
-        self._adjustment: Adjustment | None = HeaderChain(chain).rules.adjustment
-        self._history = self._adjustment.longest_history if self._adjustment else 1
+        self._history = longest_history(chain)
         self._blocks: dict[str, Block] = {}
         for age, stub in enumerate(reversed(stubs)):
             parent = stubs[-age - 2].hash if age + 1 < len(stubs) else None
@@ -46,7 +51,7 @@ class Branches:
             self._blocks[stub.hash] = Block(
                 stub, height - age, parent, work, Past(stub.time, target)
             )
-            work -= (1 << 256) // (target + 1) if int(stub.hash, 16) <= target else 0
+            work -= work_of(target) if int(stub.hash, 16) <= target else 0
         self.best = self._blocks[stubs[-1].hash]
         self._lowest_fork = height  # since `undone_since` was last asked
 

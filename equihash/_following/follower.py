@@ -11,7 +11,7 @@ from ..formats.record import Record
 from ..header import ZERO_HASH, Header
 from ..header_chain import HeaderChain
 from ..params import params_for
-from .branches import Branches, Stub
+from .branches import Branches, Stub, longest_history
 from .state import Checkpoint, State
 
 
@@ -32,7 +32,7 @@ class Follower:
     ) -> None:
         self.chain, self.state, self._depth = chain, state, depth
         rules = HeaderChain(chain)
-        self._adjustment = rules.rules.adjustment
+        self._adjustment, self._longest_history = rules.rules.adjustment, longest_history(chain)
         self.unchecked = ["target"] * rules.rules.has_notaries + rules.unknown_rules
         self._checkpoint = checkpoint
         self._runs: dict[str, _Run] = {}  # by the hash of its last header
@@ -63,8 +63,7 @@ class Follower:
         if same and not (run and run.count >= same.count):
             run = same
         else:
-            kept = self._adjustment.longest_history if self._adjustment else 1
-            run = run or _Run(place, header.previous_hash, deque(maxlen=kept))
+            run = run or _Run(place, header.previous_hash, deque(maxlen=self._longest_history))
             run.stubs.append(Stub(own, header.time, header.bits))
             run.count += 1
 
