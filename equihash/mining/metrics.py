@@ -24,18 +24,18 @@ _GAUGES = {
 
 
 class _Tallies(Collector):
-    def __init__(self, tallies: Mapping[str, Tally], progress: Progress | None) -> None:
+    def __init__(self, tallies: Mapping[str, Tally], progress: Progress) -> None:
         self._tallies = tallies
         self._progress = progress
 
     def collect(self) -> Iterator[Metric]:
         yield from _of_devices(dict(self._tallies))
-        if progress := self._progress:
-            yield _gauge("uptime_seconds", "Seconds since mining began", progress.uptime)
-            if progress.source and progress.difficulty is not None:
-                words = "The share target's difficulty, where 2**243 is 1"
-                yield _gauge("share_difficulty", words, progress.difficulty)
-                yield _gauge("source", "The source being mined to", 1, source=progress.source)
+        progress = self._progress
+        yield _gauge("uptime_seconds", "Seconds since mining began", progress.uptime)
+        if progress.source and progress.difficulty is not None:
+            words = "The share target's difficulty, where 2**243 is 1"
+            yield _gauge("share_difficulty", words, progress.difficulty)
+            yield _gauge("source", "The source being mined to", 1, source=progress.source)
 
 
 def _gauge(name: str, words: str, value: float, **labels: str) -> Metric:
