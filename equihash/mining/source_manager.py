@@ -7,7 +7,6 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 from ..errors import SourceError
 from .job import Job, Share
@@ -55,7 +54,7 @@ class SourceManager:
         self._active: SourceState | None = None
         self._job: Job | None = None
         self._is_ending = False
-        self._states: WeakKeyDictionary[Job, SourceState] = WeakKeyDictionary()
+        self._states: dict[Job, SourceState] = {}  # of the jobs that may still get a share
 
     async def run(self) -> None:
         """Raises `SourceError` once every source has been left."""
@@ -103,6 +102,7 @@ class SourceManager:
                 self._ledger.emit("source", source=state.name)
         if state.job is not self._job:
             self._job = state.job
+            self._states = {job: self._states[job] for job in self._jobs_in_hand()}
             if state.job:
                 self._states[state.job] = state
                 self._ledger.note_job(state.name, state.job)

@@ -1,6 +1,7 @@
 """The miner keeps earning, or ends and says why."""
 
 import base64
+import gc
 import html
 import json
 import re
@@ -14,6 +15,7 @@ import trustme
 from equihash import DeviceMemoryError, Header, Params, SourceError
 from equihash.mining import Node, Pool, channel, retry, source_health, source_manager
 from equihash.mining.redaction import redacted
+from equihash.mining.source_state import SourceState
 from equihash.solver import Result, headers_meeting
 
 from ..support import SMALL, expected, json_lines, mined
@@ -159,6 +161,22 @@ def test_a_source_that_was_left_gets_another_chance(serve, mine, monkeypatch):
     spare = serve(PoolServer())
     events = mine([pool_at(first), pool_at(spare)], until=lambda _: first.accepted)
     assert events.of("source", "source") == [spare.url, first.url]
+
+
+def test_nothing_is_kept_of_a_source_that_was_left(serve, mine, monkeypatch):
+    monkeypatch.setattr(source_manager, "FIRST_BACKOFF", 0.1)
+    monkeypatch.setattr(source_manager, "_LONGEST_BACKOFF", 0.1)
+    first, alive = serve(PoolServer(Rejects)), []
+
+    def was_left_often(event):
+        if "leaving a source" in str(event.fields.get("message")):
+            gc.collect()
+            states = [each for each in gc.get_objects() if type(each) is SourceState]
+            alive.append(sum(each.name == first.url for each in states))
+        return len(alive) == 6
+
+    mine([pool_at(first), pool_at(serve(PoolServer()))], until=was_left_often)
+    assert 1 <= alive[-1] <= 2
 
 
 def test_endless_reconnects_get_longer_delays_and_a_word(serve, mine):
