@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
-from ._machine import host
+from ._machine import advice, host
 from ._machine.native import chosen_lanes
-from ._machine.runtimes import RUNTIMES, has_nvidia_driver, install_command
+from ._machine.runtimes import RUNTIMES, has_nvidia_driver
 from .errors import DeviceError, DeviceMemoryError, InputError
 
 T = TypeVar("T")
 
 NVIDIA = 0x10DE
 LIMITS_VARIABLE = "EQUIHASH_GPU_LIMITS"
-INSTALL_ADVICE = RUNTIMES["opencl"].advice
+INSTALL_ADVICE = advice.for_a_gpu()
 
 log = logging.getLogger(__name__)
 
@@ -97,6 +97,10 @@ class Survey:
         reason = reasons[0] if reasons else "it lists no card"
         return f"An NVIDIA driver is present, but nothing can use it: {reason}"
 
+    def driver_advice(self) -> str:
+        """For a machine on which no GPU was found."""
+        return INSTALL_ADVICE if self.devices else advice.for_opencl()
+
 
 def devices() -> list[Device]:
     """Every device that can solve. This loads the drivers."""
@@ -143,7 +147,7 @@ def _listed_by(runtime: str) -> list[Device | Skipped]:
         if not entry.is_expected():
             return []
         if isinstance(error, ModuleNotFoundError) and entry.extra:
-            return [Skipped(runtime, f"in the clone, run {install_command(entry.extra)}")]
+            return [Skipped(runtime, advice.for_extra(entry.extra))]
         return [Skipped(runtime, " ".join(str(error).split()))]
 
 
@@ -230,8 +234,8 @@ def _named(name: str, native: bool) -> list[Device]:
     if name == "auto":
         found = survey(lambda _, so_far: any(map(_is_discrete, so_far.devices)))
         matches = _auto(found, native)[:1]
-        if not any(map(_is_discrete, matches)) and (advice := found.unused_driver()):
-            log.warning(advice)
+        if not any(map(_is_discrete, matches)) and (remark := found.unused_driver()):
+            log.warning(remark)
     elif name == "all" or name.isdigit():
         found = survey()
         matches = [gpu for gpu in found.devices if gpu.kind == "gpu" and not gpu.duplicate]
@@ -250,10 +254,13 @@ def _not_found(name: str, runtime: str, found: Survey) -> str:
     listing = ", ".join(map(str, [*found.devices, native_device()]))
     if runtime in RUNTIMES:
         reasons = [str(entry) for entry in found.skipped if entry.name.startswith(runtime)]
-        advice = "; ".join(reasons) or RUNTIMES[runtime].advice
+        has_runtime = any(device.runtime == runtime for device in found.devices)
+        remedy = "; ".join(reasons) or ("" if has_runtime else RUNTIMES[runtime].advice())
+    elif any(device.kind == "gpu" for device in found.devices):
+        remedy = ""
     else:
-        advice = found.unused_driver() or INSTALL_ADVICE
-    return f"found no {wanted}; this machine has {listing}. {advice}"
+        remedy = found.unused_driver() or found.driver_advice()
+    return f"found no {wanted}; this machine has {listing}. {remedy}".rstrip()
 
 
 def _auto(found: Survey, native: bool) -> list[Device]:

@@ -11,23 +11,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
 
+from . import advice
+
 
 @dataclass(frozen=True)
 class RuntimeSpec:
     module: str
-    advice: str  # how to get this runtime
-    is_expected: Callable[
-        [], bool
-    ]  # whether a failure to load it should be reported on this machine
+    advice: Callable[[], str]  # how to get this runtime
+    # Whether a failure to load it should be reported on this machine.
+    is_expected: Callable[[], bool]
     extra: str | None = None  # the pip extra that installs its bindings
 
     def load(self) -> ModuleType:
         return importlib.import_module(self.module)
-
-
-def install_command(extra: str) -> str:
-    """The command that installs an extra, as the README writes it."""
-    return f".venv/bin/pip install -e '.[{extra}]'"
 
 
 def has_nvidia_driver() -> bool:
@@ -42,20 +38,14 @@ def has_nvidia_driver() -> bool:
 RUNTIMES = {
     "cuda": RuntimeSpec(
         "equihash.gpu.cuda",
-        f"CUDA needs NVIDIA's driver and an extra: in the clone, run {install_command('cuda')}",
+        lambda: f"For CUDA, install NVIDIA's driver, and {advice.for_extra('cuda')}",
         has_nvidia_driver,
         extra="cuda",
     ),
     "metal": RuntimeSpec(
         "equihash.gpu.metal",
-        "Metal exists only on macOS, where it needs pyobjc-framework-Metal.",
+        lambda: "Metal exists only on macOS, where it needs pyobjc-framework-Metal.",
         lambda: sys.platform == "darwin",
     ),
-    "opencl": RuntimeSpec(
-        "equihash.gpu.opencl",
-        "To use a GPU, install its driver with the OpenCL part: NVIDIA's driver, AMD's ROCm or "
-        "Mesa, or Intel's compute runtime. PoCL (`apt install pocl-opencl-icd`) runs OpenCL "
-        "without one.",
-        lambda: True,
-    ),
+    "opencl": RuntimeSpec("equihash.gpu.opencl", advice.for_opencl, lambda: True),
 }

@@ -68,7 +68,7 @@ def devices(
         if not (advice and advice.endswith(skipped.reason)):
             note(str(skipped))
     if advice or not any(entry.kind == "gpu" for entry in present):
-        note(advice or f"No GPU was found. {device.INSTALL_ADVICE}")
+        note(advice or f"No GPU was found. {found.driver_advice()}")
     return Status.FAULT if any(faults.values()) else Status.OK
 
 

@@ -8,9 +8,8 @@ from typing import Annotated
 from typer import Option
 
 from .._engine.tuning import Trial, Tuner
-from .._machine.runtimes import RUNTIMES
 from ..backend import mebibytes
-from ..device import Choice, Device, choices_for
+from ..device import INSTALL_ADVICE, Choice, Device, choices_for
 from ..errors import DeviceError, InputError
 from ..gpu import tuned
 from ..params import Params
@@ -75,7 +74,7 @@ def _runtimes_of(choice: Choice) -> list[Device]:
     if card.id == "cpu":
         if choice.any_device:
             advice = "For a device that is no GPU, give its id with --device."
-            raise DeviceError(f"found no GPU. {advice} {RUNTIMES['opencl'].advice}")
+            raise DeviceError(f"found no GPU. {advice} {INSTALL_ADVICE}")
         raise InputError("the native solver, cpu, has no settings to tune")
     return [card, *tuned.twins(card)] if choice.any_runtime else [card]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from .._machine.runtimes import install_command
+from .._machine import advice
 from ..device import NVIDIA, Device, Limits, Skipped
 from ..errors import DeviceError, DeviceMemoryError
 from . import nvrtc
@@ -48,7 +48,7 @@ def devices() -> list[Device | Skipped]:
     major, minor = divmod(_checked(action, driver.cuDriverGetVersion()) // 10, 100)
     name = f"CUDA {major}.{minor}"
     if major < nvrtc.version()[0]:
-        mend = f"update the driver, or in the clone run {install_command('cuda12')}"
+        mend = f"update the driver, or {advice.for_extra('cuda12')}"
         return [Skipped("cuda", f"the driver has only {name}; {mend}")]
     return [
         _describe(number, name) for number in range(_checked(action, driver.cuDeviceGetCount()))
@@ -81,10 +81,8 @@ def _describe(number: int, driver_name: str) -> Device | Skipped:
         return Skipped(identifier, str(error))
     if architecture in known:
         return device
-    command = install_command("cuda12") if architecture < min(known) else install_command("cuda")
-    upgrade = "" if architecture < min(known) else " --upgrade --upgrade-strategy eager"
-    reason = f"this NVRTC cannot compile for sm_{architecture}; in the clone, run {command}"
-    return Skipped(str(device), reason + upgrade)
+    mend = advice.for_extra("cuda12" if architecture < min(known) else "cuda")
+    return Skipped(str(device), f"this NVRTC cannot compile for sm_{architecture}; {mend}")
 
 
 def _attribute(handle: Any, name: str) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 from cffi import FFI
 
 from .._checks import integer
-from .._machine.runtimes import install_command
+from .._machine import advice
 from ..errors import DeviceError, InputError
 from .algorithm import Algorithm, DataSet, Hit
 
@@ -57,7 +57,7 @@ def _library() -> Any:
     try:
         import ethash
     except ModuleNotFoundError:
-        raise InputError(f"Ethash needs an extra: {install_command('ethash')}") from None
+        raise InputError(f"for Ethash, {advice.for_extra('ethash')}") from None
     return ethash
 
 

@@ -98,9 +98,9 @@ if sys.platform == "linux":
     def test_without_a_driver(tmp_path):
         env = {"OCL_ICD_VENDORS": str(tmp_path)}
         assert "solution" in run(*COMMAND, "solve", "--params=48,5", env=env).stdout
-        assert "pocl-opencl-icd" in run(*COMMAND, "devices", env=env).stderr
+        assert "PoCL" in run(*COMMAND, "devices", env=env).stderr
         done = run(*COMMAND, "solve", "--device=opencl", env=env, check=False)
-        assert (done.returncode, "pocl-opencl-icd" in done.stderr) == (3, True)
+        assert (done.returncode, "PoCL" in done.stderr) == (3, True)
 
     def test_ctrl_c_is_status_130(device):
         command = [*COMMAND, *SOLVE, "--device", device, "--nonces", "1000000000"]

@@ -7,7 +7,7 @@ import pytest
 
 import equihash
 from equihash import DeviceError, DeviceMemoryError, Params, Solver
-from equihash._machine import runtimes
+from equihash._machine import advice, runtimes
 from equihash.device import survey
 from equihash.gpu.runtime import open_runtime
 
@@ -113,14 +113,14 @@ def test_a_card_too_old_for_this_nvrtc_is_skipped_with_the_remedy(stand_in_cuda)
     stand_in_cuda.cards.insert(0, stand_in_cuda.cards[0] | {"COMPUTE_CAPABILITY_MAJOR": 6})
     found = survey()
     assert found.devices[0].id == "cuda:1"
-    assert "sm_66; in the clone, run .venv/bin/pip install -e '.[cuda12]'" in str(found.skipped[0])
+    assert f"sm_66; {advice.for_extra('cuda12')}" in str(found.skipped[0])
 
 
 @pytest.mark.parametrize(
     ("trouble", "remedy"),
     [
-        ("no extra", "in the clone, run .venv/bin/pip install -e '.[cuda]'"),
-        ("old driver", "only CUDA 12.4; update the driver, or in the clone run"),
+        ("no extra", advice.for_extra("cuda")),
+        ("old driver", f"only CUDA 12.4; update the driver, or {advice.for_extra('cuda12')}"),
         ("no card", "CUDA_ERROR_NO_DEVICE"),
     ],
 )
