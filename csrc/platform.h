@@ -111,8 +111,8 @@ typedef uint64_t words_neon __attribute__((vector_size(16)));
 #define ROTATE_neon ROTATE_BY_SHIFTS
 #endif
 
-/* GCC on Windows does not align its stack for vectors wider than 16 bytes. */
-#if defined(HAVE_GNU_C) && defined(__x86_64__) && !defined(_WIN32)
+/* On Windows, only Clang aligns its stack for vectors wider than 16 bytes. */
+#if defined(HAVE_GNU_C) && defined(__x86_64__) && (defined(__clang__) || !defined(_WIN32))
 #define HAVE_AVX 1
 #include <immintrin.h>
 
