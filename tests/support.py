@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
+
 from equihash import Device, Header, Params, reference
 from equihash.device import Limits
 
@@ -16,6 +18,11 @@ ROOT = Path(__file__).parent.parent
 SMALL = Params(48, 5)
 EASY_BITS = 0x200F0F0F
 COMMAND = [sys.executable, "-m", "equihash"]
+STATE_VARIABLE = "WIN_PD_OVERRIDE_LOCAL_APPDATA" if sys.platform == "win32" else "XDG_STATE_HOME"
+# The one reason for a skip that EQUIHASH_NO_SKIPS allows, and only on another system.
+NEEDS_LINUX = "it needs Linux, or a tool that is tested only there"
+linux = pytest.mark.skipif(sys.platform != "linux", reason=NEEDS_LINUX)
+posix = pytest.mark.skipif(sys.platform == "win32", reason=NEEDS_LINUX)
 
 expected = cache(reference.solve)
 

@@ -59,7 +59,8 @@ def main() -> None:
     replace_closed_streams()
     try:
         try:
-            app(prog_name="equihash")
+            # Or a password or a text would lose its $, % and *. Only files take wildcards.
+            app(prog_name="equihash", windows_expand_args=False)
         finally:
             sys.stdout.flush()
     except OSError as error:  # from --help or --version; a command handles its own

@@ -16,6 +16,7 @@ from .._following import state
 from .._following.branches import DEFAULT_DEPTH
 from .._following.follower import Follower
 from .._machine import folders
+from .._machine.windows import with_wildcards
 from ..errors import InputError, SourceError
 from ..formats.record import Content, Record
 from . import options, sources
@@ -62,6 +63,7 @@ def follow(
       equihash follow headers.hex --chain zcash --state zcash.json
       equihash follow http://127.0.0.1:8232 --chain zcash --state zcash.json --watch
     """
+    arguments = with_wildcards(arguments)
     start = None if checkpoint is None else _parse_checkpoint(checkpoint)
     follower = Follower(known_name(chain), state.load(state_file), start, depth)
     run = _Run(follower, state_file, as_json)

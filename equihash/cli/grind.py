@@ -8,6 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from .._machine.windows import with_wildcards
 from ..errors import InputError
 from ..gpu.profile import copy_bandwidth
 from ..grind import Algorithm, Blake2b, Blake2bTable, Ethash, Grinder, Sha256d
@@ -181,7 +182,8 @@ def _algorithm(name: Name, block: int | None, table_size: int | None) -> Algorit
 
 
 def _one_header(argument: str) -> bytes:
-    (place, content), *others = itertools.islice(sources.Reader(split=False).entries([argument]), 2)
+    entries = sources.Reader(split=False).entries(with_wildcards([argument]))
+    (place, content), *others = itertools.islice(entries, 2)
     if isinstance(content, InputError):
         raise InputError(f"{place}: {content}")
     if others or not isinstance(content, bytes):

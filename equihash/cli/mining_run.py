@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from .._machine.windows import is_closed_pipe
 from ..errors import EquihashError, InputError
 from ..mining import Event, Miner
 from .background_output import BackgroundWriter, appending_to, standard_streams
@@ -72,7 +73,7 @@ class MiningRun:
 
     def _on_output_fault(self, error: OSError) -> None:
         # As in `equihash mine | head`: nobody would ever hear of this miner again.
-        if isinstance(error, BrokenPipeError) and not self._log_file:
+        if is_closed_pipe(error) and not self._log_file:
             self._reader_has_gone.set()
         else:
             self._say(f"warning: the output is being lost: {error.strerror}. Mining goes on.")

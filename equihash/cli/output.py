@@ -13,6 +13,7 @@ from typing import TextIO
 
 import typer
 
+from .._machine.windows import is_closed_pipe
 from ..errors import EquihashError, InputError
 
 
@@ -169,7 +170,7 @@ def replace_closed_streams() -> None:
 
 def fail_on_output(error: OSError) -> Status:
     _discard(sys.stdout)
-    if isinstance(error, BrokenPipeError):
+    if is_closed_pipe(error):
         return Status.CLOSED_PIPE
     return complain(error.filename or "cannot write the output", Exception(error.strerror))
 

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from .._machine.windows import before_console_closes
 from .output import Status
 
 ORDERLY_SECONDS = 6.0
@@ -33,7 +34,11 @@ def ending_on_signals() -> Iterator[None]:
         if received and not has_ended.wait(ORDERLY_SECONDS):
             os._exit(Status.INTERRUPTED)
 
-    names = ("SIGINT", "SIGTERM", "SIGHUP")
+    def end_in_order() -> None:
+        signal.raise_signal(signal.SIGTERM)
+        has_ended.wait(ORDERLY_SECONDS)
+
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
     numbers = (getattr(signal, name) for name in names if hasattr(signal, name))
     # One that is ignored stays so, as under nohup.
     earlier = {n: handler for n in numbers if (handler := signal.getsignal(n)) != signal.SIG_IGN}
@@ -44,7 +49,8 @@ def ending_on_signals() -> Iterator[None]:
     for number in earlier:
         signal.signal(number, interrupt)
     try:
-        yield
+        with before_console_closes(end_in_order):
+            yield
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from .._machine.windows import with_wildcards
 from ..errors import InputError
 from ..formats.entry import UnknownBytesError
 from ..formats.record import Content, Record
@@ -105,7 +106,7 @@ def solve(
 
 def _entries(header: str | None, raw: bool) -> Iterator[tuple[str, Content]]:
     if header is not None:
-        return sources.Reader(split=not raw).entries([header])
+        return sources.Reader(split=not raw).entries(with_wildcards([header]))
     note("No header given: taking Zcash's genesis header.")
     return iter([("the genesis header", ZCASH_GENESIS.data)])
 

@@ -3,15 +3,14 @@
 import io
 import os
 import re
-import select
 import stat
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from .._encoding.hex_text import BLANK, QUOTES
+from .._machine.windows import has_input
 from ..errors import InputError
 from ..formats import source
 from ..formats.entry import Remark
@@ -68,10 +67,9 @@ class Reader:
         with file:
             is_stream = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
             while True:
-                if is_stream and not _is_ready(file, _IDLE_SECONDS):
+                if is_stream and not has_input(file.fileno(), _IDLE_SECONDS):
                     self.on_wait()
-                    can_wait = self.answers_every_line and sys.platform != "win32"
-                    if can_wait and not _is_ready(file, _PAUSE_SECONDS):
+                    if self.answers_every_line and not has_input(file.fileno(), _PAUSE_SECONDS):
                         yield b""
                         continue
                 with _reading():
@@ -100,8 +98,3 @@ def _reading() -> Iterator[None]:
         yield
     except OSError as error:
         raise _UnreadableError(error.strerror) from None
-
-
-def _is_ready(file: io.FileIO, seconds: float) -> bool:
-    """Windows cannot tell that of a pipe."""
-    return sys.platform != "win32" and bool(select.select([file], [], [], seconds)[0])

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from .._machine.host import thread_count
+from .._machine.windows import with_wildcards
 from ..conformance.against import Case, Verifier, gaps
 from ..conformance.vector import Vector, against_encoder
 from ..errors import InputError
@@ -74,7 +75,9 @@ def vectors(
         return export_new(export, default, seed or 0, thread_count(hardware.threads), cap)
 
     tally = _Tally(as_json, "record" if against is None else "case")
-    paths = arguments or [str(path) for path in packaged() if path.suffix == ".jsonl"]
+    paths = with_wildcards(arguments or []) or [
+        str(path) for path in packaged() if path.suffix == ".jsonl"
+    ]
     if against is not None:
         if solve:
             raise InputError("--against tests another verifier, so it takes no --solve")

@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 from .._encoding.hex_text import from_hex
 from .._machine.host import thread_count
+from .._machine.windows import with_wildcards
 from ..errors import InputError
 from ..formats.record import Content, Record
 from ..header import DATA_SIZE
@@ -81,6 +82,7 @@ def verify(
       equihash verify header.hex --solution 000a889f...
       equihash verify headers.hex --chain zcash --linked --height 2940821 --quiet
     """
+    arguments = with_wildcards(arguments)
     fixed_target = None if target in (None, "bits") else options.parse_target(str(target))
     check_target = check_target or target is not None
     report = Report(as_json or full_json, full_json, quiet, explain, check_target, fixed_target)

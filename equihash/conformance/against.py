@@ -106,7 +106,7 @@ class StoppedError(InputError):
 class Verifier:
     def __init__(self, command: str, timeout: float) -> None:
         try:
-            self._arguments = shlex.split(command, posix=sys.platform != "win32")
+            self._arguments = _words(command)
         except ValueError as error:
             raise InputError(f"cannot split the command: {error}") from None
         if not self._arguments:
@@ -154,6 +154,14 @@ class Verifier:
                 yield answer
 
 
+def _words(command: str) -> list[str]:
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if sys.platform == "win32":
+        lexer.escape = ""  # a backslash parts a path there
+    return list(lexer)
+
+
 class _Process:
     """Writes and reads on threads, since a verifier may answer at once or only at the end."""
 
@@ -182,6 +190,11 @@ class _Process:
     def close(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
             if sys.platform == "win32":
+                import psutil
+
+                with suppress(psutil.Error):  # a batch file or a launcher starts the real one
+                    for started in psutil.Process(self._child.pid).children(recursive=True):
+                        started.kill()
                 self._child.kill()
             else:
                 os.killpg(self._child.pid, signal.SIGKILL)

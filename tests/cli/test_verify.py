@@ -12,7 +12,7 @@ from equihash import Solution, genesis
 from equihash.formats import source
 
 from ..formats.blocks import block, chain
-from ..support import COMMAND, SMALL, header_of, mined, packaged, reply_of, run
+from ..support import COMMAND, SMALL, header_of, linux, mined, packaged, reply_of, run
 
 HEADER = mined()
 HEX = bytes(HEADER).hex()
@@ -277,7 +277,6 @@ def test_a_program_that_feeds_a_line_at_a_time_gets_each_answer(line):
         watchdog.cancel()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="a pipe cannot be polled")
 def test_with_full_json_every_line_gets_an_answer():
     lines = [
         ("nonsense", "error"),
@@ -405,17 +404,17 @@ def test_standard_input_takes_binary():
     assert (done.returncode, HEADER.hash.encode() in done.stdout) == (0, True)
 
 
-if sys.platform == "linux":
+def test_a_closed_pipe_ends_quietly(tmp_path):
+    (tmp_path / "dump").write_text(f"{HEX}\n" * 5000)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, *VERIFY, tmp_path / "dump"], **pipes) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
 
-    def test_a_closed_pipe_ends_quietly(tmp_path):
-        (tmp_path / "dump").write_text(f"{HEX}\n" * 5000)
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with subprocess.Popen([*COMMAND, *VERIFY, tmp_path / "dump"], **pipes) as process:
-            process.stdout.close()
-            assert (process.stderr.read(), process.wait()) == (b"", 141)
 
-    @pytest.mark.parametrize("arguments", [(*VERIFY, HEX), ("chains",)])
-    def test_a_full_disk_is_an_error(arguments):
-        done = run("sh", "-c", '"$@" > /dev/full', "sh", *COMMAND, *arguments, check=False)
-        assert done.returncode == 2
-        assert done.stderr == "error: cannot write the output: No space left on device\n"
+@linux
+@pytest.mark.parametrize("arguments", [(*VERIFY, HEX), ("chains",)])
+def test_a_full_disk_is_an_error(arguments):
+    done = run("sh", "-c", '"$@" > /dev/full', "sh", *COMMAND, *arguments, check=False)
+    assert done.returncode == 2
+    assert done.stderr == "error: cannot write the output: No space left on device\n"

@@ -1,0 +1,68 @@
+"""What a POSIX shell or kernel does for a program, and Windows leaves to it."""
+
+import ctypes
+import errno
+import glob
+import os
+import select
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_CTRL_CLOSE_EVENT = 2  # the later ones are for logging off and shutting down
+_PEEK_SECONDS = 0.002
+
+
+def with_wildcards(arguments: list[str]) -> list[str]:
+    """Replaces `*`, `?` and `~` in each argument that then names files."""
+    if sys.platform != "win32":
+        return arguments
+    # Brackets are no wildcard on Windows, and an argument may be a JSON array.
+    patterns = (os.path.expanduser(each).replace("[", "[[]") for each in arguments)  # noqa: PTH111
+    matches = (sorted(glob.glob(pattern, recursive=True)) for pattern in patterns)  # noqa: PTH207
+    return [name for own, names in zip(arguments, matches, strict=True) for name in names or [own]]
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    is_nameless = error.errno == errno.EINVAL and not error.filename
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and is_nameless)
+
+
+def has_input(descriptor: int, seconds: float) -> bool:
+    """Whether a read would return within that time. Windows's console always says so."""
+    if sys.platform != "win32":
+        return bool(select.select([descriptor], [], [], seconds)[0])
+    import _winapi
+    import msvcrt
+
+    deadline, handle = time.monotonic() + seconds, msvcrt.get_osfhandle(descriptor)
+    try:
+        while stat.S_ISFIFO(os.fstat(descriptor).st_mode) and not _winapi.PeekNamedPipe(handle)[0]:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(_PEEK_SECONDS)
+    except OSError:  # the pipe has ended, or the read will say what is wrong
+        pass
+    return True
+
+
+@contextmanager
+def before_console_closes(action: Callable[[], object]) -> Iterator[None]:
+    """Runs `action` on another thread. Windows ends the process when it returns, or after 5 s."""
+    if sys.platform != "win32":
+        yield
+        return
+
+    def handle(event: int) -> bool:
+        if event >= _CTRL_CLOSE_EVENT:
+            action()
+        return event >= _CTRL_CLOSE_EVENT
+
+    handler = ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_ulong)(handle)
+    ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, True)
+    try:
+        yield
+    finally:
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, False)
