@@ -43,7 +43,7 @@ def viewing(miner: Miner, as_json: bool) -> Iterator[tuple[Callable[[Event], Non
         return Group(_table(tallies), *(Text(printable(text)) for text in texts if text))
 
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-    with Live(console=console, get_renderable=screen):
+    with Live(console=console, get_renderable=screen, redirect_stderr=sys.stderr.isatty()):
         yield show, _TABLE_SECONDS
 
 
