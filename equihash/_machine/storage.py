@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,12 +12,19 @@ import platformdirs
 
 def cache_folder() -> Path:
     """For files that are rebuilt when they are missing."""
-    return platformdirs.user_cache_path("equihash", appauthor=False)
+    return _ours(platformdirs.user_cache_path)
 
 
 def state_folder() -> Path:
     """For what the user asked to have remembered."""
-    return platformdirs.user_state_path("equihash", appauthor=False)
+    return _ours(platformdirs.user_state_path)
+
+
+def _ours(folder_for: Callable[..., Path]) -> Path:
+    try:
+        return folder_for("equihash", appauthor=False)
+    except RuntimeError:  # as in a container. Every use of this path gives an ordinary OSError
+        return Path(os.devnull, "this user has no home folder")
 
 
 def is_writable(folder: Path) -> bool:
