@@ -59,12 +59,13 @@ class TinyEthash(Ethash):
         return random.Random(1).randbytes(64 * self.cache_items)
 
     @functools.cached_property
-    def items(self):
+    def item(self):
         cache = list(struct.iter_unpack("<16I", self.light_cache()))
 
         def hashed(words):
             return struct.unpack("<16I", self.library.keccak_512(struct.pack("<16I", *words)))
 
+        @functools.cache
         def item(number):
             first, *rest = cache[number % len(cache)]
             mix = hashed([first ^ number, *rest])
@@ -72,14 +73,14 @@ class TinyEthash(Ethash):
                 mix = list(map(fnv, mix, cache[fnv(number ^ j, mix[j % 16]) % len(cache)]))
             return hashed(mix)
 
-        return list(map(item, range(2 * self.pages)))
+        return item
 
     def compute(self, header, nonce):
         seed = self.library.keccak_512(header + struct.pack("<Q", nonce))
         mix = words = struct.unpack("<16I", seed) * 2
         for step in range(64):
             page = fnv(step ^ words[0], mix[step % 32]) % self.pages
-            mix = list(map(fnv, mix, self.items[2 * page] + self.items[2 * page + 1]))
+            mix = list(map(fnv, mix, self.item(2 * page) + self.item(2 * page + 1)))
         folded = struct.pack(
             "<8I", *(functools.reduce(fnv, mix[i : i + 4]) for i in range(0, 32, 4))
         )
@@ -218,6 +219,20 @@ def test_public_records_are_reproduced(cli, public):
 
 
 @pytest.mark.slow
+def test_the_model_of_ethash_gives_a_public_record_at_full_size(public):
+    """The kernel is held against the model at a small size."""
+    record = next(record for record in public("nonce_search") if record["algorithm"] == "ethash")
+    model, real = TinyEthash(), Ethash(record["block_number"])
+    model.cache_items, model.pages, model.light_cache = (
+        real.cache_items,
+        real.pages,
+        real.light_cache,
+    )
+    hit = model.compute(bytes.fromhex(record["header_hash"]), record["nonce"])
+    assert (hit.hash, hit.mix_hash) == (record["final_hash"], record["mix_hash"])
+
+
+@pytest.mark.opt_in
 def test_public_ethash_records_are_reproduced(cli, public, opencl):
     """A CPU takes minutes to build one data set, so only a GPU checks every record."""
     pytest.importorskip("ethash")
