@@ -16,7 +16,7 @@ from equihash._machine import native, runtimes
 from equihash.cli import app
 from equihash.gpu import programs
 
-from .support import Outcome
+from .support import NEEDS_LINUX, STATE_VARIABLE, Outcome
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -26,6 +26,8 @@ settings.load_profile("seeded")
 def pytest_runtest_makereport():
     report = yield
     if report.skipped and os.environ.get("EQUIHASH_NO_SKIPS"):
+        if sys.platform != "linux" and report.longrepr[2].endswith(NEEDS_LINUX):
+            return report
         report.outcome = "failed"
         report.longrepr = f"EQUIHASH_NO_SKIPS is set: {report.longrepr[2]}"
     return report
@@ -69,7 +71,7 @@ def opencl():
     try:
         return equihash.device.choose("opencl")[0]
     except equihash.DeviceError:
-        pytest.skip("no OpenCL driver is installed")
+        pytest.skip("no OpenCL driver is installed" if sys.platform == "linux" else NEEDS_LINUX)
 
 
 @pytest.fixture(params=["opencl", *["cuda"] * runtimes.has_nvidia_driver()])
@@ -85,7 +87,7 @@ def accelerator(request):
 def _no_tuning(tmp_path_factory):
     """What the user has tuned neither changes the tests nor is changed by them."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.setenv(STATE_VARIABLE, str(tmp_path_factory.mktemp("state")))
         yield
 
 
@@ -135,7 +137,7 @@ def plant(monkeypatch):
 def stand_in_metal(tool, monkeypatch):
     """Makes the real Metal runtime module run over the stand-in, and gives its settings."""
     if sys.platform != "linux":
-        pytest.skip("the stand-in for Metal needs Linux")
+        pytest.skip(NEEDS_LINUX)
     from .metal import framework
 
     tool("clang")
@@ -150,7 +152,7 @@ def stand_in_metal(tool, monkeypatch):
 def stand_in_cuda(tool, monkeypatch):
     """Makes the real CUDA runtime module run over the stand-in, and gives that."""
     if sys.platform != "linux":
-        pytest.skip("the stand-in for CUDA needs Linux")
+        pytest.skip(NEEDS_LINUX)
     bindings = pytest.importorskip("cuda.bindings.driver")
     from equihash.gpu import cuda, nvrtc
 

@@ -15,7 +15,7 @@ from equihash.gpu import opencl as opencl_module
 from equihash.gpu.layouts import candidates
 from equihash.gpu.runtime import open_runtime
 
-from .support import COMMAND, SMALL, card, run
+from .support import COMMAND, SMALL, card, linux, run
 
 AMD, INTEL = 0x1002, 0x8086
 
@@ -214,13 +214,13 @@ def solve_at(home, device):
     return "Compiling" in done.stderr
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="these are Linux's folders")
+@linux
 def test_solving_needs_no_home_folder(opencl, tmp_path):
     (tmp_path / "file").touch()  # not even root can make a folder in a file
     assert solve_at(tmp_path / "file" / "home", opencl)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="these are Linux's folders")
+@linux
 def test_only_the_first_solve_compiles_and_a_damaged_cache_does_no_harm(opencl, tmp_path):
     assert [solve_at(tmp_path, opencl), solve_at(tmp_path, opencl)] == [True, False]
     for path in tmp_path.rglob("*"):

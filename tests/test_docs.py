@@ -6,7 +6,6 @@ import inspect
 import os
 import pkgutil
 import re
-import sys
 import sysconfig
 
 import pytest
@@ -14,7 +13,7 @@ import pytest
 import equihash
 from equihash import grind, mining
 
-from .support import ROOT, run
+from .support import ROOT, posix, run
 
 PAGES = [
     path.relative_to(ROOT).as_posix()
@@ -38,7 +37,7 @@ def page(request):
     return request.param
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
+@posix
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], indirect=True)
 def test_commands(page, tmp_path):
     path = {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}

@@ -12,7 +12,7 @@ from equihash._engine.cpu import CpuRunner
 from equihash._engine.health import Monitor
 from equihash.backend import Found
 
-from ..support import SMALL, expected, mined, random_inputs, run_python
+from ..support import SMALL, expected, mined, posix, random_inputs, run_python
 
 INPUTS = random_inputs(40, seed=5)
 RIGHT = [expected(data, SMALL) for data in INPUTS]
@@ -307,6 +307,6 @@ print(count)
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no timer signal")
+@posix
 def test_the_cpu_solver_survives_thousands_of_interrupts():
     assert run_python(INTERRUPTED).stdout == "5000\n"

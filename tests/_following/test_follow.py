@@ -16,7 +16,7 @@ from equihash._chains.difficulty import MAINNET
 from equihash._following import state
 from equihash._following.branches import Branches, Stub
 
-from ..support import COMMAND, header_of, reply_of
+from ..support import COMMAND, header_of, posix, reply_of
 from .support import WORK, NodeServer, branch, lines, watching
 
 MAIN = branch("0" * 64, 30)
@@ -229,7 +229,7 @@ def test_files_may_overlap_before_the_checkpoint(follow, cases):
     )
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it has no such modes")
+@posix
 def test_the_state_keeps_its_permissions(follow):
     follow(MAIN[:3], START)
     Path("s").chmod(0o600)

@@ -10,7 +10,7 @@ import pytest
 from equihash import DeviceError, DeviceMemoryError
 from equihash._machine.child_process import ChildProcess, HangError
 
-from ..support import ROOT
+from ..support import ROOT, posix
 
 
 def process_id(_heartbeat):
@@ -63,7 +63,7 @@ def test_slow_work_that_shows_progress_is_no_hang(child):
     assert child.call(sleep, *[0.3] * 10) is None
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGKILL")
+@posix
 def test_a_busy_child_ends_with_its_parent():
     source = """
 from equihash._machine.child_process import ChildProcess

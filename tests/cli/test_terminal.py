@@ -12,10 +12,10 @@ import equihash
 from equihash import Header
 from equihash.cli import app
 
-from ..support import COMMAND, mined, run
+from ..support import COMMAND, NEEDS_LINUX, mined, run
 
-pty = pytest.importorskip("pty")
-termios = pytest.importorskip("termios")
+pty = pytest.importorskip("pty", reason=NEEDS_LINUX)
+termios = pytest.importorskip("termios", reason=NEEDS_LINUX)
 
 SOLVING = ["--params=48,5", "--device=cpu"]
 GENESIS = ["genesis", "--text=A headline", "--time=1"]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -12,7 +13,7 @@ from equihash.gpu.runtime import build_all
 from equihash.grind import Blake2b, Blake2bTable, Ethash, Sha256d
 from equihash.grind.grinder import kernel_of
 
-from ..support import SMALL, card
+from ..support import NEEDS_LINUX, SMALL, card
 
 # Each architecture's number, and the KiB of shared memory that CUDA documents for one group.
 GENERATIONS = {
@@ -28,7 +29,7 @@ GENERATIONS = {
 
 @pytest.fixture
 def nvrtc():
-    pytest.importorskip("cuda.bindings")
+    pytest.importorskip("cuda.bindings", reason=None if sys.platform == "linux" else NEEDS_LINUX)
     from equihash.gpu import nvrtc
 
     return nvrtc

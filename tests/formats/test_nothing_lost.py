@@ -12,7 +12,7 @@ from equihash import InputError, Params, Record, read_records
 from equihash._encoding.wire import with_size
 from equihash.formats import json_values, source
 
-from ..support import SMALL, reply_of
+from ..support import SMALL, posix, reply_of
 from .blocks import block, chain
 from .test_dumps import FORMS, VERIFY, hash_of, hexes, read, rows, without
 
@@ -361,7 +361,7 @@ def test_a_page_that_holds_a_header_is_read(tmp_path):
     assert [record.header() for record in read_records(tmp_path)] == [A]
 
 
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes")
+@posix
 def test_odd_things_in_a_folder_are_errors_and_hide_nothing(cli, tmp_path, monkeypatch):
     (folder := tmp_path / "folder").mkdir()
     os.mkfifo(folder / "a pipe")

@@ -7,12 +7,12 @@ import pytest
 from equihash import device
 from equihash.mining import Miner, delivery, node, pool, retry, source_health, thermostat, worker
 
-from ..support import ROOT, card
+from ..support import ROOT, STATE_VARIABLE, card
 
 
 @pytest.fixture(autouse=True)
 def _short_delays(monkeypatch, tmp_path):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))  # for the saved blocks
+    monkeypatch.setenv(STATE_VARIABLE, str(tmp_path / "state"))  # for the saved blocks
     for module in (delivery, node, pool, retry, worker):
         monkeypatch.setattr(module, "FIRST_DELAY", 0.02)
     monkeypatch.setattr(node, "_POLL_SECONDS", 0.02)

@@ -18,11 +18,9 @@ from equihash.device import NVIDIA
 from equihash.mining import Miner, Progress, Tally, farm, metrics, sensors, thermostat, worker
 from equihash.mining.sensors import Reading
 
-from ..support import card, mined, run
+from ..support import card, linux, mined, posix, run
 from .pool import Connection, PoolServer
 from .test_miner import pool_at
-
-posix = pytest.mark.skipif(sys.platform == "win32", reason="it needs signals")
 
 
 def workers(parent=None):
@@ -384,7 +382,7 @@ def test_metrics_have_the_readings_and_the_miners_state():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads the processes' own memory")
+@linux
 def test_twelve_cards_take_at_most_60_mib_each(serve, mine, cards):
     """With pyopencl loaded, which counts, and no driver, which does not."""
 

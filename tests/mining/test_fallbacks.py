@@ -297,8 +297,8 @@ def test_shares_of_an_earlier_job_are_sent_unless_it_was_cleaned(serve, mine, cl
 
     server = serve(PoolServer(Holding, target=2**256 - 1))
     events = mine(pool_at(server), until=lambda _: "1-1" in server.accepted)
-    unsent = [message for message in events.of("stale", "message") if "not sent" in message]
-    assert bool(unsent) == clean
+    unsent = [each["job"] for each in events.of("stale") if "not sent" in each["message"]]
+    assert ("1-0" in unsent) == clean
 
 
 @pytest.mark.parametrize("change", ["id", "nonce1"])

@@ -19,14 +19,12 @@ from equihash._machine.storage import state_folder
 from equihash.cli import background_output
 from equihash.mining import Miner, Progress, Tally, miner, status_server
 
-from ..support import COMMAND
+from ..support import COMMAND, linux
 from .node import Calls, NodeServer
 from .pool import Connection, PoolServer
 from .test_command import MINE
 from .test_delivery import busy
 from .test_miner import pool_at
-
-linux = pytest.mark.skipif(sys.platform != "linux", reason="it needs signals and /dev/full")
 
 
 def wait_until(is_done):
