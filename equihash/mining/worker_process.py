@@ -2,7 +2,6 @@
 
 import asyncio
 import pickle
-import sys
 from contextlib import suppress
 
 from .._worker import launch
@@ -59,10 +58,9 @@ class WorkerProcess:
 
 async def start(setup: Setup) -> WorkerProcess:
     pipe, name = asyncio.subprocess.PIPE, str(setup.choice.device)
-    paths = [path for path in sys.path if isinstance(path, str)]
     try:
         process = await asyncio.create_subprocess_exec(
-            sys.executable, "-P", launch.__file__, *paths, stdin=pipe, stdout=pipe, stderr=pipe
+            *launch.command(), stdin=pipe, stdout=pipe, stderr=pipe
         )
     except OSError as error:
         raise DeviceError(f"No process can be started for {name}: {error}.") from None
