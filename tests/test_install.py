@@ -2,12 +2,61 @@
 
 import shutil
 import sys
+import tomllib
 
 import pytest
 
+from equihash._machine import advice
 from equihash.header import ZCASH_GENESIS_HASH
 
 from .support import ROOT, run, run_python
+
+UV = (sys.executable, "-m", "uv", "-q")
+NVRTC_VERSION = "from equihash.gpu import nvrtc; print(nvrtc.version()[0])"
+# The tests that reach furthest into the dependencies.
+USING_DEPENDENCIES = [
+    *(
+        f"tests/cli/test_{name}.py"
+        for name in ("devices_and_bench", "solve", "terminal", "windows")
+    ),
+    *(f"tests/mining/test_{name}.py" for name in ("command", "node", "output")),
+    *(
+        "tests/_machine",
+        "tests/cuda/test_runtime.py",
+        "tests/test_devices.py",
+    ),
+]
+
+
+def environment(folder, *requirements, python=sys.executable):
+    """Gives its Python."""
+    run(*UV, "venv", "--python", python, folder / "venv")
+    python = folder / "venv" / ("Scripts" if sys.platform == "win32" else "bin") / "python"
+    run(*UV, "pip", "install", "--python", python, *requirements)
+    return python
+
+
+def passes(python, checkout, *selection):
+    """The installed package's, which the source must not stand in for."""
+    folder = python.parents[2] / "run"
+    shutil.copytree(checkout, folder, ignore=shutil.ignore_patterns("build", "*.egg-info"))
+    (folder / "equihash/__init__.py").unlink()
+    return run(python, "-m", "pytest", "-qx", *selection, cwd=folder).returncode == 0
+
+
+@pytest.fixture(scope="module")
+def wheel(checkout, tmp_path_factory):
+    run(
+        *UV,
+        "build",
+        "--python",
+        sys.executable,
+        "-o",
+        folder := tmp_path_factory.mktemp("dist"),
+        checkout,
+    )
+    (path,) = folder.glob("*-cp311-abi3-*.whl")
+    return path
 
 
 @pytest.fixture(scope="module")
@@ -25,22 +74,60 @@ def checkout(tool, tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("form", ["wheel", "sdist", "git"])
+@pytest.mark.parametrize("form", ["sdist", "git"])
 def test_installs_and_solves(checkout, opencl, tmp_path, form):
     if form == "git":
-        source = f"git+{checkout.as_uri()}"
+        programs, source = tmp_path / "bin", f"git+{checkout.as_uri()}"
+        places = {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(programs)}
+        run(*UV, "tool", "install", "--python", sys.executable, source, env=places)
     else:
-        run(sys.executable, "-m", "build", f"--{form}", "--outdir", tmp_path / "dist", checkout)
-        (source,) = (tmp_path / "dist").iterdir()
-        assert form == "sdist" or "-cp311-abi3-" in source.name
-    run(sys.executable, "-m", "venv", tmp_path / "venv")
-    programs = tmp_path / "venv" / ("Scripts" if sys.platform == "win32" else "bin")
-    run(programs / "pip", "install", source, cwd=tmp_path)
+        run(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path / "dist", checkout)
+        programs = environment(tmp_path, *(tmp_path / "dist").iterdir()).parent
 
     for device in ("auto", opencl.id):
         solved = run(programs / "equihash", "solve", "--device", device, cwd=tmp_path)
         assert ZCASH_GENESIS_HASH in solved.stdout
     assert "agree" in run(programs / "equihash", "vectors", cwd=tmp_path).stdout
+
+
+@pytest.mark.slow
+def test_the_lowest_version_of_each_dependency_works(checkout, wheel, tmp_path):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    python = environment(tmp_path, f"{wheel}[test]")
+    bounds = [*project["dependencies"], *advice.EXTRAS["cuda"], *advice.EXTRAS["ethash"]]
+    lowest = ("--upgrade", "--resolution=lowest-direct", "--only-binary=:all:")
+    run(*UV, "pip", "install", "--python", python, *lowest, *bounds)
+    assert "\nrich==13.0.0\n" in run(*UV[:-1], "pip", "freeze", "--python", python).stdout
+    assert passes(python, checkout, *USING_DEPENDENCIES)
+
+
+@pytest.mark.slow
+def test_builds_and_runs_on_free_threaded_python(checkout, tool, tmp_path):
+    channel = ("--override-channels", "-c", "conda-forge")
+    run(
+        tool("micromamba"),
+        "create",
+        "-qy",
+        "-p",
+        tmp_path / "conda",
+        *channel,
+        "python-freethreading=3.14",
+    )
+    python = environment(tmp_path, f"{checkout}[test]", python=tmp_path / "conda/bin/python")
+    assert (
+        run(python, "-Ic", "import sys, equihash; print(sys._is_gil_enabled())").stdout == "False\n"
+    )
+    assert passes(python, checkout, "tests/_engine", "tests/test_verifier.py")
+
+
+@pytest.mark.slow
+def test_the_advice_leads_from_cuda_13_to_12(wheel, tmp_path):
+    python = environment(tmp_path, "pip")
+    run(python, "-m", "pip", "install", "--no-compile", f"{wheel}[cuda]")
+    assert run(python, "-Ic", NVRTC_VERSION).stdout == "13\n"
+    asking = "from equihash._machine.advice import *; print(*commands_for('cuda12'), sep=' && ')"
+    run("sh", "-c", run(python, "-Ic", asking).stdout)
+    assert run(python, "-Ic", NVRTC_VERSION).stdout == "12\n"
 
 
 def test_a_checkout_without_the_c_module_says_what_to_do():
