@@ -1,0 +1,9 @@
+@echo off
+rem Put in your pool, address and chain, and double-click this. "equihash chains" lists the chains.
+rem A batch file needs each percent sign written twice.
+set "POOL=stratum+tcp://HOST:PORT"
+set "WALLET=ADDRESS.rig1"
+set "CHAIN=ycash"
+
+"%~dp0equihash.exe" mine "%POOL%" --user "%WALLET%" --chain "%CHAIN%" --device all %*
+pause
