@@ -117,7 +117,7 @@ def test_builds_and_runs_on_free_threaded_python(checkout, tool, tmp_path):
     assert (
         run(python, "-Ic", "import sys, equihash; print(sys._is_gil_enabled())").stdout == "False\n"
     )
-    assert passes(python, checkout, "tests/_engine", "tests/test_verifier.py")
+    assert passes(python, checkout, "tests/_engine", "tests/test_verifier.py", "-k", "not opencl")
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ class ThreadPool:
         self._size, self._name, self._idle_seconds = size, f"equihash-{name}", idle_seconds
         self._jobs: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
         self.threads: set[threading.Thread] = set()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # from Python 3.14, a Ctrl-C can leave even `with`'s held
 
     def grow(self) -> bool:
         """Starts one more thread if the pool and the system allow. Says whether it has any."""
