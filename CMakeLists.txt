@@ -13,7 +13,7 @@ endif()
 
 add_library(equihash
     csrc/blake2b.c csrc/capacity.c csrc/params.c csrc/recover.c csrc/rounds.c csrc/solver.c
-    csrc/verify.c)
+    csrc/tables.c csrc/verify.c)
 target_compile_features(equihash PRIVATE c_std_11)
 target_include_directories(equihash PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/csrc>)
 set_target_properties(equihash PROPERTIES

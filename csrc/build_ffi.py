@@ -9,7 +9,7 @@ from cffi import FFI
 CSRC = Path("csrc")
 
 # The headers are the one statement of the interface; cffi reads them without the preprocessor.
-HEADERS = ("equihash.h", "capacity.h", "near_miss.h")
+HEADERS = ("equihash.h", "capacity.h", "near_miss.h", "profile.h")
 header = "".join((CSRC / name).read_text(encoding="utf-8") for name in HEADERS)
 declarations = re.sub(r"#ifdef __cplusplus.*?#endif|#[^\n]*", "", header, flags=re.DOTALL)
 

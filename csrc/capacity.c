@@ -4,6 +4,8 @@
 
 /* Standard deviations of room: for a whole table's size, and for a row's. */
 static const double TABLE_SIGMAS = 3.6, ROW_SIGMAS = 5;
+/* Sections are many, and short enough for their fill to have a longer tail. */
+static const double SECTION_SIGMAS = 6;
 /* Where a table's size is this wild, the trees soon die out for want of distinct indices. */
 static const double MOST_GROWTH = 8;
 
@@ -37,4 +39,9 @@ double equihash_row_capacity(const equihash_params *params, uint32_t number, uin
     const double rows = (double)((uint64_t)1 << row_bits);
     const double mean = equihash_table_growth(params, number) * string_count(params) / rows;
     return mean + ROW_SIGMAS * square_root(mean);
+}
+
+double equihash_section_capacity(const equihash_params *params, uint32_t number, double share) {
+    const double mean = equihash_table_growth(params, number) * string_count(params) * share;
+    return mean + SECTION_SIGMAS * square_root(mean);
 }

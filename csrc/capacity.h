@@ -11,4 +11,7 @@ double equihash_table_growth(const equihash_params *params, uint32_t number);
 /* How many entries one of that table's 2^row_bits rows may get. */
 double equihash_row_capacity(const equihash_params *params, uint32_t number, uint32_t row_bits);
 
+/* How many entries a section of a row may get, if it expects that share of the whole table. */
+double equihash_section_capacity(const equihash_params *params, uint32_t number, double share);
+
 #endif

@@ -1,8 +1,9 @@
 /* Equihash in portable C11.
  *
- * The library has no global state, starts no thread and prints nothing. Only equihash_solver_new
- * allocates. Any number of threads may call it at once, provided that no two share a scratch
- * area or a solver. A pointer may be NULL only where its size is zero.
+ * The library has no global state, starts no thread and prints nothing. Only the functions that
+ * make a solver allocate. Any number of threads may call it at once, provided that no two share a
+ * scratch area, or a solver except as "Sharing an input" says. A pointer may be NULL only where its
+ * size is zero.
  */
 #ifndef EQUIHASH_H
 #define EQUIHASH_H
@@ -73,7 +74,7 @@ void equihash_verify_many(const equihash_params *params, size_t count, const uin
 
 /* ---- Solving ---- */
 
-/* The tables for one input at a time, on one thread. */
+/* The tables for one input at a time. */
 typedef struct equihash_solver equihash_solver;
 
 /* The bytes that equihash_solver_new would allocate: about 200 MiB for (200, 9). */
@@ -97,6 +98,29 @@ typedef struct {
 /* Works for some tens of milliseconds at most, so that the caller can give up between steps.
  * Returns NULL until the input is solved, and then the outcome, valid until the next start. */
 const equihash_found *equihash_solver_step(equihash_solver *solver);
+
+/* ---- Sharing an input among threads ----
+ * In place of equihash_solver_step, go round by round. Each round is cut into parts, which any
+ * threads may work on in any order. Parts never wait for each other. The caller sees to it that a
+ * round ends before the next begins, as by joining its threads. The solutions do not depend on the
+ * parts unless entries are dropped. */
+
+/* The most parts that these parameters take: 1 for small ones, where sharing gains nothing. */
+uint32_t equihash_most_parts(const equihash_params *params);
+
+/* As equihash_solver_size and equihash_solver_new, with room for rounds of up to `parts` parts.
+ * That is about a quarter more for 16. `parts` is brought into the range that is possible. */
+uint64_t equihash_shared_solver_size(const equihash_params *params, uint32_t parts);
+equihash_solver *equihash_shared_solver_new(const equihash_params *params, uint32_t parts,
+                                            uint32_t most_slots);
+
+/* Begins the next round, in `parts` parts or as near as there is room for, and returns their
+ * number. Returns 0 once the input is solved; equihash_solver_step then gives the outcome. */
+uint32_t equihash_solver_next_round(equihash_solver *solver, uint32_t parts);
+
+/* Works on one part, counted from 0, for some tens of milliseconds at most. Returns whether it is
+ * done. Threads may call this at once for different parts, and nothing else on that solver. */
+bool equihash_solver_step_part(equihash_solver *solver, uint32_t part);
 
 /* ---- For solvers that hash elsewhere, such as on a GPU ---- */
 

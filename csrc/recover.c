@@ -5,13 +5,17 @@ static uint32_t reference_of(const table *t, uint64_t node) {
     return t->references[(size_t)(node >> 16) * t->slots + (node & UINT16_MAX)];
 }
 
-/* The first row of the table before, after which the node's row had grown past its slot. */
+/* The first row of the table before, after which the node's section had grown past its slot. */
 static uint64_t parents_row(const equihash_solver *solver, const table *t, uint64_t node) {
     const uint32_t *const marks = t->marks + (node >> 16);
-    const uint32_t free_before = (t->slots - (uint32_t)(node & UINT16_MAX)) * t->slot.size;
-    size_t row = 0;
-    for (size_t step = solver->row_count / 2; step; step /= 2)
-        if (marks[(row + step - 1) * solver->row_count] >= free_before) row += step;
+    const uint32_t slot = node & UINT16_MAX, section = slot / t->section_step;
+    const uint32_t free_before = (t->section_slots - slot % t->section_step) * t->slot.size;
+    size_t row = first_row(solver, section, t->sections);
+    for (size_t count = first_row(solver, section + 1, t->sections) - row; count > 1;) {
+        const size_t half = count / 2;
+        if (marks[(row + half - 1) * solver->row_count] >= free_before) row += half;
+        count -= half;
+    }
     return row;
 }
 
@@ -54,9 +58,9 @@ static void pack(const uint64_t *indices, size_t count, uint32_t bits, uint8_t *
     }
 }
 
-void equihash_recover(equihash_solver *solver, uint32_t row, uint32_t pair) {
+void equihash_recover(const equihash_solver *solver, part *own, uint32_t row, uint32_t pair) {
     const equihash_params *const params = &solver->params;
-    uint64_t *const nodes = solver->nodes;
+    uint64_t *const nodes = own->nodes;
     size_t count = 2;
 
     /* Nearly every candidate repeats a node near its root, so each level is checked. */
@@ -67,14 +71,14 @@ void equihash_recover(equihash_solver *solver, uint32_t row, uint32_t pair) {
             set_children(nodes + 2 * i, parents_row(solver, t, node), reference_of(t, node));
         }
         count *= 2;
-        if (has_repeats(nodes, count, solver->seen, solver->repeats_allowed)) return;
+        if (has_repeats(nodes, count, own->seen, solver->repeats_allowed)) return;
     }
-    if (solver->found.count == solver->most_solutions) {
-        solver->found.dropped++;
+    if (own->solution_count == solver->most_solutions) {
+        own->dropped++;
         return;
     }
     for (size_t i = 0; i < count; i++) nodes[i] = reference_of(solver->tables, nodes[i]);
     order(nodes, count);
     pack(nodes, count, index_bits(params),
-         solver->solutions + solver->found.count++ * equihash_solution_size(params));
+         own->solutions + own->solution_count++ * equihash_solution_size(params));
 }

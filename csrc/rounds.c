@@ -30,14 +30,14 @@ ALWAYS_INLINE bool append(room *row, slot_layout layout, const uint8_t *string,
 
 /* ---- Hashing ---- */
 
-ALWAYS_INLINE void hash_and_scatter(const equihash_params *params, equihash_solver *solver,
-                                    uint64_t first, uint64_t count) {
+ALWAYS_INLINE void hash_and_scatter(const equihash_params *params, const equihash_solver *solver,
+                                    part *own, uint64_t first, uint64_t count) {
     const slot_layout out = layout_of_table(params, 0);
     const uint32_t per_digest = strings_per_digest(params), size = string_bytes(params);
     const uint32_t row_shift = 64 - row_bits(params);
     const uint64_t strings = (uint64_t)1 << index_bits(params);
     batch_hasher *const hash = equihash_batch_hasher(solver->params.lanes);
-    room *const rooms = solver->tables[0].rooms;
+    room *const rooms = rooms_of(solver, solver->tables, own->number);
     uint8_t bytes[BATCH + 1][64] = {{0}};
 
     for (uint64_t counter = first; counter < first + count; counter += BATCH) {
@@ -56,16 +56,17 @@ ALWAYS_INLINE void hash_and_scatter(const equihash_params *params, equihash_solv
                 const size_t row = (size_t)(load_big_endian(string) >> row_shift);
                 if (RARELY(index >= strings)) break;
                 if (!append(rooms + row, out, string + out.first_byte, (uint32_t)index))
-                    solver->found.dropped++;
+                    own->dropped++;
             }
     }
 }
 
-void equihash_fill_first_table(equihash_solver *solver, uint64_t first, uint64_t count) {
+void equihash_fill_first_table(const equihash_solver *solver, part *own, uint64_t first,
+                               uint64_t count) {
     if (is_zcash(&solver->params))
-        hash_and_scatter(&ZCASH, solver, first, count);
+        hash_and_scatter(&ZCASH, solver, own, first, count);
     else
-        hash_and_scatter(&solver->params, solver, first, count);
+        hash_and_scatter(&solver->params, solver, own, first, count);
 }
 
 /* ---- Colliding ---- */
@@ -99,14 +100,15 @@ ALWAYS_INLINE round_shape shape_of_round(const equihash_params *params, uint32_t
     };
 }
 
-/* Notes for each slot the four before it that have its key, and copies its reference out. */
-ALWAYS_INLINE void link_slots(round_shape shape, const uint8_t *slot, size_t filled,
+/* Notes for each slot from `first` to `end` the four before it that have its key, and copies its
+ * reference out. */
+ALWAYS_INLINE void link_slots(round_shape shape, const uint8_t *slots, size_t first, size_t end,
                               uint32_t *references, pairing *list) {
     const size_t key_mask = ((size_t)1 << shape.key_bits) - 1;
+    const uint8_t *slot = slots + first * shape.in.size;
     size_t next_key = load_big_endian(slot) >> shape.key_shift & key_mask;
 
-    memset(list->latest, 0, sizeof *list->latest << shape.key_bits);
-    for (size_t i = 0; i < filled; i++, slot += shape.in.size) {
+    for (size_t i = first; i < end; i++, slot += shape.in.size) {
         uint64_t *const latest = list->latest + next_key;
         const uint64_t earlier = *latest, place = i + 1;
         next_key = load_big_endian(slot + shape.in.size) >> shape.key_shift & key_mask;
@@ -120,10 +122,10 @@ ALWAYS_INLINE void link_slots(round_shape shape, const uint8_t *slot, size_t fil
 
 /* Pairs the places after `*done` with their earlier ones, until there are enough. Four pairs are
  * always written, and the list grows by those that exist. Returns its length. */
-static size_t list_pairs(pairing *list, size_t *done, size_t filled) {
+static size_t list_pairs(pairing *list, size_t *done, size_t end) {
     size_t listed = 0, place = *done;
     uint64_t next = list->earlier[place + 1];
-    while (place < filled && listed < ENOUGH_PAIRS) {
+    while (place < end && listed < ENOUGH_PAIRS) {
         uint64_t earlier = next;
         next = list->earlier[++place + 1];
         for (;;) {
@@ -189,17 +191,13 @@ ALWAYS_INLINE bool cancels(round_shape shape, const uint8_t *slots, size_t first
                                   load_big_endian(rest_at(shape, slots, second))));
 }
 
-ALWAYS_INLINE void collide(const equihash_params *params, uint32_t number, equihash_solver *solver,
-                           uint32_t row) {
-    const round_shape shape = shape_of_round(params, number);
-    const table *const in = &solver->tables[number], *const out = in + 1;
-    const uint8_t *const slots = in->rows + row * in->row_size;
-    const size_t filled = (size_t)(in->rooms[row].next - slots) / shape.in.size;
-    pairing *const list = solver->pairing;
-
-    link_slots(shape, slots, filled, in->references + (size_t)row * in->slots, list);
-    for (size_t paired = 0; paired < filled;) {
-        const size_t listed = list_pairs(list, &paired, filled);
+/* Joins each slot from `first` to `end` with the earlier ones that it collides with. */
+ALWAYS_INLINE void join_slots(round_shape shape, const equihash_solver *solver, part *own,
+                              uint32_t row, const uint8_t *slots, size_t first, size_t end,
+                              room *rooms) {
+    pairing *const list = &own->pairing;
+    for (size_t paired = first; paired < end;) {
+        const size_t listed = list_pairs(list, &paired, end);
         for (size_t done = 0; done < listed; done += PAIRS_PER_PASS) {
             const uint16_t *const firsts = list->firsts + done;
             const uint16_t *const seconds = list->seconds + done;
@@ -207,29 +205,46 @@ ALWAYS_INLINE void collide(const equihash_params *params, uint32_t number, equih
             if (shape.last) {
                 for (size_t i = 0; i < count; i++)
                     if (RARELY(cancels(shape, slots, firsts[i], seconds[i])))
-                        equihash_recover(solver, row, reference_to(firsts[i], seconds[i]));
+                        equihash_recover(solver, own, row, reference_to(firsts[i], seconds[i]));
             } else {
-                solver->found.dropped +=
-                    join_and_scatter(shape, slots, out->rooms, firsts, seconds, count);
+                own->dropped += join_and_scatter(shape, slots, rooms, firsts, seconds, count);
             }
         }
     }
-    for (size_t i = 0; i < solver->row_count && !shape.last; i++)
-        out->marks[(size_t)row * solver->row_count + i] =
-            (uint32_t)(out->rooms[i].end - out->rooms[i].next);
 }
 
-void equihash_collide_row(equihash_solver *solver, uint32_t number, uint32_t row) {
+ALWAYS_INLINE void collide(const equihash_params *params, uint32_t number,
+                           const equihash_solver *solver, part *own, uint32_t row) {
+    const round_shape shape = shape_of_round(params, number);
+    const table *const in = &solver->tables[number], *const out = in + 1;
+    const uint8_t *const slots = in->rows + row * in->row_size;
+    uint32_t *const references = in->references + (size_t)row * in->slots;
+    room *const rooms = shape.last ? NULL : rooms_of(solver, out, own->number);
+    const size_t row_count = solver->row_count;
+
+    memset(own->pairing.latest, 0, sizeof *own->pairing.latest << shape.key_bits);
+    for (uint32_t section = 0; section < in->sections; section++) {
+        const size_t first = (size_t)section * in->section_step;
+        const uint8_t *const next = rooms_of(solver, in, section)[row].next;
+        const size_t end = (size_t)(next - slots) / shape.in.size;
+        link_slots(shape, slots, first, end, references, &own->pairing);
+        join_slots(shape, solver, own, row, slots, first, end, rooms);
+    }
+    for (size_t i = 0; i < row_count && !shape.last; i++)
+        out->marks[row * row_count + i] = (uint32_t)(rooms[i].end - rooms[i].next);
+}
+
+void equihash_collide_row(const equihash_solver *solver, part *own, uint32_t number, uint32_t row) {
     switch (is_zcash(&solver->params) ? number : MAX_K) {
-    case 0: collide(&ZCASH, 0, solver, row); break;
-    case 1: collide(&ZCASH, 1, solver, row); break;
-    case 2: collide(&ZCASH, 2, solver, row); break;
-    case 3: collide(&ZCASH, 3, solver, row); break;
-    case 4: collide(&ZCASH, 4, solver, row); break;
-    case 5: collide(&ZCASH, 5, solver, row); break;
-    case 6: collide(&ZCASH, 6, solver, row); break;
-    case 7: collide(&ZCASH, 7, solver, row); break;
-    case 8: collide(&ZCASH, 8, solver, row); break;
-    default: collide(&solver->params, number, solver, row);
+    case 0: collide(&ZCASH, 0, solver, own, row); break;
+    case 1: collide(&ZCASH, 1, solver, own, row); break;
+    case 2: collide(&ZCASH, 2, solver, own, row); break;
+    case 3: collide(&ZCASH, 3, solver, own, row); break;
+    case 4: collide(&ZCASH, 4, solver, own, row); break;
+    case 5: collide(&ZCASH, 5, solver, own, row); break;
+    case 6: collide(&ZCASH, 6, solver, own, row); break;
+    case 7: collide(&ZCASH, 7, solver, own, row); break;
+    case 8: collide(&ZCASH, 8, solver, own, row); break;
+    default: collide(&solver->params, number, solver, own, row);
     }
 }

@@ -65,6 +65,32 @@ def test_overflowing_rows_are_clean_under_the_sanitizers(sanitized, params, most
     assert all(dropped > 0 for dropped, _ in outcomes)
 
 
+@pytest.mark.parametrize("sanitizer", ["thread", "address,undefined"])
+def test_shared_rounds_are_clean_under_the_sanitizers(tool, tmp_path, sanitizer):
+    flags = ["-g", "-pthread", f"-fsanitize={sanitizer}", "-fno-sanitize-recover=all"]
+    # ThreadSanitizer cannot start in the address space that newer kernels randomise.
+    program = ["setarch", "-R", build(tool("clang"), HERE / "share.c", tmp_path / "x", *flags)]
+    params, inputs = Params(152, 7), INPUTS[:2]
+    alone = [[each.hex() for each in equihash.solve(data, params, device="cpu")] for data in inputs]
+    assert any(alone)
+    assert solve(program, params, inputs, 5) == [(0, solutions) for solutions in alone]
+    # Full sections are where a thread could write into another's.
+    assert solve(program, params, inputs[:1], 3, most_slots=6000)[0][0] > 0
+
+
+def test_the_docs_example_shares_an_input(tool, tmp_path):
+    _, function = re.findall(r"```c\n(.*?)```", (ROOT / "docs/c.md").read_text(), re.DOTALL)
+    main = """int main(void) {
+        equihash_params params;
+        equihash_params_init(&params, 200, 9, "ZcashPoW");
+        equihash_solver *solver = equihash_shared_solver_new(&params, 8, 0);
+        return (int)solve(solver, (const uint8_t *)"\\1", 1)->count;
+    }"""
+    (tmp_path / "main.c").write_text(f'#include "equihash.h"\n{function}{main}\n')
+    program = build(tool("gcc"), tmp_path / "main.c", tmp_path / "x", "-fopenmp")
+    assert run(program, check=False).returncode == len(equihash.solve(b"\1", device="cpu")) == 3
+
+
 def test_neon_under_emulation(tool, tmp_path):
     program = build(tool("aarch64-linux-gnu-gcc"), HERE / "solve.c", tmp_path / "x", "-static")
     check([tool("qemu-aarch64"), program], NEON)
@@ -128,7 +154,7 @@ def test_the_docs_example_builds_against_the_installed_library(tool, tmp_path, s
     version = run(tool("pkg-config"), "--modversion", "equihash", env=paths).stdout
     assert version.strip() == equihash.__version__
 
-    (source,) = re.findall(r"```c\n(.*?)```", page, re.DOTALL)
+    source, _ = re.findall(r"```c\n(.*?)```", page, re.DOTALL)
     (tmp_path / "check.c").write_text(source)
     (command,) = re.findall(r"^cc .*pkg-config.*", page, re.MULTILINE)
     run("sh", "-c", command, cwd=tmp_path, env=paths)
