@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 
 from ._checks import instance, optional_integer
 from ._encoding.wire import hash_meets, with_size
+from ._engine import cpu_profile
 from ._engine.cpu import CpuBackend
 from ._engine.health import LIKELY_CAUSES, Monitor, verified_solutions
 from ._engine.scheduler import Scheduler, Task
@@ -142,7 +143,7 @@ class Solver:
         return None
 
     def profile(self, inputs: Iterable[BytesLike]) -> list[Stage]:
-        """Each kernel's median time over the inputs, on the first GPU; empty without one."""
+        """Each kernel's median time over the inputs, on the first GPU, or else the processor."""
         return list(self._exclusive(self._stages([as_bytes(data, "data") for data in inputs])))
 
     def close(self) -> None:
@@ -172,6 +173,10 @@ class Solver:
             if isinstance(backend, GpuBackend):
                 yield from profile(backend.pipeline, backend.timed_runner(), inputs)
                 return
+        for backend in self._backends:
+            if isinstance(backend, CpuBackend):
+                yield from cpu_profile.profile(backend, inputs)
+        self._check_usable()
 
     def _verified(self, data: bytes, device: Device, found: Found) -> Result:
         result = Result(data, verified_solutions(self.params, data, device, found), found.dropped)
@@ -200,7 +205,7 @@ class Solver:
 def solve(data: BytesLike, params: Params = ZCASH, *, device: str = "auto") -> list[Solution]:
     """The solutions of one input, sorted by bytes. For many inputs, keep a `Solver`."""
     data = as_bytes(data, "data")
-    with Solver(params, device=device, threads=1) as solver:
+    with Solver(params, device=device) as solver:
         return solver.solve(data)
 
 

@@ -1,12 +1,13 @@
-"""The native solver: each thread works on a nonce of its own, in C, without the GIL."""
+"""The native solver: as many nonces at once as memory and inputs allow, which share the threads."""
 
+import operator
 import queue
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import reference
 from .._machine import host
@@ -16,45 +17,45 @@ from ..backend import Found, Plan, mebibytes
 from ..device import Device, native_device
 from ..errors import DeviceError, DeviceMemoryError
 from ..params import Params
+from .cpu_team import Team
 
 # Leaves some memory to the rest of the machine, where several threads would take it all.
 _USABLE_SHARE = 0.9
 
 
-def fitting_threads(params: Params, threads: int, cap: int | None) -> int:
-    """As many of `threads` as free memory and the cap allow."""
-    size: int = lib.equihash_solver_size(c_params(params))
+class Fit(NamedTuple):
+    inputs: int  # at once, each with tables of its own
+    parts: int  # the most threads that can share one of them
+    size: int  # the bytes of each one's tables
+
+
+def fit(params: Params, threads: int, cap: int | None) -> Fit:
+    """First room for all threads to share one input, and then for more inputs."""
+    size_for = partial(lib.equihash_shared_solver_size, c_params(params))
+    least = size_for(1)
     needs = (
-        f"{native_device()} cannot hold {params}: it needs {size:,} bytes ({mebibytes(size)} MiB)"
+        f"{native_device()} cannot hold {params}: it needs {least:,} bytes ({mebibytes(least)} MiB)"
     )
-    if size > (free := host.free_memory()):
+    if least > (free := host.free_memory()):
         raise DeviceMemoryError(f"{needs}, and {free:,} are free")
-    if cap is not None and size > cap:
+    if cap is not None and least > cap:
         raise DeviceMemoryError(f"{needs}, and may use {cap:,}")
-    return max(1, min(threads, int(_USABLE_SHARE * free) // size, (cap or free) // size))
+    room = min(int(_USABLE_SHARE * free), cap or free)
+    most = min(threads, lib.equihash_most_parts(c_params(params)))
+    parts = next((parts for parts in range(most, 1, -1) if size_for(parts) <= room), 1)
+    size = size_for(parts)
+    return Fit(max(1, min(threads, room // size)), parts, size)
 
 
-def new_tables(params: Params, most_slots: int = 0) -> Any:
+def new_tables(params: Params, parts: int = 1, most_slots: int = 0) -> Any:
     """An `equihash_solver *`, freed with its last reference."""
-    tables = lib.equihash_solver_new(c_params(params), most_slots)
+    tables = lib.equihash_shared_solver_new(c_params(params), parts, most_slots)
     if tables == ffi.NULL:
-        size = lib.equihash_solver_size(c_params(params))
+        size = lib.equihash_shared_solver_size(c_params(params), parts)
         raise DeviceMemoryError(
             f"{native_device()} cannot hold {params}: the system refused {size:,} bytes"
         )
     return ffi.gc(tables, lib.equihash_solver_free)
-
-
-def steps(tables: Any, params: Params, is_cancelled: Callable[[], bool]) -> Found | None:
-    """Works on the input that was started, until it is solved or cancelled."""
-    size = params.solution_size
-    while not is_cancelled():
-        if found := lib.equihash_solver_step(tables):
-            joined = ffi.buffer(found.solutions, found.count * size)
-            return Found(
-                [joined[at : at + size] for at in range(0, len(joined), size)], found.dropped
-            )
-    return None
 
 
 def self_test() -> None:
@@ -62,9 +63,16 @@ def self_test() -> None:
     params, data = Params(48, 5), bytes(range(11, 151))  # it has three
     tables = new_tables(params)
     lib.equihash_solver_start(tables, data, len(data))
-    found = steps(tables, params, lambda: False)
+    found = Team(1).solve(tables, params, lambda: False)
     if not found or sorted(found.encodings) != list(map(bytes, reference.solve(data, params))):
         raise DeviceError(f"{native_device()} failed its self-test: it gives wrong results.")
+
+
+class Round(NamedTuple):
+    name: str
+    seconds: float
+    entries: int  # that it wrote; for the last round, the solutions
+    bytes_moved: int
 
 
 @dataclass
@@ -73,6 +81,7 @@ class _Job:
     lock that a Ctrl-C could leave held."""
 
     data: bytes
+    rounds: list[Round] | None = None  # to be filled, if they are wanted
     is_cancelled: bool = False
     outcome: Found | None = None
 
@@ -80,13 +89,14 @@ class _Job:
 class _SharedState:
     """What the threads share. It has no way back to the backend, which can thus be collected."""
 
-    def __init__(self, params: Params, most_slots: int, threads: int) -> None:
-        self.pool = ThreadPool(threads, "cpu")
+    def __init__(self, params: Params, most_slots: int, threads: int, fitting: Fit) -> None:
+        self.pool = ThreadPool(fitting.inputs, "cpu")
+        self.team = Team(threads if fitting.parts > 1 else 1)
         self.is_closed = False
-        self._params, self._most_slots = params, most_slots
+        self._params, self._parts, self._most_slots = params, fitting.parts, most_slots
         # The latest to be used comes first, since it is likeliest to be in the cache.
         self.idle_tables: queue.LifoQueue[Any] = queue.LifoQueue()
-        self.idle_tables.put(new_tables(params, most_slots))
+        self.idle_tables.put(self._new_tables())
 
     def start(self, job: _Job) -> None:
         self.pool.run(partial(self._solve, job))
@@ -94,6 +104,8 @@ class _SharedState:
     def close(self, *, wait: bool) -> None:
         self.is_closed = True
         self.pool.close(wait=wait)
+        if wait:  # otherwise a round may still need them, and they end with the team
+            self.team.helpers.close()
 
     def _solve(self, job: _Job) -> None:
         if job.is_cancelled or self.is_closed:
@@ -101,18 +113,37 @@ class _SharedState:
         tables = self._take_tables()
         try:
             lib.equihash_solver_start(tables, job.data, len(job.data))
-            found = steps(tables, self._params, lambda: job.is_cancelled or self.is_closed)
+            seconds: list[float] | None = None if job.rounds is None else []
+            found = self.team.solve(
+                tables, self._params, lambda: job.is_cancelled or self.is_closed, seconds
+            )
+            if found and seconds and job.rounds is not None:
+                job.rounds += _rounds(tables, self._params.k, seconds, found)
         finally:
             self.idle_tables.put(tables)
         job.outcome = found
+
+    def _new_tables(self) -> Any:
+        return new_tables(self._params, self._parts, self._most_slots)
 
     def _take_tables(self) -> Any:
         """Only threads that work at the same time need tables of their own."""
         with suppress(queue.Empty):
             return self.idle_tables.get_nowait()
         with suppress(DeviceMemoryError):
-            return new_tables(self._params, self._most_slots)
+            return self._new_tables()
         return self.idle_tables.get()  # another thread's, once it is done
+
+
+def _rounds(tables: Any, k: int, seconds: list[float], found: Found) -> list[Round]:
+    """Without the round that maps the memory, which comes first for new tables."""
+    sizes = [lib.equihash_solver_table_size(tables, number) for number in range(k)]
+    entries = [*(size.entries for size in sizes), len(found.encodings)]
+    written = [*(size.bytes for size in sizes), 0]
+    # A round also copies out each reference that it reads.
+    read = [0, *(size.bytes + 4 * size.entries for size in sizes)]
+    names = ["hash", *(f"round {number}" for number in range(1, k + 1))]
+    return list(map(Round, names, seconds[-k - 1 :], entries, map(operator.add, read, written)))
 
 
 class CpuBackend:
@@ -125,15 +156,19 @@ class CpuBackend:
         *,
         cap: int | None = None,
     ) -> None:
-        wanted = fitting_threads(params, threads, cap)
-        self._shared = shared = _SharedState(params, most_slots, wanted)
+        fitting = fit(params, threads, cap)
+        self._shared = shared = _SharedState(params, most_slots, threads, fitting)
         weakref.finalize(self, shared.close, wait=False).atexit = False
-        for _ in range(wanted):
+        for _ in range(fitting.inputs):
             shared.pool.grow()
-        started, size = len(shared.pool.threads), lib.equihash_solver_size(c_params(params))
-        self.plan = Plan(device, "native", started or 1, size)
+        started, self.team_size = len(shared.pool.threads), fitting.parts
+        self.plan = Plan(device, "native", started or 1, fitting.size)
         # An input waits behind each thread, so that none idles until the next poll.
         self.most_runners = 2 * started or 1
+
+    @property
+    def is_closed(self) -> bool:
+        return self._shared.is_closed
 
     def new_runner(self) -> "CpuRunner":
         return CpuRunner(self._shared.start)
@@ -149,8 +184,11 @@ class CpuRunner:
         self._job = _Job(b"")
 
     def start(self, data: bytes, params: Params, is_alone: bool) -> None:
+        self.start_timed(data, None)
+
+    def start_timed(self, data: bytes, rounds: list[Round] | None) -> None:
         self._job.is_cancelled = True
-        self._job = _Job(data)
+        self._job = _Job(data, rounds)
         self._take(self._job)
 
     def poll(self) -> Found | None:

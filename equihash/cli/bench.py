@@ -13,10 +13,11 @@ from typer import Option
 
 from ..errors import InputError
 from ..gpu.layouts import LAYOUTS
+from ..gpu.profile import Stage
 from ..header import Header
 from ..solver import Solver
 from . import grind, options
-from .output import Status, note, progress, say, say_json, say_table, warn
+from .output import Status, progress, say, say_json, say_table, warn
 from .solvers import describe_devices
 
 _DEFAULT_SECONDS = 5.0
@@ -51,7 +52,7 @@ def bench(
         int | None, Option(min=0, metavar="N", help="Repeat a run's inputs.  [default: new ones]")
     ] = None,
     profile: Annotated[
-        bool, Option("--profile", help="Add each kernel's time and memory traffic.")
+        bool, Option("--profile", help="Add each round's time and memory traffic.")
     ] = False,
     layout: Annotated[
         str | None, Option(metavar="NAME", help=f"Force a GPU layout: {', '.join(LAYOUTS)}.")
@@ -93,8 +94,6 @@ def bench(
         figures = _measure(solver, nonces, seed)
         samples = min(_SAMPLES, round(_SAMPLE_SECONDS / figures.latency_seconds) + 1)
         stages = solver.profile(inputs_for(seed, "profile", samples)) if profile else []
-    if profile and not stages:
-        note("--profile times a GPU's kernels, and this device has none.")
     if as_json:
         kernels = {"profile": [asdict(stage) for stage in stages]} if profile else {}
         say_json({"n": chosen.n, "k": chosen.k, **asdict(figures), **kernels})
@@ -102,18 +101,7 @@ def bench(
     _show(figures)
     if stages:
         say("")
-        say_table(
-            ("kernel", "time", "moved", "of a copy's bandwidth"),
-            (
-                (
-                    stage.kernel,
-                    f"{stage.seconds * 1e6:,.0f} us",
-                    f"{stage.bytes_moved / 1e6:,.0f} MB",
-                    f"{stage.bandwidth_share:.0%}",
-                )
-                for stage in stages
-            ),
-        )
+        _show_profile(stages)
     return Status.OK
 
 
@@ -185,3 +173,15 @@ def _show(figures: Figures) -> None:
     say(f"seed       {figures.seed}")
     if figures.bytes_moved:
         say(f"moved      {figures.bytes_moved / 1e6:,.0f} MB a nonce to and from memory (computed)")
+
+
+def _show_profile(stages: list[Stage]) -> None:
+    columns = {
+        "kernel": [stage.kernel for stage in stages],
+        "time": [f"{stage.seconds * 1e6:,.0f} us" for stage in stages],
+        "moved": [f"{stage.bytes_moved / 1e6:,.0f} MB" for stage in stages],
+        "of a copy's bandwidth": [f"{stage.bandwidth_share:.0%}" for stage in stages],
+    }
+    if stages[0].entries is not None:
+        columns["entries"] = [f"{stage.entries:,}" for stage in stages]
+    say_table(list(columns), zip(*columns.values(), strict=True))

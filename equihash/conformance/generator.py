@@ -7,9 +7,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
+from functools import partial
 
 from .. import reference
-from .._engine.cpu import fitting_threads, new_tables, steps
+from .._engine.cpu import fit, new_tables
+from .._engine.cpu_team import Team
 from .._engine.health import expected_solutions
 from .._machine.native import ffi, lib
 from ..params import Params
@@ -59,9 +61,11 @@ def generate(
 
     made: dict[str, Record] = {}
     stop = threading.Event()
-    with ThreadPoolExecutor(fitting_threads(params, threads, memory)) as pool:
+    inputs, parts, _ = fit(params, threads, memory)
+    trees = partial(_trees, Team(threads if parts > 1 else 1), parts, seed, stop)
+    with ThreadPoolExecutor(inputs) as pool:
         try:
-            jobs = {pool.submit(_find_cases, each, seed, stop): each for each in by_search.values()}
+            jobs = {pool.submit(_find_cases, each, trees): each for each in by_search.values()}
             for job in as_completed(jobs):
                 made |= job.result()
                 progress(len(jobs[job]))
@@ -81,11 +85,13 @@ def _is_affordable(spec: CaseSpec) -> bool:
     return solves <= _ALWAYS_AFFORDABLE or work <= _MOST_WORK
 
 
-def _find_cases(pending: list[CaseSpec], seed: int, stop: threading.Event) -> dict[str, Record]:
+def _find_cases(
+    pending: list[CaseSpec], trees: Callable[[Search, int], Iterator[Tree]]
+) -> dict[str, Record]:
     """Solves one search's inputs until each of its specs has a case."""
     made: dict[str, Record] = {}
     tries = math.ceil(_GIVE_UP_FACTOR * max(map(_expected_solves, pending)))
-    for tree in _trees(pending[0].search, seed, tries, stop):
+    for tree in trees(pending[0].search, tries):
         for spec in pending:
             if spec.name not in made and (solution := spec.make(tree)) is not None:
                 # Only the reference labels a case, since another rule may be broken by chance.
@@ -97,11 +103,13 @@ def _find_cases(pending: list[CaseSpec], seed: int, stop: threading.Event) -> di
     return made
 
 
-def _trees(search: Search, seed: int, tries: int, stop: threading.Event) -> Iterator[Tree]:
+def _trees(
+    team: Team, parts: int, seed: int, stop: threading.Event, search: Search, tries: int
+) -> Iterator[Tree]:
     params, flipped = search.params, search.flipped_indices
     if stop.is_set():
         return
-    tables = new_tables(params)
+    tables = new_tables(params, parts)
     try:
         for attempt in range(tries):
             seed_text = f"equihash {seed} {search.flipped_bit} {attempt}"
@@ -109,7 +117,7 @@ def _trees(search: Search, seed: int, tries: int, stop: threading.Event) -> Iter
             lib.equihash_solver_start_near_miss(
                 tables, data, len(data), flipped.start, len(flipped), search.flipped_bit
             )
-            if not (found := steps(tables, params, stop.is_set)):
+            if not (found := team.solve(tables, params, stop.is_set)):
                 return
             for encoding in sorted(found.encodings):
                 yield Tree(data, unpack(encoding, params.index_bits), params)

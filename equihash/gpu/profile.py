@@ -8,19 +8,20 @@ from .pipeline import GpuRunner, Pipeline
 from .programs import specialise
 from .runtime import Runtime, wait
 
-_COPY_BYTES = 256 << 20  # well past any cache
+COPY_BYTES = 256 << 20  # well past any cache
 _COPY_GROUP_SIZE = 128
 _COPIES = 5
 
 
 @dataclass(frozen=True)
 class Stage:
-    """One kernel: its median time, and the table bytes that it reads and writes."""
+    """A kernel, or a round on the processor: its median time, and the table bytes that it moves."""
 
     kernel: str
     seconds: float
     bytes_moved: int
     bandwidth_share: float  # against a plain copy on the same device
+    entries: int | None = None  # that a round on the processor gave: the last gives solutions
 
 
 def profile(pipeline: Pipeline, runner: GpuRunner, inputs: Iterable[bytes]) -> list[Stage]:
@@ -41,10 +42,10 @@ def profile(pipeline: Pipeline, runner: GpuRunner, inputs: Iterable[bytes]) -> l
 
 def copy_bandwidth(runtime: Runtime) -> float:
     """Bytes read and written in a second."""
-    groups = _COPY_BYTES // 16 // _COPY_GROUP_SIZE
+    groups = COPY_BYTES // 16 // _COPY_GROUP_SIZE
     program = runtime.build(specialise("copy", [], groups, _COPY_GROUP_SIZE, {}))
-    launch = runtime.bind(program, [runtime.allocate(_COPY_BYTES) for _ in range(2)])
+    launch = runtime.bind(program, [runtime.allocate(COPY_BYTES) for _ in range(2)])
     queue = runtime.queue(runtime.allocate(4), timed=True)
     queue.submit([launch] * _COPIES, {})
     wait(queue)
-    return 2 * _COPY_BYTES / min(queue.seconds())
+    return 2 * COPY_BYTES / min(queue.seconds())

@@ -73,17 +73,40 @@ def test_later_tables_count_what_they_drop_too():
     assert solve_in_short_rows(data, max(first_rows.values())).dropped > 0
 
 
-def test_threads_are_held_to_free_memory(monkeypatch):
-    monkeypatch.setattr(host, "free_memory", lambda: 700 << 20)
-    with Solver(device="cpu", threads=64) as solver:
+def test_inputs_are_held_to_free_memory(monkeypatch):
+    monkeypatch.setattr(host, "free_memory", lambda: 760 << 20)
+    with Solver(device="cpu", threads=4) as solver:
         assert solver.plans[0].in_flight == 3
-    with pytest.raises(DeviceMemoryError, match="734,003,200 are free"):
+    with pytest.raises(DeviceMemoryError, match="796,917,760 are free"):
         Solver(Params(144, 5), device="cpu")
 
 
-def test_a_cap_on_memory_holds_the_threads(cli):
-    with Solver(device="cpu", threads=64, memory=500 << 20) as solver:
-        assert solver.plans[0].in_flight == 2
+@pytest.mark.parametrize(
+    ("params", "threads", "mebibytes", "inputs", "parts"),
+    [
+        (Params(), 4, 500, 2, 4),
+        (Params(), 16, 240, 1, 9),
+        (Params(), 16, 200, 1, 1),
+        (Params(), 200, 900, 2, 64),
+        (Params(192, 7), 16, 4096, 1, 16),
+        (Params(144, 5), 16, 3072, 1, 16),
+        (SMALL, 4, 100, 4, 1),
+    ],
+    ids=str,
+)
+def test_a_cap_goes_first_to_sharing_and_then_to_more_inputs(
+    monkeypatch, params, threads, mebibytes, inputs, parts
+):
+    monkeypatch.setattr(host, "free_memory", lambda: 1 << 40)
+    fit = cpu.fit(params, threads, mebibytes << 20)
+    assert (fit.inputs, fit.parts, fit.inputs * fit.size <= mebibytes << 20) == (
+        inputs,
+        parts,
+        True,
+    )
+
+
+def test_a_cap_below_one_input_is_refused(cli):
     outcome = cli("solve", "--device=cpu", "--memory=0.1GiB")
     assert (outcome.status, "(200 MiB), and may use 107,374,182" in outcome.err) == (3, True)
 
@@ -108,10 +131,11 @@ def test_threads_that_get_no_tables_wait_for_those_of_another(monkeypatch):
         assert [f.result(60).solutions for f in futures] == [expected(d, SMALL) for d in inputs]
 
 
-def test_closing_ends_the_threads():
+@pytest.mark.parametrize("params", [SMALL, Params(152, 7)], ids=str)
+def test_closing_ends_the_threads(params):
     before = threading.active_count()
-    with Solver(SMALL, device="cpu", threads=3) as solver:
-        list(solver.solve_many(random_inputs(20)))
+    with Solver(params, device="cpu", threads=3) as solver:
+        list(solver.solve_many(random_inputs(4)))
     assert threading.active_count() == before
 
 

@@ -82,3 +82,14 @@ def test_bench_shows_the_bytes_that_a_gpu_moves(cli, opencl):
     assert line["bytes_moved"] == sum(stage["bytes_moved"] for stage in line["profile"]) > 0
     assert "MB a nonce" in cli(*command, opencl.id).out
     assert cli(*command, "cpu", "--json").lines[0]["bytes_moved"] is None
+
+
+def test_the_processors_profile_has_each_rounds_entries(cli):
+    command = ("bench", "--params=48,5", "--nonces=3", "--device=cpu", "--profile")
+    assert "entries" in cli(*command).out.split("kernel")[1]
+    (line,) = cli(*command, "--json").lines
+    names = [stage["kernel"] for stage in line["profile"]]
+    assert names == ["hash", *(f"round {number}" for number in range(1, 6))]
+    # Table 0 has 512 slots, each with 6 bytes of a string and 4 of its index.
+    assert (line["profile"][0]["entries"], line["profile"][0]["bytes_moved"]) == (512, 5120)
+    assert all(stage["seconds"] > 0 for stage in line["profile"])
