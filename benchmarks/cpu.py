@@ -33,6 +33,22 @@ def solving(solver: equihash.Solver, inputs: list[bytes], *, count_nonces: bool 
     return (len(inputs) if count_nonces else solutions) / (time.perf_counter() - began)
 
 
+def one_by_one(solver: equihash.Solver, inputs: list[bytes]) -> float:
+    began = time.perf_counter()
+    for data in inputs:
+        solver.solve(data)
+    return len(inputs) / (time.perf_counter() - began)
+
+
+def sharing(params: equihash.Params, threads: int, inputs: list[bytes]) -> None:
+    with (
+        equihash.Solver(params, device="cpu", threads=1) as one,
+        equihash.Solver(params, device="cpu", threads=threads) as many,
+    ):
+        ours, other = (partial(one_by_one, solver, inputs) for solver in (many, one))
+        compare(f"{params} nonces, one at a time on {threads} threads", ours, other, turns=4)
+
+
 def verifying(data: bytes, solution: bytes, count: int = 5000) -> float:
     began = time.perf_counter()
     valid = sum(equihash.verify(data, solution).valid for _ in range(count))
@@ -50,6 +66,7 @@ def main() -> None:
     for option in ("--solver", "--large-solver", "--verifier"):
         parser.add_argument(option, metavar="COMMAND")
     parser.add_argument("--two-threads", action="store_true")
+    parser.add_argument("--sharing", type=int, metavar="THREADS", help="against one thread")
     arguments = parser.parse_args()
 
     with equihash.Solver(device="cpu", threads=1) as one:
@@ -60,6 +77,9 @@ def main() -> None:
         if arguments.two_threads:
             with equihash.Solver(device="cpu", threads=2) as two:
                 compare("two threads", partial(solving, two, INPUTS), partial(solving, one, INPUTS))
+    if arguments.sharing:
+        sharing(equihash.Params(), arguments.sharing, INPUTS)
+        sharing(equihash.Params(192, 7), arguments.sharing, INPUTS[:1])
     if arguments.verifier:
         ours = partial(verifying, ZCASH_GENESIS.data, solution)
         compare("verifying", ours, partial(peer, arguments.verifier))
