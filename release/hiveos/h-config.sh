@@ -3,39 +3,50 @@
 
 equihash_config() (
     set -f
+    IFS=$' \t\r\n'
     fail() {
         echo "error: $1" >&2
         exit 1
     }
-    IFS=$' \t\r\n'
     [[ ${CUSTOM_URL:-} == *[![:space:]]* ]] || fail "the flight sheet has no pool URL"
-    arguments=(--device all)
+    arguments=()
     for url in $CUSTOM_URL; do
         [[ ${CUSTOM_TLS:-} == 1 && $url != *://* ]] && url=ssl://$url
         arguments+=("$url")
     done
     user=${CUSTOM_TEMPLATE:-}
-    [[ -n $user ]] && arguments+=(--user "${user//%WORKER_NAME%/${WORKER_NAME:-}}")
+    [[ -n $user ]] && arguments+=(--user "${user//%WORKER_NAME%/"${WORKER_NAME:-}"}")
 
     # xargs splits at spaces and honours quotes, as a shell would, but runs and expands nothing.
-    words=$(tr -d '\r' <<< "${CUSTOM_USER_CONFIG:-}" | xargs -r printf '%s\n') ||
-        fail "the extra config arguments have an unmatched quote"
-    extras=()
-    [[ -n $words ]] && mapfile -t extras <<< "$words"
+    extra=$(tr -d '\r' <<< "${CUSTOM_USER_CONFIG:-}")
+    xargs true <<< "$extra" || fail "the extra config arguments have an unmatched quote"
+    mapfile -t words < <(xargs -r printf '%s\n' <<< "$extra")
 
-    algorithm=${CUSTOM_ALGO:-}
-    [[ $algorithm == zhash ]] && algorithm=144/5
-    if [[ ! $words =~ --(chain|params) && $algorithm =~ [0-9]+[/_,][0-9]+ ]]; then
-        arguments+=(--params "${BASH_REMATCH[0]}")
+    # An argument would outrank a configuration file, so with one there are no defaults.
+    [[ $extra == *--config* ]] || arguments+=(--device all)
+    algorithm=${CUSTOM_ALGO:-equihash}
+    if [[ $extra =~ --(chain|params|config) || ${algorithm,,} == equihash ]]; then
+        :
+    elif [[ ${algorithm,,} == zhash ]]; then
+        arguments+=(--params 144/5)
+    elif [[ ${algorithm,,} =~ ^equihash.?([0-9]+)[^0-9]([0-9]+)$ ]]; then
+        arguments+=(--params "${BASH_REMATCH[1]}/${BASH_REMATCH[2]}")
+    else
+        fail "the hash algorithm $algorithm is unknown; give --chain in the extra config arguments"
     fi
+
     address=127.0.0.1:44209
-    [[ $words =~ --metrics[=$'\n']([^$'\n']+) ]] && address=${BASH_REMATCH[1]}
-    arguments+=(--metrics "$address" "${extras[@]}")
+    for i in "${!words[@]}"; do
+        [[ ${words[i]} == --metrics ]] && address=${words[i + 1]:-}
+        [[ ${words[i]} == --metrics=* ]] && address=${words[i]#*=}
+    done
+    [[ $address =~ ^[^/@]+:[0-9]+$ ]] || fail "--metrics takes HOST:PORT, such as 127.0.0.1:9100"
+    arguments+=(--metrics "$address" "${words[@]}")
 
     printf 'address=%q\n' "$address"
     [[ -n ${CUSTOM_PASS:-} ]] && printf 'export EQUIHASH_PASSWORD=%q\n' "$CUSTOM_PASS"
     echo "arguments=($(printf '%q ' "${arguments[@]}"))"
 )
 
-# After a fault the file is empty, so that the rig does not mine on to the sheet before.
+# After an error the file is empty, so that the rig does not go on with its earlier flight sheet.
 equihash_config > "${CUSTOM_CONFIG_FILENAME:?}"

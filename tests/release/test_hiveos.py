@@ -57,11 +57,12 @@ def free_address():
 @pytest.mark.parametrize(
     ("sheet", "wanted", "unwanted"),
     [
-        ({"CUSTOM_URL": "a:1 b:2\r\nssl://c:3"}, "all a:1 b:2 ssl://c:3 --metrics", "--user"),
+        ({"CUSTOM_URL": "a:1 b:2\r\nssl://c:3"}, "a:1 b:2 ssl://c:3 --device all", "--user"),
         ({"CUSTOM_URL": "a:1 tcp://b:2", "CUSTOM_TLS": "1"}, "ssl://a:1 tcp://b:2", "--params"),
-        ({"CUSTOM_TEMPLATE": "t1.%WORKER_NAME%", "WORKER_NAME": "rig"}, "--user t1.rig", "%"),
+        ({"CUSTOM_TEMPLATE": "t1.%WORKER_NAME%", "WORKER_NAME": "R&D"}, "--user t1.R&D", "%"),
         ({"CUSTOM_ALGO": "equihash 192/7"}, "--params 192/7", "--chain"),
-        ({"CUSTOM_ALGO": "zhash"}, "--params 144/5", "--chain"),
+        ({"CUSTOM_USER_CONFIG": "--config rig"}, "--config rig", "--device"),
+        ({"CUSTOM_ALGO": "ZHash"}, "--params 144/5", "--chain"),
         ({"CUSTOM_ALGO": "zhash", "CUSTOM_USER_CONFIG": "--chain zero"}, "--chain zero", "144"),
         ({"CUSTOM_USER_CONFIG": '--user "$(id) *"\r\n--json'}, "--user $(id) * --json", "uid"),
     ],
@@ -77,18 +78,23 @@ def test_the_flight_sheet_becomes_arguments(rig, sheet, wanted, unwanted):
 
 @pytest.mark.parametrize(
     ("sheet", "fault"),
-    [({"CUSTOM_URL": " "}, "no pool"), ({"CUSTOM_URL": "a:1", "CUSTOM_USER_CONFIG": '"'}, "quote")],
+    [
+        ({"CUSTOM_URL": " "}, "no pool"),
+        ({"CUSTOM_USER_CONFIG": '"'}, "quote"),
+        ({"CUSTOM_USER_CONFIG": "--metrics 127.0.0.1"}, "HOST:PORT"),
+        ({"CUSTOM_ALGO": "beamhashv3"}, "beamhashv3 is unknown"),
+    ],
 )
 def test_a_bad_sheet_does_not_leave_the_one_before(rig, sheet, fault):
     rig.configure(CUSTOM_URL="old:1")
-    assert fault in rig.configure(**sheet).stderr
+    assert fault in rig.configure(**{"CUSTOM_URL": "a:1", **sheet}).stderr
     done = run(rig.folder / "h-run.sh", check=False)
     assert (done.returncode, done.stdout, rig.stats()) == (2, "", [0, None])
 
 
 def test_each_cards_figures_reach_the_agent(rig):
     address = free_address()
-    rig.configure(CUSTOM_URL="a:1", CUSTOM_USER_CONFIG=f"--metrics {address}")
+    rig.configure(CUSTOM_URL="a:1", CUSTOM_USER_CONFIG=f"--metrics=127.0.0.1:0 --metrics {address}")
     assert rig.stats() == [0, None]
     tallies = {
         "opencl:0": Tally("A", bus_id="0000:0a:00.0", sol_per_s=40.5, temperature=61.6, fan=70.0),
