@@ -9,8 +9,12 @@ CPP_LIBRARIES = ("libgcc_s.so.1", "libstdc++.so.6")
 
 found = Analysis(
     ["main.py"],
-    # The runtimes are imported by name, and the C module imports cffi's.
-    hiddenimports=[*collect_submodules("equihash"), "_cffi_backend"],
+    # Our runtimes and typer's shell detection are imported by name, and cffi's module from C.
+    hiddenimports=[
+        *collect_submodules("equihash"),
+        *collect_submodules("shellingham"),
+        "_cffi_backend",
+    ],
     datas=collect_data_files("equihash") + copy_metadata("pyopencl"),
     excludes=UNUSED,
 )

@@ -3,6 +3,7 @@
 import ctypes
 import multiprocessing
 import os
+import ssl
 import sys
 from pathlib import Path
 
@@ -26,7 +27,10 @@ def find_certificates() -> None:
     bundle = next(filter(Path.is_file, systems), Path(certifi.where()))
     os.environ.setdefault("SSL_CERT_FILE", str(bundle))
     os.environ.setdefault("SSL_CERT_DIR", str(bundle.parent))
-    os.environ.setdefault("OPENSSL_CONF", os.devnull)
+    if "OPENSSL_CONF" not in os.environ:
+        os.environ["OPENSSL_CONF"] = os.devnull
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # OpenSSL reads its configuration once, here
+        del os.environ["OPENSSL_CONF"]
 
 
 def load_cpp_libraries() -> None:

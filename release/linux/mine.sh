@@ -4,4 +4,9 @@ POOL=stratum+tcp://HOST:PORT
 WALLET=ADDRESS.rig1
 CHAIN=ycash
 
-exec "$(dirname "$0")/equihash" mine "$POOL" --user "$WALLET" --chain "$CHAIN" --device all "$@"
+case "$POOL $WALLET" in *HOST:PORT* | *ADDRESS*)
+    echo "error: first edit $0, and put in your pool and your wallet's address" >&2
+    exit 2
+esac
+folder=$(dirname "$(readlink -f "$0")")
+exec "$folder/equihash" mine "$POOL" --user "$WALLET" --chain "$CHAIN" --device all "$@"

@@ -57,6 +57,7 @@ def test_solves_and_verifies(bare, tmp_path):
     (tmp_path / "forged").write_text(solved.stdout.replace('"input": "04', '"input": "05'))
     assert [bare("verify", name).returncode for name in ("solved", "forged")] == [0, 1]
     assert "agree" in bare("vectors").stdout
+    assert "Traceback" not in bare("--show-completion").stderr
 
 
 def test_has_this_processors_lanes_and_loads_opencl(bare):
@@ -103,11 +104,13 @@ def test_holds_the_licences(folder):
 
 def test_the_example_mines_once_it_is_filled_in(folder, serve):
     server, example = serve(PoolServer()), next(folder.glob("mine.*"))
-    text = example.read_bytes().replace(b"stratum+tcp://HOST:PORT", server.url.encode())
+    unedited = run(example, input="\n", check=False)
+    assert (unedited.returncode, "first edit" in unedited.stdout + unedited.stderr) == (2, True)
+    text = example.read_bytes().replace(b"stratum+tcp://HOST:PORT", server.url.encode(), 1)
     filled = shutil.copy(example, example.with_stem("mine-filled"))
-    filled.write_bytes(text.replace(b"=ycash", b"=zcash-regtest"))
+    filled.write_bytes(text.replace(b"=ycash", b"=zcash-regtest").replace(b"=ADDRESS", b"=t1", 1))
     run(filled, "--device", "cpu", "--shares", 1, input="\n")
-    assert (len(server.accepted), server.requests[1]["params"][0]) == (1, "ADDRESS.rig1")
+    assert (len(server.accepted), server.requests[1]["params"][0]) == (1, "t1.rig1")
 
 
 @linux
@@ -123,5 +126,10 @@ def test_opencl_runs_in_the_miners_and_the_tuners_children(folder, opencl, serve
 
 @linux
 def test_another_program_gets_the_users_library_path(folder):
-    command = (folder / "equihash", "vectors", "--against", "sh -c 'echo $LD_LIBRARY_PATH'")
+    command = (
+        folder / "equihash",
+        "vectors",
+        "--against",
+        "sh -c 'echo $LD_LIBRARY_PATH$OPENSSL_CONF'",
+    )
     assert "said '/own'" in run(*command, env={"LD_LIBRARY_PATH": "/own"}, check=False).stderr
