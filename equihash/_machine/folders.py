@@ -18,7 +18,7 @@ def walk(top: str) -> Iterator[tuple[str, str | None]]:
             # A link to a folder may lead in a circle, and a pipe may never end.
             if path.is_dir() and (path == Path(top) or not path.is_symlink()):
                 shown = (inner for inner in path.iterdir() if not inner.name.startswith("."))
-                waiting += sorted(shown, key=_natural_order, reverse=True)
+                waiting += sorted(shown, key=natural_order, reverse=True)
                 continue
             if not path.is_file():
                 fault = "it is no ordinary file; to read it, name it by itself"
@@ -27,7 +27,7 @@ def walk(top: str) -> Iterator[tuple[str, str | None]]:
         yield str(path), fault
 
 
-def _natural_order(path: Path) -> list[tuple[int, str]]:
+def natural_order(path: Path | str) -> list[tuple[int, str]]:
     """2.hex comes before 10.hex."""
-    parts = re.split(r"([0-9]+)", path.name)
+    parts = re.split(r"([0-9]+)", str(path))
     return [(int(part), "") if number % 2 else (0, part) for number, part in enumerate(parts)]

@@ -11,6 +11,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from .folders import natural_order
+
 _CTRL_CLOSE_EVENT = 2  # the later ones are for logging off and shutting down
 _PEEK_SECONDS = 0.002
 
@@ -21,7 +23,8 @@ def with_wildcards(arguments: list[str]) -> list[str]:
         return arguments
     # Brackets are no wildcard on Windows, and an argument may be a JSON array.
     patterns = (os.path.expanduser(each).replace("[", "[[]") for each in arguments)  # noqa: PTH111
-    matches = (sorted(glob.glob(pattern, recursive=True)) for pattern in patterns)  # noqa: PTH207
+    found = (glob.glob(pattern, recursive=True) for pattern in patterns)  # noqa: PTH207
+    matches = (sorted(names, key=natural_order) for names in found)
     return [name for own, names in zip(arguments, matches, strict=True) for name in names or [own]]
 
 

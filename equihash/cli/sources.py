@@ -1,5 +1,6 @@
 """Command-line arguments that name or hold input."""
 
+import errno
 import io
 import os
 import re
@@ -97,4 +98,6 @@ def _reading() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise _UnreadableError(error.strerror) from None
+        # Windows calls a name with a wildcard in it invalid.
+        is_pattern = error.errno == errno.EINVAL and re.search("[*?]", str(error.filename))
+        raise _UnreadableError("no file matches" if is_pattern else error.strerror) from None

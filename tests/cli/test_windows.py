@@ -39,15 +39,17 @@ def test_arguments_arrive_unchanged(tmp_path):
 
 def test_wildcards_name_files(cli, monkeypatch):
     real = windows.with_wildcards
-    files = {name: bytes(mined(time)).hex() for time, name in enumerate(["a[1].hex", "b.hex", "1"])}
+    names = ["a[1].hex", "2.hex", "10.hex", "1"]
+    files = {name: bytes(mined(time)).hex() for time, name in enumerate(names)}
     cli("chains", **files)
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", "win32")
         expanded = real(["*.hex", "a[1].*", "[1]", "-", "*.none"])
-    assert expanded == ["a[1].hex", "b.hex", "a[1].hex", "[1]", "-", "*.none"]
+    assert expanded == ["2.hex", "10.hex", "a[1].hex", "a[1].hex", "[1]", "-", "*.none"]
     outcome = cli("verify", "--params=48,5", "--json", "?.hex", "a*")
     sources = [line["source"].partition(":")[0] for line in outcome.lines]
-    assert sources == (["b.hex", "a[1].hex"] if sys.platform == "win32" else [])
+    assert sources == (["2.hex", "a[1].hex"] if sys.platform == "win32" else [])
+    assert ("no file matches" in cli("verify", "*.none").err) == (sys.platform == "win32")
 
 
 def test_a_verifiers_path_may_be_quoted(cli, tmp_path):
