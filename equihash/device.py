@@ -259,7 +259,9 @@ def _not_found(name: str, runtime: str, found: Survey) -> str:
     elif any(device.kind == "gpu" for device in found.devices):
         remedy = ""
     else:
-        remedy = found.unused_driver() or found.driver_advice()
+        remedy = found.unused_driver() or (
+            found.driver_advice() if name == "auto" else INSTALL_ADVICE
+        )
     return f"found no {wanted}; this machine has {listing}. {remedy}".rstrip()
 
 

@@ -24,7 +24,9 @@ def is_download() -> bool:
 def for_extra(extra: str) -> str:
     """What to do, as the end of a sentence."""
     if is_download():
-        return f"use the Python package with its {extra} extra, which this download lacks"
+        return (
+            f"install the Python package with its {extra} extra, since this download has no extras"
+        )
     return f"run {', and then '.join(commands_for(extra))}"
 
 
@@ -57,7 +59,7 @@ def for_opencl() -> str:
     if sys.platform != "linux":
         return for_a_gpu()
     command = " (`apt install pocl-opencl-icd`)" if shutil.which("apt") else ""
-    return f"{for_a_gpu()} PoCL{command} runs OpenCL without one."
+    return f"{for_a_gpu()} PoCL{command} runs OpenCL without a GPU."
 
 
 def _installer_of(name: str) -> str | None:

@@ -96,7 +96,13 @@ def mine(
     from .mining_sources import Access, is_node, sources, with_own_options
 
     listed = with_own_options(urls, config_file.tables_of(context, urls))
-    nodes = [is_node(url) for url, _ in listed]
+    nodes: list[bool] = []
+    for url, _ in listed:
+        try:
+            nodes.append(is_node(url))
+        except InputError as error:
+            stray = f" (URL {len(nodes) + 1}; a word that belongs to no option counts as a URL)"
+            raise InputError(f"{error}{stray if nodes else ''}") from None
     if all(nodes) and (shares or allow_redirect):
         raise InputError("--shares and --allow-redirect are for a pool; a node takes --blocks")
     if not any(nodes) and (blocks or cookie):

@@ -134,7 +134,8 @@ class Pool:
             and getattr(error, "reason", "") == "WRONG_VERSION_NUMBER"
         ):
             cause = "that port does not speak TLS, so give stratum+tcp://"
-        is_final = isinstance(error, ssl.SSLCertVerificationError)
+        if is_final := isinstance(error, ssl.SSLCertVerificationError):
+            cause += ". If the pool signs its own certificate, give that with --ca-file"
         return RetryableError(f"{address}: {cause}", final=is_final)
 
     async def _connect(self, address: Address) -> Channel:

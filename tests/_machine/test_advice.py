@@ -85,4 +85,4 @@ def test_drivers_are_those_of_the_system(monkeypatch, system, apt, words):
     ids=" ".join,
 )
 def test_a_machine_that_has_opencl_is_not_told_to_get_pocl(cli, opencl, command):
-    assert "without one" not in cli(*command).err
+    assert "without a GPU" not in cli(*command).err

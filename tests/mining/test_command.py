@@ -52,6 +52,7 @@ def test_a_servers_text_is_shown_as_text(cli, serve):
     ("options", "message"),
     [
         ((), "needs a user"),
+        (("--user", "me", "0"), "URL 2; a word that belongs to no option"),
         (("--user", "me", "--blocks", 1), "a pool takes --shares"),
         (("--user", "me", "--metrics", "9100"), "HOST:PORT"),
         (("--user", "me", "--metrics", "a..b:{port}"), "cannot serve metrics"),
