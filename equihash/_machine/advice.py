@@ -24,9 +24,7 @@ def is_download() -> bool:
 def for_extra(extra: str) -> str:
     """What to do, as the end of a sentence."""
     if is_download():
-        return (
-            f"install the Python package with its {extra} extra, since this download has no extras"
-        )
+        return f"install the Python package with its {extra} extra; this download has no extras"
     return f"run {', and then '.join(commands_for(extra))}"
 
 
