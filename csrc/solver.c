@@ -3,8 +3,12 @@
 
 #include "profile.h"
 
+#ifndef EQUIHASH_ENTRIES_PER_STEP
+#define EQUIHASH_ENTRIES_PER_STEP (1 << 21)
+#endif
+
 enum {
-    ENTRIES_PER_STEP = 1 << 21,
+    ENTRIES_PER_STEP = EQUIHASH_ENTRIES_PER_STEP,
     BYTES_PER_ENTRY = 16, /* that the system maps in the time of one entry */
     PAGE = 4096
 };

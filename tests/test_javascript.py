@@ -1,0 +1,99 @@
+"""The npm package in js/, as it is once packed and installed elsewhere."""
+
+import json
+import os
+import queue
+import shlex
+import shutil
+import signal
+import subprocess
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+import equihash
+from equihash import Params
+
+from .mining.test_shares import EASIEST, NONCE1, NOTIFY, SUBMIT
+from .support import ROOT, packaged, params_of, run
+from .test_docs import blocks
+
+pytestmark = pytest.mark.slow
+
+PAGE = """<script type="module">
+import { solve } from "./node_modules/equihash-solver/dist/index.mjs";
+const found = await solve(new TextEncoder().encode("a puzzle"), { n: 96, k: 5 });
+await fetch("/", { method: "POST", body: JSON.stringify(found.map((each) => [...each])) });
+</script>"""
+
+
+@pytest.fixture(scope="module")
+def project(tool, tmp_path_factory):
+    source, folder = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("project")
+    for name in ("js", "csrc"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("node_modules"))
+    shutil.copy(ROOT / "LICENSE", source)
+    run(tool("npm"), "pack", "--pack-destination", folder, cwd=source / "js")
+    (folder / "package.json").write_text("{}")
+    packed = folder / f"equihash-solver-{equihash.__version__}.tgz"
+    run(tool("npm"), "install", "--offline", "--no-audit", packed, cwd=folder)
+    shutil.copytree(ROOT / "js/test", folder, dirs_exist_ok=True)
+    shutil.copy(ROOT / "vectors/zcash.jsonl", folder)
+    return folder
+
+
+def test_its_own_tests_pass(project):
+    assert "# fail 0" in run("node", "--test-reporter=tap", "package.test.cjs", cwd=project).stdout
+
+
+def test_it_agrees_with_every_packaged_vector(project, cli):
+    outcome = cli("vectors", "--against", shlex.join(["node", str(project / "adapter.mjs")]))
+    assert (outcome.status, "skipped" in outcome.out) == (0, False)
+
+
+def test_it_gives_pythons_reasons(project):
+    records = packaged("cases_48_5") + packaged("cases_200_9")
+    names = ("n", "k", "personalization", "input", "solution")
+    lines = "".join(json.dumps({name: each[name] for name in names}) + "\n" for each in records)
+    answers = run("node", "adapter.mjs", input=lines, cwd=project).stdout.splitlines()
+    verdicts = [
+        equihash.verify(*map(bytes.fromhex, (each["input"], each["solution"])), params_of(each))
+        for each in records
+    ]
+    assert [line.split()[-1] for line in answers] == [each.reason or "valid" for each in verdicts]
+
+
+def test_the_docs_examples(project):
+    assert "valid: true" in run("node", "-e", blocks("js/README.md", "js"), cwd=project).stdout
+    shares = [SUBMIT, [*SUBMIT[:4], SUBMIT[4].upper()], [*SUBMIT[:4], SUBMIT[4] + "00"], None]
+    calls = f"""const seen = new Set();
+        for (const submit of {json.dumps(shares)}) console.log(shareFault(
+            {json.dumps(NOTIFY)}, "{NONCE1}", submit, {EASIEST}n, {{n: 48, k: 5}}, "24", seen));"""
+    out = run("node", "-e", blocks("docs/pools.md", "js") + calls, cwd=project).stdout
+    assert out.split() == ["null", "duplicate", "wrong_length", "malformed"]
+
+
+def test_a_page_solves_a_puzzle(project, tool, tmp_path):
+    class Handler(SimpleHTTPRequestHandler):
+        def do_POST(self):
+            answers.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+
+    (project / "index.html").write_text(PAGE)
+    answers = queue.Queue()
+    # The browser can look up no name, so it reaches nothing but this server.
+    options = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
+    options += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+    options += [f"--user-data-dir={tmp_path}", *["--no-sandbox"] * (os.geteuid() == 0)]
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=project)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        command = [tool("chromium"), *options, f"http://127.0.0.1:{server.server_port}/"]
+        with subprocess.Popen(command, start_new_session=True) as browser:
+            try:
+                found = list(map(bytes, answers.get(timeout=120)))
+            finally:
+                os.killpg(browser.pid, signal.SIGKILL)
+                server.shutdown()
+    assert found == list(map(bytes, equihash.solve(b"a puzzle", Params(96, 5), device="cpu")))
+    assert equihash.verify(b"a puzzle", found[0], Params(96, 5))
