@@ -8,8 +8,19 @@ from .job import Job
 from .miner import Miner
 from .node import Node
 from .pool import Pool
+from .shares import CheckedShare, check_share
 
 # An error that version 0.2.0 pickled names this module by its old path.
 sys.modules[f"{__name__}.desk"] = source_health
 
-__all__ = ["Event", "Job", "Miner", "Node", "Pool", "Progress", "Tally"]
+__all__ = [
+    "CheckedShare",
+    "Event",
+    "Job",
+    "Miner",
+    "Node",
+    "Pool",
+    "Progress",
+    "Tally",
+    "check_share",
+]

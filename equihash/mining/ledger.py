@@ -7,9 +7,7 @@ from typing import Any
 
 from .events import Event, Kind, Outcome, Progress, Tally
 from .job import Job, Share
-
-# Pools give a share's difficulty as Zcash's easiest target over the share's.
-_DIFFICULTY_ONE = 2**243
+from .stratum import DIFFICULTY_ONE
 
 
 class Ledger:
@@ -31,7 +29,7 @@ class Ledger:
         self._on_event(Event(kind, fields))
 
     def note_job(self, source: str, job: Job) -> None:
-        self.progress.difficulty = difficulty = _DIFFICULTY_ONE / (job.target + 1)
+        self.progress.difficulty = difficulty = DIFFICULTY_ONE / (job.target + 1)
         self.progress.params = job.params
         fields = {"job": job.id, "height": job.height, "target": f"{job.target:064x}"}
         fields |= {"n": job.params.n, "k": job.params.k}
@@ -54,7 +52,7 @@ class Ledger:
         self._blocks += [share_hash] * (job.height is not None)
         progress.accepted_work += 2**256 / (job.target + 1) if tally else 0
         progress.restored += not tally
-        difficulty = _DIFFICULTY_ONE / (int(share_hash, 16) + 1)
+        difficulty = DIFFICULTY_ONE / (int(share_hash, 16) + 1)
         progress.best_share = max(difficulty, progress.best_share or 0)
         if self.wanted is not None:
             self.wanted -= 1

@@ -11,6 +11,8 @@ from ..header import NONCE_SIZE, Header
 from ..params import Params, personalization_bytes
 from .job import Share
 
+# Pools give a share's difficulty as Zcash's easiest target over the share's.
+DIFFICULTY_ONE = 2**243
 STALE, UNAUTHORISED, NOT_SUBSCRIBED = 21, 24, 25
 _NOTIFY_FIELDS = {"version": 4, "hash": 32, "root": 32, "reserved": 32, "time": 4, "bits": 4}
 _VERUS_VERSION = 0x10004
