@@ -26,7 +26,10 @@ class Params:
         for name in ("n", "k"):
             object.__setattr__(self, name, integer(getattr(self, name), name))
         if fault := _fault(self.n, self.k):
-            raise InputError(f"invalid parameters {self}: {fault}")
+            nearest = ", ".join(f"({n},{k})" for n, k in _nearest_valid(self.n, self.k))
+            raise InputError(
+                f"invalid parameters {self}: {fault}. The nearest valid ones are {nearest}"
+            )
         if not isinstance(self.personalization, bytes) or len(self.personalization) != 8:
             kind = InputError if isinstance(self.personalization, bytes) else WrongTypeError
             raise kind(
@@ -111,6 +114,11 @@ def personalization_bytes(text: object) -> bytes:
             f"not {text!r:.40}"
         )
     return text.encode()
+
+
+def _nearest_valid(n: int, k: int) -> list[tuple[int, int]]:
+    """One more in k changes the memory about as much as 16 fewer in n."""
+    return sorted(valid_sets(), key=lambda other: abs(other[0] - n) + 16 * abs(other[1] - k))[:3]
 
 
 def _fault(n: int, k: int) -> str | None:

@@ -15,6 +15,7 @@ from .grind import grind
 from .mine import GroupedHelp, mine
 from .options import with_groups
 from .output import fail_on_output, guarded, replace_closed_streams
+from .params import params
 from .solve import solve
 from .tune import tune
 from .vectors import vectors
@@ -26,7 +27,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (solve, verify, follow, vectors, devices, bench, tune, chains, genesis, mine, grind):
+_COMMANDS = (
+    solve,
+    verify,
+    follow,
+    vectors,
+    devices,
+    bench,
+    tune,
+    chains,
+    params,
+    genesis,
+    mine,
+    grind,
+)
+for command in _COMMANDS:
     app.command(cls=GroupedHelp if command is mine else None)(guarded(with_groups(command)))
 
 
@@ -42,17 +57,7 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Solve and verify Equihash, the proof of work of Zcash and other chains.
-
-    \b
-    Examples:
-      equihash solve
-      equihash solve --json | equihash verify -
-      equihash bench
-
-    Exit status: 0 done or valid, 1 invalid, 2 bad usage or input, 3 a device or a connection
-    failed, 130 interrupted.
-    """
+    """Solve and verify Equihash, the proof of work of Zcash and other chains."""
 
 
 def main() -> None:

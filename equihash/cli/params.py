@@ -1,0 +1,68 @@
+"""`equihash params`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from .._engine.health import expected_solutions
+from .._machine.native import c_params, lib
+from ..backend import mebibytes
+from ..device import Device, Limits
+from ..errors import DeviceMemoryError
+from ..gpu import layouts
+from ..params import CHAINS, ZCASH, Params
+from . import options
+from .output import Status, say_fields, say_json
+
+# A consumer card's limits, with memory to spare.
+_ANY_SIZE = 1 << 60
+_CARD = Device("gpu", "any", "gpu", "any", 32, Limits(1024, 64 << 10, _ANY_SIZE, _ANY_SIZE))
+
+
+def params(
+    n_k: Annotated[str, Argument(metavar="N,K", help="Such as 144,5.")],
+    as_json: options.JsonOption = False,
+) -> Status:
+    """Show what a choice of n and k means.
+
+    \b
+    Examples:
+      equihash params 144,5
+      equihash params 96,5 --json
+    """
+    chosen = options.overridden(ZCASH, n_k, None)
+    cpu_bytes: int = lib.equihash_solver_size(c_params(chosen))
+    gpu_bytes, mean = _least_gpu_bytes(chosen), expected_solutions(chosen)
+    chains = [
+        name + (f" up to height {era.last_height}" if era.last_height else "")
+        for name, eras in CHAINS.items()
+        for era in eras
+        if (era.params.n, era.params.k) == (chosen.n, chosen.k)
+    ]
+    if as_json:
+        names = ("n", "k", "solution_size", "index_count", "string_count")
+        sizes = {"solutions_per_nonce": mean, "cpu_bytes": cpu_bytes, "gpu_bytes": gpu_bytes}
+        say_json({name: getattr(chosen, name) for name in names} | sizes | {"chains": chains})
+        return Status.OK
+    on_a_gpu = f"{mebibytes(gpu_bytes)} MiB on a GPU" if gpu_bytes else "and no GPU can solve it"
+    fields = {
+        "solution": f"{chosen.solution_size:,} bytes, with {chosen.index_count:,} indices",
+        "strings": f"{chosen.string_count:,} a nonce, of {chosen.n} bits each",
+        "solutions": f"{mean:.3g} a nonce, on average",
+        "memory": f"at least {mebibytes(cpu_bytes)} MiB on a processor, {on_a_gpu}",
+        "chains": ", ".join(chains) or "none that is known",
+    }
+    say_fields(fields, 10)
+    return Status.OK
+
+
+def _least_gpu_bytes(chosen: Params) -> int | None:
+    least, memory = None, _ANY_SIZE
+    try:
+        while True:  # the layouts that save memory are offered only when it is short
+            least = min(
+                each.device_bytes for each in layouts.candidates(chosen, _CARD, None, memory)
+            )
+            memory = least - 1
+    except DeviceMemoryError:
+        return least
