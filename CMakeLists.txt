@@ -4,6 +4,7 @@ cmake_minimum_required(VERSION 3.16)
 file(STRINGS equihash/_version.py version_line REGEX "^__version__")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(equihash VERSION ${version} DESCRIPTION "An Equihash verifier and solver" LANGUAGES C)
+include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES
@@ -15,7 +16,9 @@ add_library(equihash
     csrc/blake2b.c csrc/capacity.c csrc/params.c csrc/recover.c csrc/rounds.c csrc/solver.c
     csrc/tables.c csrc/verify.c)
 target_compile_features(equihash PRIVATE c_std_11)
-target_include_directories(equihash PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/csrc>)
+add_library(equihash::equihash ALIAS equihash)
+target_include_directories(equihash PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/csrc> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 set_target_properties(equihash PROPERTIES
     PUBLIC_HEADER csrc/equihash.h
     POSITION_INDEPENDENT_CODE ON
@@ -28,5 +31,10 @@ set(pc_folder ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
 file(RELATIVE_PATH pc_to_headers ${pc_folder} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(csrc/equihash.pc.in equihash.pc @ONLY)
 
-install(TARGETS equihash)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/equihash)
+write_basic_package_version_file(equihashConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+
+install(TARGETS equihash EXPORT equihashConfig)
+install(EXPORT equihashConfig NAMESPACE equihash:: DESTINATION ${package_folder})
+install(FILES ${PROJECT_BINARY_DIR}/equihashConfigVersion.cmake DESTINATION ${package_folder})
 install(FILES ${PROJECT_BINARY_DIR}/equihash.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -158,10 +158,14 @@ def test_the_docs_example_builds_against_the_installed_library(tool, tmp_path, s
     (tmp_path / "check.c").write_text(source)
     (command,) = re.findall(r"^cc .*pkg-config.*", page, re.MULTILINE)
     run("sh", "-c", command, cwd=tmp_path, env=paths)
-    program = tmp_path / "check"
+    (project,) = re.findall(r"```cmake\n(.*?)```", page, re.DOTALL)
+    (tmp_path / "CMakeLists.txt").write_text(project)
+    run(tool("cmake"), "-S", tmp_path, "-B", tmp_path / "own", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run(tool("cmake"), "--build", tmp_path / "own")
     (record,) = packaged("zcash")
     header = bytes.fromhex(record["input"] + "fd4005" + record["solutions"][0])
     for content, status in ((header, 0), (header[::-1], 3)):
         (tmp_path / "header.bin").write_bytes(content)
-        with (tmp_path / "header.bin").open() as stream:
-            assert run(program, stdin=stream, env=paths, check=False).returncode == status
+        for program in (tmp_path / "check", tmp_path / "own/check"):
+            with (tmp_path / "header.bin").open() as stream:
+                assert run(program, stdin=stream, env=paths, check=False).returncode == status
