@@ -119,7 +119,11 @@ def _measure(solver: Solver, nonces: int | None, seed: int) -> Figures:
 
     inputs = inputs_for(seed, "rate", nonces)
     solved = solutions = dropped = 0
-    with progress("nonces", nonces) as advance:
+
+    def rate(nonces_per_second: float) -> str:
+        return f"{solutions / solved * nonces_per_second:,.1f} Sol/s"
+
+    with progress("nonces", nonces, remark=rate) as advance:
         began, processor_began = time.perf_counter(), time.process_time()
         for result in solver.solve_many(inputs if nonces else _during(_DEFAULT_SECONDS, inputs)):
             solved += 1

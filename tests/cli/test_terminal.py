@@ -66,6 +66,15 @@ def test_help_cuts_no_summary():
     assert summaries == [each.callback.__doc__.splitlines()[0] for each in app.registered_commands]
 
 
+def test_help_fits_one_screen():
+    assert rows(on_terminal("--help")[1]) <= 24
+
+
+def test_bench_shows_its_rate_while_it_runs():
+    status, lines = on_terminal("bench", "--nonces=1000000000", *SOLVING, interrupt_at="Sol/s")
+    assert (status, any(re.search(r"[1-9][\d,]*\.\d Sol/s", line) for line in lines)) == (130, True)
+
+
 def test_devices_keeps_names_whole():
     _, lines = on_terminal("devices")
     for device in equihash.devices():
