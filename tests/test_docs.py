@@ -1,8 +1,10 @@
 """The examples in the docs give what they show, and the links lead somewhere."""
 
 import doctest
+import functools
 import importlib
 import inspect
+import operator
 import os
 import pkgutil
 import re
@@ -17,7 +19,7 @@ from .support import ROOT, posix, run
 
 PAGES = [
     path.relative_to(ROOT).as_posix()
-    for pattern in ("*.md", "docs/*.md")
+    for pattern in ("*.md", "docs/*.md", "js/*.md")
     for path in sorted(ROOT.glob(pattern))
 ]
 
@@ -54,6 +56,17 @@ def test_python(page):
     examples = doctest.DocTestParser().get_doctest(blocks(page, "pycon"), {}, page, page, 0)
     outcome = doctest.DocTestRunner().run(examples)
     assert outcome.attempted > outcome.failed == 0
+
+
+def test_the_designs_tree_is_a_real_solution():
+    params, picture = equihash.Params(32, 3), blocks("docs/design.md", "text").splitlines()[1:9]
+    indices = tuple(int(line.split()[0]) for line in picture)
+    assert indices in [each.indices for each in equihash.reference.solve(b"example", params)]
+    strings = [equihash.reference.string(b"example", index, params) for index in indices]
+    for row, line in enumerate(picture):
+        subtrees = (strings[row : row + size] for size in (1, 2, 4, 8) if row % size == 0)
+        shown = [int(text.replace(" ", ""), 16) for text in re.findall(r"\w\w(?: \w\w){3}", line)]
+        assert shown == [functools.reduce(operator.xor, subtree) for subtree in subtrees]
 
 
 def test_links():

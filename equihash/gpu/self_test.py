@@ -42,7 +42,7 @@ def check(pipeline: Pipeline, runner: GpuRunner) -> None:
         raise DeviceError(
             f"{device} failed its self-test at {stage}: with {params} in the layout "
             f"{geometry.layout.name}, its driver, {device.driver}, gives wrong results. "
-            "Please report this with the output of `equihash devices --check`."
+            "`equihash devices --check` tests every device, and shows the drivers' versions."
         )
 
 
