@@ -1,6 +1,6 @@
 """The CPU figures of docs/performance.md, as ratios within one run.
 
-    python benchmarks/cpu.py [--solver COMMAND] [--large-solver COMMAND] [--verifier COMMAND]
+    python benchmarks/cpu.py [--solver COMMAND]... [--large-solver COMMAND] [--verifier COMMAND]...
 
 Each COMMAND runs a peer on one thread, and prints a count and the seconds that it took: the
 solutions of 10 (200,9) nonces, some (144,5) nonces, or verifications of a (200,9) solution.
@@ -63,8 +63,9 @@ def compare(title: str, ours: Measure, other: Measure, turns: int = 3) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for option in ("--solver", "--large-solver", "--verifier"):
-        parser.add_argument(option, metavar="COMMAND")
+    for option in ("--solver", "--verifier"):
+        parser.add_argument(option, metavar="COMMAND", action="append", default=[])
+    parser.add_argument("--large-solver", metavar="COMMAND")
     parser.add_argument("--two-threads", action="store_true")
     parser.add_argument("--sharing", type=int, metavar="THREADS", help="against one thread")
     arguments = parser.parse_args()
@@ -72,17 +73,17 @@ def main() -> None:
     with equihash.Solver(device="cpu", threads=1) as one:
         solution = bytes(one.solve(ZCASH_GENESIS.data)[0])
         print(f"{one.plans[0].device}, {one.plans[0].nonce_bytes / 2**20:.0f} MiB a thread")
-        if arguments.solver:
-            compare("(200,9)", partial(solving, one, INPUTS), partial(peer, arguments.solver))
+        for command in arguments.solver:
+            compare(f"(200,9), {command}", partial(solving, one, INPUTS), partial(peer, command))
         if arguments.two_threads:
             with equihash.Solver(device="cpu", threads=2) as two:
                 compare("two threads", partial(solving, two, INPUTS), partial(solving, one, INPUTS))
     if arguments.sharing:
         sharing(equihash.Params(), arguments.sharing, INPUTS)
         sharing(equihash.Params(192, 7), arguments.sharing, INPUTS[:1])
-    if arguments.verifier:
+    for command in arguments.verifier:
         ours = partial(verifying, ZCASH_GENESIS.data, solution)
-        compare("verifying", ours, partial(peer, arguments.verifier))
+        compare(f"verifying, {command}", ours, partial(peer, command))
     if arguments.large_solver:
         with equihash.Solver(equihash.Params(144, 5), device="cpu", threads=1) as large:
             large.solve(b"")
