@@ -32,24 +32,28 @@ class CheckedShare:
 
 
 def check_share(
-    notify: Sequence[object], nonce1: str, submit: object, target: int, params: Params = ZCASH
+    notify: Sequence[object], nonce1: str, submit: object, target: int, params: Params | None = None
 ) -> CheckedShare:
     """`notify` and `submit` are the `params` lists of `mining.notify` and `mining.submit`.
 
+    Without `params`, those that the job names are taken, or else Zcash's.
     Nothing in `submit` makes it raise. The other arguments are the pool's, and may.
     """
     if not isinstance(notify, list | tuple) or not all(type(each) is str for each in notify[1:7]):
         raise InputError("notify must be the list of a mining.notify's parameters")
     job, job_data, block_target = _job(*notify[1:7])
     start, target = stratum.parse_nonce1(nonce1), checked_target(target)
-    size = instance(params, Params, "params").solution_size
+    named = stratum.parse_params(list(notify[8:]), instance(params or ZCASH, Params, "params"))
+    if params and named != params:
+        raise InputError(f"the job names {named!r}, and params is {params!r}")
+    size = named.solution_size
     prefix = compact_size(size)
     try:
         if not isinstance(submit, list | tuple) or len(submit) != 5:
             raise InputError("a share is a list of a worker, a job, a time, nonce2 and a solution")
         if not isinstance(submit[0], str):
             raise InputError("the worker's name is not a string")
-        if submit[1] != notify[0]:
+        if submit[1] not in (notify[0], str(notify[0])):
             raise InputError("it is for another job")
         time = _field(submit[2], "the time", 4)
         nonce = start + _field(submit[3], "nonce2", NONCE_SIZE - len(start))
@@ -68,7 +72,7 @@ def check_share(
     if not 0 <= seconds - job.time <= _MOST_SECONDS_AHEAD:
         fault = "its time is before the job's, or more than two hours after it"
         return CheckedShare(fault, header, difficulty)
-    if not (verdict := verify(data, solution, params)):
+    if not (verdict := verify(data, solution, named)):
         return CheckedShare(f"the solution is {verdict}", header, difficulty)
     miss = "low difficulty: its hash is above the target" if value > target else None
     return CheckedShare(miss, header, difficulty, value <= block_target)

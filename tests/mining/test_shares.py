@@ -92,3 +92,9 @@ def test_nothing_in_a_share_raises(place, value):
 def test_the_pools_own_mistake_raises(notify):
     with pytest.raises(InputError):
         check_share(notify, NONCE1, SUBMIT, EASIEST, SMALL)
+
+
+def test_the_job_may_name_its_parameters_and_have_a_number_for_an_id():
+    assert check_share([7, *NOTIFY[1:], "48_5", "ZcashPoW"], NONCE1, SUBMIT, EASIEST)
+    with pytest.raises(InputError, match="BgoldPoW"):
+        check_share([*NOTIFY, "48_5", "BgoldPoW"], NONCE1, SUBMIT, EASIEST, SMALL)
