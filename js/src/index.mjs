@@ -89,6 +89,13 @@ function requireBytes(value, name) {
   }
 }
 
+/** @param {unknown} value */
+function requireOptions(value) {
+  if (Object.prototype.toString.call(value) !== "[object Object]") {
+    throw new TypeError("the last argument must be an object such as { n: 200, k: 9 }");
+  }
+}
+
 /** @param {string | Uint8Array} value */
 function personalizationBytes(value) {
   if (typeof value !== "string") requireBytes(value, "personalization, if it is no string,");
@@ -102,7 +109,7 @@ function personalizationBytes(value) {
 function verify(data, solution, params = {}) {
   requireBytes(data, "data");
   requireBytes(solution, "solution");
-  if (typeof params !== "object") throw new TypeError("params must be such as { n: 200, k: 9 }");
+  requireOptions(params);
   const own = (verifier ??= new Instance());
   // One byte too many shows a wrong length, so a huge solution is never copied.
   const kept = solution.subarray(0, own.choose(params) + 1);
@@ -137,8 +144,9 @@ function byBytes(a, b) {
 /** @type {typeof import("./types.js").solve} */
 async function solve(data, options = {}) {
   requireBytes(data, "data");
-  if (typeof options !== "object") throw new TypeError("options must be such as { n: 96, k: 5 }");
+  requireOptions(options);
   const { signal, ...params } = options;
+  if (signal && !signal.throwIfAborted) throw new TypeError("signal must be an AbortSignal");
   const own = new Instance();
   const size = own.choose(params);
   signal?.throwIfAborted();

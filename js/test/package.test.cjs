@@ -28,6 +28,7 @@ test("solve keeps the event loop alive, and copies its input", async () => {
 test("solve is aborted, and refuses what does not fit", async () => {
   const signal = AbortSignal.timeout(20);
   await assert.rejects(solve(header, { signal }), { name: "TimeoutError" });
+  await assert.rejects(solve(header, signal), TypeError);
   await assert.rejects(solve(header, { n: 208, k: 7 }), /need \d+ MiB/);
 });
 
@@ -62,6 +63,8 @@ test("each fork's way of calling the addon", async () => {
   assert.equal(ev.verify(...pair, 48, 5), false);
   assert.equal(ev.verify(...pair, "ZERO_PoW", 48, 5), true);
   assert.equal(ev.verify(...pair, 48, 5, "ZERO_PoW"), true);
+  assert.equal(ev.verify(header, solution, undefined, 200, 9), true);
+  assert.throws(() => ev.verify(...pair, "ZERO_PoW", 48, 5, "140"), TypeError);
   const longer = await solved(141);
   assert.equal(ev.verify(...longer, "ZERO_PoW", 48, 5), false);
   assert.equal(ev.verify(...longer, "ZERO_PoW", 48, 5, 141), true);
