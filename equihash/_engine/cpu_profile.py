@@ -18,7 +18,7 @@ _COPIES = 3
 def profile(backend: CpuBackend, inputs: Iterable[bytes]) -> list[Stage]:
     """Runs the inputs one at a time, so that each has every thread."""
     samples = [_rounds(backend, data) for data in inputs]
-    bandwidth = _copy_bandwidth(backend.team_size)
+    bandwidth = _copy_bandwidth(min(COPY_BYTES, backend.plan.nonce_bytes), backend.team_size)
     return [_stage(rounds, bandwidth) for rounds in zip(*samples, strict=False)]
 
 
@@ -39,9 +39,9 @@ def _stage(rounds: Sequence[Round], bandwidth: float) -> Stage:
     return Stage(rounds[0].name, seconds, moved, moved / seconds / bandwidth, entries)
 
 
-def _copy_bandwidth(threads: int) -> float:
+def _copy_bandwidth(total: int, threads: int) -> float:
     """Bytes read and written in a second. ctypes copies without the GIL."""
-    size = COPY_BYTES // 2 // threads
+    size = total // 2 // threads
     copies = [
         partial(ctypes.memmove, ctypes.create_string_buffer(size), b"1" * size, size)
         for _ in range(threads)
