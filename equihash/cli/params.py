@@ -13,6 +13,7 @@ from ..gpu import layouts
 from ..params import CHAINS, ZCASH, Params
 from . import options
 from .output import Status, say_fields, say_json
+from .solvers import NEXT_TO_NONE
 
 # A consumer card's limits, with memory to spare.
 _ANY_SIZE = 1 << 60
@@ -33,8 +34,8 @@ def params(
     chosen = options.overridden(ZCASH, n_k, None)
     cpu_bytes: int = lib.equihash_solver_size(c_params(chosen))
     gpu_bytes, mean = _least_gpu_bytes(chosen), expected_solutions(chosen)
-    chains = [
-        name + (f" up to height {era.last_height}" if era.last_height else "")
+    eras = [
+        (name, era)
         for name, eras in CHAINS.items()
         for era in eras
         if (era.params.n, era.params.k) == (chosen.n, chosen.k)
@@ -42,13 +43,20 @@ def params(
     if as_json:
         names = ("n", "k", "solution_size", "index_count", "string_count")
         sizes = {"solutions_per_nonce": mean, "cpu_bytes": cpu_bytes, "gpu_bytes": gpu_bytes}
-        say_json({name: getattr(chosen, name) for name in names} | sizes | {"chains": chains})
+        say_json(
+            {name: getattr(chosen, name) for name in names}
+            | sizes
+            | {"chains": [name for name, _ in eras]}
+        )
         return Status.OK
     on_a_gpu = f"{mebibytes(gpu_bytes)} MiB on a GPU" if gpu_bytes else "and no GPU can solve it"
+    chains = (
+        f"{name} up to height {era.last_height}" if era.last_height else name for name, era in eras
+    )
     fields = {
         "solution": f"{chosen.solution_size:,} bytes, with {chosen.index_count:,} indices",
-        "strings": f"{chosen.string_count:,} a nonce, of {chosen.n} bits each",
-        "solutions": f"{mean:.3g} a nonce, on average",
+        "strings": f"{chosen.string_count:,} are hashed for a nonce, of {chosen.n} bits each",
+        "solutions": f"{mean:.3g} a nonce, on average" if mean >= NEXT_TO_NONE else "next to none",
         "memory": f"at least {mebibytes(cpu_bytes)} MiB on a processor, {on_a_gpu}",
         "chains": ", ".join(chains) or "none that is known",
     }

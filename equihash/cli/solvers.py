@@ -12,7 +12,7 @@ from .options import Hardware
 from .output import note, progress, warn
 
 # With fewer solutions than this for a nonce, a search is hopeless whatever its target.
-_NEXT_TO_NONE = 1e-3
+NEXT_TO_NONE = 1e-3
 _UNITS = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60))
 
 
@@ -32,7 +32,7 @@ def search(
 ) -> tuple[Header, int] | None:
     """`Solver.search`, with words for the user. Gives the winner and its dropped entries."""
     mean = expected_solutions(solver.params)
-    if mean < _NEXT_TO_NONE:
+    if mean < NEXT_TO_NONE:
         warn(
             f"{solver.params} has next to no solutions, about {mean:.0e} for a nonce, so this may "
             "never end. A smaller k or a larger n has more."

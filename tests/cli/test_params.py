@@ -13,7 +13,8 @@ def test_zcashs_figures(cli):
     sizes = [line[name] for name in ("n", "k", "solution_size", "index_count", "string_count")]
     assert sizes == [200, 9, 1344, 512, 2**21]
     assert line["solutions_per_nonce"] == pytest.approx(1.879, abs=0.001)
-    assert {"zcash", "ycash up to height 569999"} <= set(line["chains"])
+    assert {"zcash", "ycash"} <= set(line["chains"])
+    assert "ycash up to height 569999" in cli("params", "200,9").out
     assert "zero" not in line["chains"]
     with Solver(device="cpu", threads=1) as solver:
         assert line["cpu_bytes"] == solver.plans[0].nonce_bytes
@@ -29,7 +30,7 @@ def test_the_gpus_memory_is_the_least_that_would_do(cli):
 
 def test_a_set_that_no_gpu_and_no_chain_has(cli):
     out = cli("params", "272,16").out
-    assert ("no GPU" in out, "none that is known" in out) == (True, True)
+    assert ("no GPU" in out, "none that is known" in out, "next to none" in out) == (True,) * 3
 
 
 @pytest.mark.parametrize("command", [("params",), ("solve", "--params")])
