@@ -62,6 +62,7 @@ def follow(
     Examples:
       equihash follow headers.hex --chain zcash --state zcash.json
       equihash follow http://127.0.0.1:8232 --chain zcash --state zcash.json --watch
+      equihash follow headers/ --chain zcash --state new.json --checkpoint HEIGHT:HASH
     """
     arguments = with_wildcards(arguments)
     start = None if checkpoint is None else _parse_checkpoint(checkpoint)

@@ -57,7 +57,9 @@ def mine(
     shares: Annotated[
         int | None, Option(min=1, metavar="N", help="Stop once N are accepted, by any source.")
     ] = None,
-    blocks: Annotated[int | None, Option(min=1, metavar="N", help="The same, for a node.")] = None,
+    blocks: Annotated[
+        int | None, Option(min=1, metavar="N", help="Stop once N blocks are accepted.")
+    ] = None,
     timeout: Annotated[
         float, Option(min=0.1, metavar="SECONDS", help="How long a source may be silent.")
     ] = 180,
