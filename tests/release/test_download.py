@@ -9,9 +9,11 @@ import sys
 import pytest
 import trustme
 
+from equihash.header import ZCASH_GENESIS_HASH
+
 from ..mining.pool import PoolServer
 from ..mining.test_command import MINE
-from ..support import json_lines, linux, packaged, run
+from ..support import header_of, json_lines, linux, run
 
 pytestmark = pytest.mark.download
 IS_WINDOWS = sys.platform == "win32"
@@ -52,7 +54,7 @@ def bare(request, folder, tool, tmp_path):
 
 def test_solves_and_verifies(bare, tmp_path):
     solved = bare("solve", "--json")
-    assert json_lines(solved.stdout)[0]["solutions"] == packaged("zcash")[0]["solutions"]
+    assert header_of(json_lines(solved.stdout)[0]).hash == ZCASH_GENESIS_HASH
     (tmp_path / "solved").write_text(solved.stdout)
     (tmp_path / "forged").write_text(solved.stdout.replace('"input": "04', '"input": "05'))
     assert [bare("verify", name).returncode for name in ("solved", "forged")] == [0, 1]
