@@ -29,7 +29,7 @@ class Service:
     def __init__(self, scheduler: Scheduler) -> None:
         self.iterator: object = None  # the one that owns the solver; `Solver` clears it again
         self._futures: set[Future[Any]] = set()
-        self._claiming = threading.Lock()
+        self._claiming = threading.RLock()  # as in `ThreadPool`, for the sake of Ctrl-C
         self._scheduler, self._waiting = scheduler, deque[Request]()
         self._pool = ThreadPool(1, "service", idle_seconds=0.1)
 
