@@ -27,6 +27,7 @@ class Fit(NamedTuple):
     inputs: int  # at once, each with tables of its own
     parts: int  # the most threads that can share one of them
     size: int  # the bytes of each one's tables
+    team_size: int  # the threads to divide among them; 1 where none can be shared
 
 
 def fit(params: Params, threads: int, cap: int | None) -> Fit:
@@ -44,7 +45,7 @@ def fit(params: Params, threads: int, cap: int | None) -> Fit:
     most = min(threads, lib.equihash_most_parts(c_params(params)))
     parts = next((parts for parts in range(most, 1, -1) if size_for(parts) <= room), 1)
     size = size_for(parts)
-    return Fit(max(1, min(threads, room // size)), parts, size)
+    return Fit(max(1, min(threads, room // size)), parts, size, threads if parts > 1 else 1)
 
 
 def new_tables(params: Params, parts: int = 1, most_slots: int = 0) -> Any:
@@ -89,9 +90,9 @@ class _Job:
 class _SharedState:
     """What the threads share. It has no way back to the backend, which can thus be collected."""
 
-    def __init__(self, params: Params, most_slots: int, threads: int, fitting: Fit) -> None:
+    def __init__(self, params: Params, most_slots: int, fitting: Fit) -> None:
         self.pool = ThreadPool(fitting.inputs, "cpu")
-        self.team = Team(threads if fitting.parts > 1 else 1)
+        self.team = Team(fitting.team_size)
         self.is_closed = False
         self._params, self._parts, self._most_slots = params, fitting.parts, most_slots
         # The latest to be used comes first, since it is likeliest to be in the cache.
@@ -157,11 +158,11 @@ class CpuBackend:
         cap: int | None = None,
     ) -> None:
         fitting = fit(params, threads, cap)
-        self._shared = shared = _SharedState(params, most_slots, threads, fitting)
+        self._shared = shared = _SharedState(params, most_slots, fitting)
         weakref.finalize(self, shared.close, wait=False).atexit = False
         for _ in range(fitting.inputs):
             shared.pool.grow()
-        started, self.team_size = len(shared.pool.threads), fitting.parts
+        started, self.most_parts = len(shared.pool.threads), fitting.parts
         self.plan = Plan(device, "native", started or 1, fitting.size)
         # An input waits behind each thread, so that none idles until the next poll.
         self.most_runners = 2 * started or 1

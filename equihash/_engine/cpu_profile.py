@@ -18,7 +18,7 @@ _COPIES = 3
 def profile(backend: CpuBackend, inputs: Iterable[bytes]) -> list[Stage]:
     """Runs the inputs one at a time, so that each has every thread."""
     samples = [_rounds(backend, data) for data in inputs]
-    bandwidth = _copy_bandwidth(min(COPY_BYTES, backend.plan.nonce_bytes), backend.team_size)
+    bandwidth = _copy_bandwidth(min(COPY_BYTES, backend.plan.nonce_bytes), backend.most_parts)
     return [_stage(rounds, bandwidth) for rounds in zip(*samples, strict=False)]
 
 

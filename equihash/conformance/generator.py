@@ -61,9 +61,9 @@ def generate(
 
     made: dict[str, Record] = {}
     stop = threading.Event()
-    inputs, parts, _ = fit(params, threads, memory)
-    trees = partial(_trees, Team(threads if parts > 1 else 1), parts, seed, stop)
-    with ThreadPoolExecutor(inputs) as pool:
+    fitting = fit(params, threads, memory)
+    trees = partial(_trees, Team(fitting.team_size), fitting.parts, seed, stop)
+    with ThreadPoolExecutor(fitting.inputs) as pool:
         try:
             jobs = {pool.submit(_find_cases, each, trees): each for each in by_search.values()}
             for job in as_completed(jobs):
