@@ -41,7 +41,7 @@ def check_share(
     """
     if not isinstance(notify, list | tuple) or not all(type(each) is str for each in notify[1:7]):
         raise InputError("notify must be the list of a mining.notify's parameters")
-    job, job_data, block_target = _job(*notify[1:7])
+    job, block_target = _job(*notify[1:7])
     start, target = stratum.parse_nonce1(nonce1), checked_target(target)
     named = stratum.parse_params(list(notify[8:]), instance(params or ZCASH, Params, "params"))
     if params and named != params:
@@ -63,10 +63,9 @@ def check_share(
     except InputError as error:
         return CheckedShare(str(error))
 
-    data, solution = job_data[:100] + time + job_data[104:108] + nonce, sized[len(prefix) :]
-    seconds, number = int.from_bytes(time, "little"), int.from_bytes(nonce, "little")
-    hashes = job.previous_hash, job.merkle_root, job.commitments
-    header = Header(job.version, *hashes, seconds, job.bits, number, solution)
+    seconds, solution = int.from_bytes(time, "little"), sized[len(prefix) :]
+    header = job.replace(time=seconds, nonce=int.from_bytes(nonce, "little"), solution=solution)
+    data = header.data
     value = int.from_bytes(sha256d(data + sized), "little")
     difficulty = stratum.DIFFICULTY_ONE / max(value, 1)
     if not 0 <= seconds - job.time <= _MOST_SECONDS_AHEAD:
@@ -79,9 +78,9 @@ def check_share(
 
 
 @lru_cache(maxsize=64)
-def _job(*fields: str) -> tuple[Header, bytes, int]:
+def _job(*fields: str) -> tuple[Header, int]:
     header = stratum.parse_header(list(fields))
-    return header, header.data, header.target
+    return header, header.target
 
 
 def _field(text: object, name: str, size: int) -> bytes:
