@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from . import reference
 from .header import DATA_SIZE, NONCE_OFFSET, Header
-from .params import CHAINS, Params, valid_sets
+from .params import CHAINS, Params, era_name, valid_sets
 from .solution import BytesLike, Solution, as_bytes, params_of, unpack, without_prefix
 from .verdict import Reason, Verdict
 from .verifier import verify
@@ -36,8 +36,7 @@ def _chains_that_accept(data: bytes, solution: bytes) -> dict[Params, list[str]]
     names = defaultdict(list)
     for name, eras in CHAINS.items():
         for era in eras:
-            heights = f" up to height {era.last_height}" if era.last_height else ""
-            names[era.params].append(name + heights)
+            names[era.params].append(era_name(name, era))
     return {params: names[params] for params in names if verify(data, solution, params)}
 
 

@@ -84,6 +84,10 @@ class Era(NamedTuple):
     last_height: int | None = None
 
 
+def era_name(chain: str, era: Era) -> str:
+    return f"{chain} up to height {era.last_height}" if era.last_height else chain
+
+
 def params_for(name: str, height: int | None, solution_size: int | None = None) -> Params:
     """A chain's parameters. If two eras overlap, `solution_size` decides, or the later wins."""
     current = [_params(puzzle) for puzzle in puzzles_at(name, height)]

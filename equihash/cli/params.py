@@ -10,7 +10,7 @@ from ..backend import mebibytes
 from ..device import Device, Limits
 from ..errors import DeviceMemoryError
 from ..gpu import layouts
-from ..params import CHAINS, ZCASH, Params
+from ..params import CHAINS, ZCASH, Params, era_name
 from . import options
 from .output import Status, say_fields, say_json
 from .solvers import NEXT_TO_NONE
@@ -50,15 +50,12 @@ def params(
         )
         return Status.OK
     on_a_gpu = f"{mebibytes(gpu_bytes)} MiB on a GPU" if gpu_bytes else "and no GPU can solve it"
-    chains = (
-        f"{name} up to height {era.last_height}" if era.last_height else name for name, era in eras
-    )
     fields = {
         "solution": f"{chosen.solution_size:,} bytes, with {chosen.index_count:,} indices",
         "strings": f"{chosen.string_count:,} are hashed for a nonce, of {chosen.n} bits each",
         "solutions": f"{mean:.3g} a nonce, on average" if mean >= NEXT_TO_NONE else "next to none",
         "memory": f"at least {mebibytes(cpu_bytes)} MiB on a processor, {on_a_gpu}",
-        "chains": ", ".join(chains) or "none that is known",
+        "chains": ", ".join(era_name(*each) for each in eras) or "none that is known",
     }
     say_fields(fields, 10)
     return Status.OK
