@@ -84,7 +84,11 @@ start_wine() {
     [[ -e $library ]] || $mingw-gcc -shared "$scratch/random.def" -o "$library"
 }
 
-# Under Wine, Python takes pipes for its streams, but not files.
+# Under Wine, Python takes pipes for its streams, but not files. Wine is stopped afterwards: a
+# process whose parent was killed while starting it never runs, and would hold the pipe for ever.
 windows_python() {
-    : | wine "$scratch/windows/python.exe" "$@" 2>&1 | cat
+    (
+        trap 'wineserver -k || true' EXIT
+        : | wine "$scratch/windows/python.exe" "$@" 2>&1
+    ) | cat
 }
