@@ -6,15 +6,20 @@ import glob
 import os
 import select
 import stat
+import struct
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from .folders import natural_order
 
 _CTRL_CLOSE_EVENT = 2  # the later ones are for logging off and shutting down
 _PEEK_SECONDS = 0.002
+_PROCESS_SET_QUOTA_AND_TERMINATE = 0x101
+_EXTENDED_LIMIT_INFORMATION = 9
+_KILL_ON_JOB_CLOSE = struct.pack("16xI124x", 0x2000)  # that structure, with only this flag set
 
 
 def with_wildcards(arguments: list[str]) -> list[str]:
@@ -69,3 +74,22 @@ def before_console_closes(action: Callable[[], object]) -> Iterator[None]:
         yield
     finally:
         ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, False)
+
+
+def end_with_this_process(child: int) -> None:
+    """Has Windows kill the process with that id when this one ends, however it ends."""
+    if sys.platform == "win32":
+        kernel = ctypes.windll.kernel32
+        handle = kernel.OpenProcess(_PROCESS_SET_QUOTA_AND_TERMINATE, False, child)
+        kernel.AssignProcessToJobObject(_job(), handle)
+        kernel.CloseHandle(handle)
+
+
+if sys.platform == "win32":
+
+    @cache
+    def _job() -> int:
+        kernel, limits = ctypes.windll.kernel32, _KILL_ON_JOB_CLOSE
+        job: int = kernel.CreateJobObjectW(None, None)
+        kernel.SetInformationJobObject(job, _EXTENDED_LIMIT_INFORMATION, limits, len(limits))
+        return job

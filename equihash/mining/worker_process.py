@@ -4,6 +4,7 @@ import asyncio
 import pickle
 from contextlib import suppress
 
+from .._machine import windows
 from .._worker import launch
 from .._worker.messages import LENGTH, Assignment, Report, Rest, Setup, encode
 from ..errors import DeviceError
@@ -64,6 +65,7 @@ async def start(setup: Setup) -> WorkerProcess:
         )
     except OSError as error:
         raise DeviceError(f"No process can be started for {name}: {error}.") from None
+    windows.end_with_this_process(process.pid)  # on Linux the worker arranges that itself
     worker = WorkerProcess(process, name)
     worker.send(setup)
     return worker

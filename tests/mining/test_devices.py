@@ -217,7 +217,7 @@ def test_a_suspended_miner_is_no_hang(script):
     )
 
 
-@pytest.mark.parametrize("is_stopped", [False, *[True] * (sys.platform == "linux")])
+@pytest.mark.parametrize("is_stopped", [False, *[True] * (sys.platform != "darwin")])
 def test_no_process_outlives_the_miner(script, is_stopped):
     (child,) = workers(script.pid)
     if is_stopped:
