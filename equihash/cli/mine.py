@@ -1,6 +1,5 @@
 """`equihash mine`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -93,27 +92,24 @@ def mine(
       equihash mine --config rig.toml
     """
     # Other commands need not wait for these to load.
-    from ..mining import Miner
+    from ..mining import Miner, Node, Pool
     from .mining_run import MiningRun
-    from .mining_sources import Access, is_node, sources, with_own_options
+    from .mining_sources import Access, sources, which_are_nodes, with_own_options
 
-    listed = with_own_options(urls, config_file.tables_of(context, urls))
-    nodes: list[bool] = []
-    for url, _ in listed:
-        try:
-            nodes.append(is_node(url))
-        except InputError as error:
-            stray = f" (URL {len(nodes) + 1}; a word that belongs to no option counts as a URL)"
-            raise InputError(f"{error}{stray if nodes else ''}") from None
-    if all(nodes) and (shares or allow_redirect):
-        raise InputError("--shares and --allow-redirect are for a pool; a node takes --blocks")
-    if not any(nodes) and (blocks or cookie):
-        raise InputError("--blocks and --cookie are for a node; a pool takes --shares")
-    if shares and blocks:
-        raise InputError("give --shares or --blocks; either one counts all that is accepted")
-    access = Access(user, password, cookie, timeout, ca_file, allow_redirect)
-    is_default = config_file.gave_user_for_other_urls(context, urls, user)
-    made = sources(listed, puzzle, access, is_login_a_default=is_default)
-    make_miner = partial(Miner, made, max_temperature=max_temperature, **hardware.keywords())
-    addresses = ", or else ".join(str(source.address) for source in made)
-    return MiningRun(as_json, log_file, metrics).run(make_miner, addresses, shares or blocks)
+    def make_sources() -> list[Pool | Node]:
+        listed = with_own_options(urls, config_file.tables_of(context, urls))
+        nodes = which_are_nodes(url for url, _ in listed)
+        if all(nodes) and (shares or allow_redirect):
+            raise InputError("--shares and --allow-redirect are for a pool; a node takes --blocks")
+        if not any(nodes) and (blocks or cookie):
+            raise InputError("--blocks and --cookie are for a node; a pool takes --shares")
+        if shares and blocks:
+            raise InputError("give --shares or --blocks; either one counts all that is accepted")
+        access = Access(user, password, cookie, timeout, ca_file, allow_redirect)
+        is_default = config_file.gave_user_for_other_urls(context, urls, user)
+        return sources(listed, puzzle, access, is_login_a_default=is_default)
+
+    def make_miner(made: list[Pool | Node]) -> Miner:
+        return Miner(made, max_temperature=max_temperature, **hardware.keywords())
+
+    return MiningRun(as_json, log_file, metrics).run(make_sources, make_miner, shares or blocks)

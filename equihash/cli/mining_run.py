@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .._machine.windows import is_closed_pipe
 from ..errors import EquihashError, InputError
-from ..mining import Event, Miner
+from ..mining import Event, Miner, Node, Pool
 from .background_output import BackgroundWriter, appending_to, standard_streams
 from .mining_log import log_lines, stamped, summary
 from .mining_view import viewing
@@ -19,8 +19,7 @@ from .signals import ending_on_signals
 
 class MiningRun:
     def __init__(self, as_json: bool, log_file: Path | None, metrics: str | None) -> None:
-        self._as_json, self._log_file = as_json, log_file
-        self._metrics = None if metrics is None else _host_and_port(metrics)
+        self._as_json, self._log_file, self._metrics = as_json, log_file, metrics
         self._log: BackgroundWriter | None = None
         self._reader_has_gone = threading.Event()
         if log_file and not _is_writable(log_file):
@@ -28,7 +27,13 @@ class MiningRun:
                 f"cannot write a log at {log_file}: its folder is missing, or it is not writable"
             )
 
-    def run(self, make_miner: Callable[[], Miner], addresses: str, wanted: int | None) -> Status:
+    def run(
+        self,
+        make_sources: Callable[[], list[Pool | Node]],
+        make_miner: Callable[[list[Pool | Node]], Miner],
+        wanted: int | None,
+    ) -> Status:
+        """Calls both once the log is open, so that it also shows a mistake in the options."""
         with ExitStack() as stack:
             stack.enter_context(ending_on_signals())
             if self._log_file:
@@ -36,8 +41,12 @@ class MiningRun:
                 stack.enter_context(closing(self._log))
             output = stack.enter_context(standard_streams(self._on_output_fault))
             try:
-                miner = make_miner()
-                self._serve_metrics(stack, miner)
+                sources = make_sources()
+                metrics = None if self._metrics is None else _host_and_port(self._metrics)
+                miner = make_miner(sources)
+                if metrics:
+                    self._serve_metrics(stack, miner, *metrics)
+                addresses = ", or else ".join(str(source.address) for source in sources)
                 self._say(f"Mining to {addresses} on {', '.join(miner.tallies)}.")
                 try:
                     self._mine(miner, wanted)
@@ -57,11 +66,10 @@ class MiningRun:
         with viewing(miner, self._as_json) as (show, interval):
             miner.run(on_event, accepted=wanted, stop=self._reader_has_gone, rate_interval=interval)
 
-    def _serve_metrics(self, stack: ExitStack, miner: Miner) -> None:
-        if self._metrics:
-            from ..mining.status_server import serving
+    def _serve_metrics(self, stack: ExitStack, miner: Miner, host: str, port: int) -> None:
+        from ..mining.status_server import serving
 
-            stack.enter_context(serving(miner.tallies, miner.progress, *self._metrics, self._say))
+        stack.enter_context(serving(miner.tallies, miner.progress, host, port, self._say))
 
     def _say(self, text: str) -> None:
         self._write_log(stamped(text))

@@ -1,6 +1,6 @@
 """Turns `equihash mine`'s URLs and options into pools and nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
@@ -26,6 +26,17 @@ class Access:
 
 def is_node(url: str) -> bool:
     return parse_url(url, pool.SCHEMES + node_rpc.SCHEMES)[0].scheme in node_rpc.SCHEMES
+
+
+def which_are_nodes(urls: Iterable[str]) -> list[bool]:
+    nodes: list[bool] = []
+    for url in urls:
+        try:
+            nodes.append(is_node(url))
+        except InputError as error:
+            stray = f" (URL {len(nodes) + 1}; a word that belongs to no option counts as a URL)"
+            raise InputError(f"{error}{stray if nodes else ''}") from None
+    return nodes
 
 
 def with_own_options(texts: Sequence[str], tables: Sequence[Table]) -> list[tuple[str, Table]]:

@@ -65,6 +65,13 @@ def test_bad_usage(cli, serve, options, message):
     assert (outcome.status, message in outcome.err, server.connections) == (2, True, [])
 
 
+@pytest.mark.parametrize("mistake", ["--chain=yacsh", "--metrics=9100", "--memory=2", "--blocks=1"])
+def test_a_wrong_option_reaches_the_log(cli, serve, tmp_path, mistake):
+    outcome = cli(*MINE, serve(PoolServer()).url, "--user=me", "--log-file=log", mistake)
+    assert (outcome.status, outcome.err[:7]) == (2, "error: ")
+    assert (tmp_path / "log").read_text(encoding="utf-8").endswith(outcome.err)
+
+
 def test_a_configuration_file_gives_options_and_the_command_line_overrides_it(cli, serve, tmp_path):
     pool, node = serve(PoolServer()), serve(NodeServer(login="a:b"))
     pool.is_down = True
