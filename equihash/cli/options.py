@@ -118,14 +118,16 @@ def with_groups(command: Callable[..., T]) -> Callable[..., T]:
 
 @functools.lru_cache(maxsize=16)
 def overridden(base: Params, n_k: str | None, personalization: str | None) -> Params:
-    n, k = base.n, base.k
-    if n_k is not None:
-        if not (match := re.fullmatch(r"\(?(\d{1,9})\s*[,_/]\s*(\d{1,9})\)?", n_k.strip())):
-            raise InputError(f"--params takes N,K, such as 200,9, not {n_k!r:.40}")
-        n, k = int(match[1]), int(match[2])
+    n, k = (base.n, base.k) if n_k is None else parse_n_k(n_k)
     if personalization is None:
         return Params(n, k, base.personalization)
     return Params(n, k, personalization_bytes(personalization))
+
+
+def parse_n_k(text: str, taker: str = "--params") -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\(?(\d{1,9})\s*[,_/]\s*(\d{1,9})\)?", text.strip())):
+        raise InputError(f"{taker} takes N,K, such as 200,9, not {text!r:.40}")
+    return int(match[1]), int(match[2])
 
 
 def params_fields(params: Params) -> dict[str, object]:

@@ -10,7 +10,7 @@ from ..backend import mebibytes
 from ..device import Device, Limits
 from ..errors import DeviceMemoryError
 from ..gpu import layouts
-from ..params import CHAINS, ZCASH, Params, era_name
+from ..params import CHAINS, Params, era_name
 from . import options
 from .output import Status, say_fields, say_json
 from .solvers import NEXT_TO_NONE
@@ -21,7 +21,9 @@ _CARD = Device("gpu", "any", "gpu", "any", 32, Limits(1024, 64 << 10, _ANY_SIZE,
 
 
 def params(
-    n_k: Annotated[str, Argument(metavar="N,K", help="Such as 144,5.")],
+    n_k: Annotated[
+        str, Argument(metavar="N,K", help="Such as 144,5. `equihash chains` lists those in use.")
+    ],
     as_json: options.JsonOption = False,
 ) -> Status:
     """Show what a choice of n and k means.
@@ -31,7 +33,7 @@ def params(
       equihash params 144,5
       equihash params 96,5 --json
     """
-    chosen = options.overridden(ZCASH, n_k, None)
+    chosen = Params(*options.parse_n_k(n_k, "this command"))
     cpu_bytes: int = lib.equihash_solver_size(c_params(chosen))
     gpu_bytes, mean = _least_gpu_bytes(chosen), expected_solutions(chosen)
     eras = [

@@ -41,3 +41,8 @@ def test_a_refusal_suggests_valid_sets(cli, command, n_k, nearest):
     assert (outcome.status, len(pairs)) == (2, 3)
     first, *_ = (Params(*map(int, pair)) for pair in pairs)
     assert first == Params(*nearest)
+
+
+def test_a_refusal_names_no_option_that_the_command_lacks(cli):
+    outcome = cli("params", "zcash")
+    assert (outcome.status, "N,K" in outcome.err, "--params" in outcome.err) == (2, True, False)
