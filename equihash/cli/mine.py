@@ -84,6 +84,9 @@ def mine(
 ) -> Status:
     """Mine to a Stratum pool, or straight to a node.
 
+    Without --chain or --params, it takes the parameters that a pool's jobs name, or else Zcash's.
+    With --personalization auto, it takes only the personalisation from the pool.
+
     \b
     Examples:
       equihash mine http://127.0.0.1:18232 --blocks 1
