@@ -175,7 +175,7 @@ class Solver:
                 return
         for backend in self._backends:
             if isinstance(backend, CpuBackend):
-                yield from cpu_profile.profile(backend, inputs)
+                yield from cpu_profile.profile(backend, self.params.k, inputs)
         self._check_usable()
 
     def _verified(self, data: bytes, device: Device, found: Found) -> Result:

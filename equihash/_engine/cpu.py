@@ -1,6 +1,5 @@
 """The native solver: as many nonces at once as memory and inputs allow, which share the threads."""
 
-import operator
 import queue
 import weakref
 from collections.abc import Callable
@@ -21,6 +20,9 @@ from .cpu_team import Team
 
 # Leaves some memory to the rest of the machine, where several threads would take it all.
 _USABLE_SHARE = 0.9
+
+# Gets a solved input's tables before they are used again, each round's seconds, and the result.
+Observer = Callable[[Any, list[float], Found], object]
 
 
 class Fit(NamedTuple):
@@ -69,20 +71,13 @@ def self_test() -> None:
         raise DeviceError(f"{native_device()} failed its self-test: it gives wrong results.")
 
 
-class Round(NamedTuple):
-    name: str
-    seconds: float
-    entries: int  # that it wrote; for the last round, the solutions
-    bytes_moved: int
-
-
 @dataclass
 class _Job:
     """The caller's thread only sets and reads its fields, and puts it in a queue. Neither takes a
     lock that a Ctrl-C could leave held."""
 
     data: bytes
-    rounds: list[Round] | None = None  # to be filled, if they are wanted
+    observer: Observer | None = None
     is_cancelled: bool = False
     outcome: Found | None = None
 
@@ -114,12 +109,12 @@ class _SharedState:
         tables = self._take_tables()
         try:
             lib.equihash_solver_start(tables, job.data, len(job.data))
-            seconds: list[float] | None = None if job.rounds is None else []
+            seconds: list[float] | None = [] if job.observer else None
             found = self.team.solve(
                 tables, self._params, lambda: job.is_cancelled or self.is_closed, seconds
             )
-            if found and seconds and job.rounds is not None:
-                job.rounds += _rounds(tables, self._params.k, seconds, found)
+            if found and seconds and job.observer:
+                job.observer(tables, seconds, found)
         finally:
             self.idle_tables.put(tables)
         job.outcome = found
@@ -134,17 +129,6 @@ class _SharedState:
         with suppress(DeviceMemoryError):
             return self._new_tables()
         return self.idle_tables.get()  # another thread's, once it is done
-
-
-def _rounds(tables: Any, k: int, seconds: list[float], found: Found) -> list[Round]:
-    """Without the round that maps the memory, which comes first for new tables."""
-    sizes = [lib.equihash_solver_table_size(tables, number) for number in range(k)]
-    entries = [*(size.entries for size in sizes), len(found.encodings)]
-    written = [*(size.bytes for size in sizes), 0]
-    # A round also copies out each reference that it reads.
-    read = [0, *(size.bytes + 4 * size.entries for size in sizes)]
-    names = ["hash", *(f"round {number}" for number in range(1, k + 1))]
-    return list(map(Round, names, seconds[-k - 1 :], entries, map(operator.add, read, written)))
 
 
 class CpuBackend:
@@ -187,9 +171,9 @@ class CpuRunner:
     def start(self, data: bytes, params: Params, is_alone: bool) -> None:
         self.start_timed(data, None)
 
-    def start_timed(self, data: bytes, rounds: list[Round] | None) -> None:
+    def start_timed(self, data: bytes, observer: Observer | None) -> None:
         self._job.is_cancelled = True
-        self._job = _Job(data, rounds)
+        self._job = _Job(data, observer)
         self._take(self._job)
 
     def poll(self) -> Found | None:
