@@ -9,8 +9,10 @@ Ours and the peer take turns, and the best turn of each counts. EQUIHASH_LANES f
 
 import argparse
 import shlex
+import statistics
 import subprocess
 import time
+import timeit
 from collections.abc import Callable
 from functools import partial
 
@@ -33,20 +35,18 @@ def solving(solver: equihash.Solver, inputs: list[bytes], *, count_nonces: bool 
     return (len(inputs) if count_nonces else solutions) / (time.perf_counter() - began)
 
 
-def one_by_one(solver: equihash.Solver, inputs: list[bytes]) -> float:
-    began = time.perf_counter()
-    for data in inputs:
-        solver.solve(data)
-    return len(inputs) / (time.perf_counter() - began)
-
-
-def sharing(params: equihash.Params, threads: int, inputs: list[bytes]) -> None:
+def sharing(params: equihash.Params, threads: int, count: int) -> None:
+    """A shared host's speed drifts within a second, so the solvers take turns at every input."""
     with (
         equihash.Solver(params, device="cpu", threads=1) as one,
         equihash.Solver(params, device="cpu", threads=threads) as many,
     ):
-        ours, other = (partial(one_by_one, solver, inputs) for solver in (many, one))
-        compare(f"{params} nonces, one at a time on {threads} threads", ours, other, turns=4)
+        turns = [
+            [timeit.timeit(partial(solver.solve, data), number=1) for solver in (one, many)]
+            for data in equihash.Header(version=0).inputs(count + 1)
+        ]
+    alone, shared = map(statistics.mean, zip(*turns[1:], strict=True))  # the first maps memory
+    print(f"{params}: {shared:.3f} s shared, {alone:.3f} s on one thread, {alone / shared:.2f}x")
 
 
 def verifying(data: bytes, solution: bytes, count: int = 5000) -> float:
@@ -79,8 +79,8 @@ def main() -> None:
             with equihash.Solver(device="cpu", threads=2) as two:
                 compare("two threads", partial(solving, two, INPUTS), partial(solving, one, INPUTS))
     if arguments.sharing:
-        sharing(equihash.Params(), arguments.sharing, INPUTS)
-        sharing(equihash.Params(192, 7), arguments.sharing, INPUTS[:1])
+        sharing(equihash.Params(), arguments.sharing, 100)
+        sharing(equihash.Params(192, 7), arguments.sharing, 5)
     for command in arguments.verifier:
         ours = partial(verifying, ZCASH_GENESIS.data, solution)
         compare(f"verifying, {command}", ours, partial(peer, command))
