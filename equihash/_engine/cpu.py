@@ -16,7 +16,7 @@ from ..backend import Found, Plan, mebibytes
 from ..device import Device, native_device
 from ..errors import DeviceError, DeviceMemoryError
 from ..params import Params
-from .cpu_team import Team
+from .cpu_team import BALANCED_PARTS, Team
 
 # Leaves some memory to the rest of the machine, where several threads would take it all.
 _USABLE_SHARE = 0.9
@@ -27,13 +27,13 @@ Observer = Callable[[Any, list[float], Found], object]
 
 class Fit(NamedTuple):
     inputs: int  # at once, each with tables of its own
-    parts: int  # the most threads that can share one of them
+    parts: int  # the most that a round can be cut into, and so the most threads that share it
     size: int  # the bytes of each one's tables
     team_size: int  # the threads to divide among them; 1 where none can be shared
 
 
 def fit(params: Params, threads: int, cap: int | None) -> Fit:
-    """First room for all threads to share one input, and then for more inputs."""
+    """First room for all threads to share one input, then for more inputs, then for more parts."""
     size_for = partial(lib.equihash_shared_solver_size, c_params(params))
     least = size_for(1)
     needs = (
@@ -44,10 +44,16 @@ def fit(params: Params, threads: int, cap: int | None) -> Fit:
     if cap is not None and least > cap:
         raise DeviceMemoryError(f"{needs}, and may use {cap:,}")
     room = min(int(_USABLE_SHARE * free), cap or free)
-    most = min(threads, lib.equihash_most_parts(c_params(params)))
-    parts = next((parts for parts in range(most, 1, -1) if size_for(parts) <= room), 1)
-    size = size_for(parts)
-    return Fit(max(1, min(threads, room // size)), parts, size, threads if parts > 1 else 1)
+
+    def parts_within(size: int, wanted: int) -> int:
+        most = min(wanted, lib.equihash_most_parts(c_params(params)))
+        return next((parts for parts in range(most, 1, -1) if size_for(parts) <= size), 1)
+
+    parts = parts_within(room, threads)
+    inputs = max(1, min(threads, room // size_for(parts)))
+    if 1 < parts < BALANCED_PARTS:
+        parts = parts_within(room // inputs, BALANCED_PARTS)
+    return Fit(inputs, parts, size_for(parts), threads if parts > 1 else 1)
 
 
 def new_tables(params: Params, parts: int = 1, most_slots: int = 0) -> Any:
@@ -66,7 +72,7 @@ def self_test() -> None:
     params, data = Params(48, 5), bytes(range(11, 151))  # it has three
     tables = new_tables(params)
     lib.equihash_solver_start(tables, data, len(data))
-    found = Team(1).solve(tables, params, lambda: False)
+    found = Team(1, 1).solve(tables, params, lambda: False)
     if not found or sorted(found.encodings) != list(map(bytes, reference.solve(data, params))):
         raise DeviceError(f"{native_device()} failed its self-test: it gives wrong results.")
 
@@ -87,7 +93,7 @@ class _SharedState:
 
     def __init__(self, params: Params, most_slots: int, fitting: Fit) -> None:
         self.pool = ThreadPool(fitting.inputs, "cpu")
-        self.team = Team(fitting.team_size)
+        self.team = Team(fitting.team_size, fitting.parts)
         self.is_closed = False
         self._params, self._parts, self._most_slots = params, fitting.parts, most_slots
         # The latest to be used comes first, since it is likeliest to be in the cache.
@@ -146,7 +152,8 @@ class CpuBackend:
         weakref.finalize(self, shared.close, wait=False).atexit = False
         for _ in range(fitting.inputs):
             shared.pool.grow()
-        started, self.most_parts = len(shared.pool.threads), fitting.parts
+        started = len(shared.pool.threads)
+        self.most_sharing = min(fitting.team_size, fitting.parts)  # threads on one input
         self.plan = Plan(device, "native", started or 1, fitting.size)
         # An input waits behind each thread, so that none idles until the next poll.
         self.most_runners = 2 * started or 1

@@ -28,7 +28,7 @@ class Round(NamedTuple):
 def profile(backend: CpuBackend, k: int, inputs: Iterable[bytes]) -> list[Stage]:
     """Runs the inputs one at a time, so that each has every thread."""
     samples = [_solve_timed(backend, k, data) for data in inputs]
-    bandwidth = _copy_bandwidth(min(COPY_BYTES, backend.plan.nonce_bytes), backend.most_parts)
+    bandwidth = _copy_bandwidth(min(COPY_BYTES, backend.plan.nonce_bytes), backend.most_sharing)
     return [_stage(rounds, bandwidth) for rounds in zip(*samples, strict=False)]
 
 

@@ -3,6 +3,7 @@
 import time
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,15 +12,19 @@ from .._machine.threads import ThreadPool
 from ..backend import Found
 from ..params import Params
 
+# A few threads get several parts each, so that a faster one can take over some of a slower one's.
+BALANCED_PARTS = 8
+
 
 class Team:
     """Each thread that calls `solve` gets helpers, so that `size` threads work in all.
 
     The shares are set anew for each round, as inputs come and go. A thread that waits sleeps.
+    `most_parts` is what the tables have room for.
     """
 
-    def __init__(self, size: int) -> None:
-        self._size = size
+    def __init__(self, size: int, most_parts: int) -> None:
+        self._size, self._most_parts = size, most_parts
         self._solving: list[Any] = []  # the tables that are in use, the oldest first
         self.helpers = ThreadPool(size - 1, "cpu")
         weakref.finalize(self, self.helpers.close, wait=False).atexit = False
@@ -52,17 +57,21 @@ class Team:
     def _share_rounds(
         self, tables: Any, is_cancelled: Callable[[], bool], seconds: list[float]
     ) -> None:
-        def work(part: int) -> None:
-            while not (is_cancelled() or lib.equihash_solver_step_part(tables, part)):
-                pass
+        def work(part: int, spare_parts: list[int]) -> None:
+            with suppress(IndexError):  # none is left
+                while not is_cancelled():
+                    if lib.equihash_solver_step_part(tables, part):
+                        part = spare_parts.pop()
 
         while not is_cancelled():
             began = time.perf_counter()
-            if not (parts := lib.equihash_solver_next_round(tables, self._threads_for(tables))):
+            threads = self._threads_for(tables)
+            if not (parts := lib.equihash_solver_next_round(tables, self._parts_for(threads))):
                 return
-            waits = [self.helpers.submit(partial(work, part)) for part in range(1, parts)]
+            helped, spare = range(1, min(threads, parts)), list(range(threads, parts))
+            waits = [self.helpers.submit(partial(work, part, spare)) for part in helped]
             try:
-                work(0)
+                work(0, spare)
             finally:  # no helper may outlast this input, since the next one gets the same tables
                 for wait in waits:
                     wait()
@@ -72,3 +81,7 @@ class Team:
         solving = self._solving.copy()
         each, left = divmod(self._size, len(solving))
         return each + (solving.index(tables) < left)
+
+    def _parts_for(self, threads: int) -> int:
+        each = min(BALANCED_PARTS, self._most_parts) // threads if threads > 1 else 1
+        return threads * max(each, 1)

@@ -62,7 +62,7 @@ def generate(
     made: dict[str, Record] = {}
     stop = threading.Event()
     fitting = fit(params, threads, memory)
-    trees = partial(_trees, Team(fitting.team_size), fitting.parts, seed, stop)
+    trees = partial(_trees, Team(fitting.team_size, fitting.parts), fitting.parts, seed, stop)
     with ThreadPoolExecutor(fitting.inputs) as pool:
         try:
             jobs = {pool.submit(_find_cases, each, trees): each for each in by_search.values()}

@@ -84,7 +84,9 @@ def test_inputs_are_held_to_free_memory(monkeypatch):
 @pytest.mark.parametrize(
     ("params", "threads", "mebibytes", "inputs", "parts"),
     [
-        (Params(), 4, 500, 2, 4),
+        (Params(), 4, 500, 2, 8),
+        (Params(), 2, 436, 2, 4),
+        (Params(), 1, 500, 1, 1),
         (Params(), 16, 240, 1, 9),
         (Params(), 16, 200, 1, 1),
         (Params(), 200, 900, 2, 64),
@@ -94,7 +96,7 @@ def test_inputs_are_held_to_free_memory(monkeypatch):
     ],
     ids=str,
 )
-def test_a_cap_goes_first_to_sharing_and_then_to_more_inputs(
+def test_a_cap_goes_first_to_sharing_then_to_more_inputs_then_to_more_parts(
     monkeypatch, params, threads, mebibytes, inputs, parts
 ):
     monkeypatch.setattr(host, "free_memory", lambda: 1 << 40)
