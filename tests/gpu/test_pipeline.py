@@ -23,7 +23,10 @@ def solves_like_the_reference(device, params, inputs, **options):
         return solver.plans[0]
 
 
-@pytest.mark.parametrize("layout", ["longest+lean", "sorted", "compact"])
+@pytest.mark.parametrize(
+    "layout",
+    ["sorted", *(pytest.param(x, marks=pytest.mark.slow) for x in ("longest+lean", "compact"))],
+)
 def test_layouts_equal_the_reference(accelerator, layout):
     solves_like_the_reference(accelerator, SMALL, random_inputs(60, seed=1), layout=layout)
     # Its slots have up to four words.
