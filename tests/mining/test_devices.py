@@ -73,6 +73,13 @@ def test_a_failing_card_stops_no_other_and_mines_again(
     """,
     )
     monkeypatch.setattr(worker, "OPENING_SECONDS", 8)
+    # On a busy machine, and above all under Wine, even the good card can take that long to open.
+    patience = worker.Worker._patience
+    monkeypatch.setattr(
+        worker.Worker,
+        "_patience",
+        lambda self: patience(self) + 60 * (self.device.id != "opencl:0"),
+    )
     monkeypatch.setattr(worker, "LONGEST_DELAY", 0.04)
     monkeypatch.setattr(farm, "BUILD_SECONDS", 0.5)
     events = mine(pool_at(serve(PoolServer(target=2**250))), until=follow, device="all")
@@ -80,7 +87,7 @@ def test_a_failing_card_stops_no_other_and_mines_again(
         True,
         {"opencl:0"},
         False,
-    )
+    ), events.errors
 
 
 def test_the_delay_starts_anew_after_steady_mining(serve, mine, in_workers, monkeypatch):
