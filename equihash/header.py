@@ -10,7 +10,10 @@ from typing import Any, Self
 from ._checks import instance, integer, optional_integer
 from ._encoding import replies
 from ._encoding.hex_text import from_hex
-from ._encoding.wire import HEADER_LAYOUT, block_hash, hash_meets, read_compact_size, with_size
+from ._encoding.wire import DATA_SIZE as DATA_SIZE
+from ._encoding.wire import HEADER_LAYOUT, block_hash, hash_meets, read_solution, with_size
+from ._encoding.wire import NONCE_OFFSET as NONCE_OFFSET
+from ._encoding.wire import NONCE_SIZE as NONCE_SIZE
 from .errors import InputError
 from .params import ZCASH, Params
 from .solution import BytesLike, as_bytes
@@ -18,9 +21,6 @@ from .target import checked_target, target_from_bits, work_of
 from .verdict import Verdict
 from .verifier import verify
 
-DATA_SIZE = HEADER_LAYOUT.size
-NONCE_SIZE = 32
-NONCE_OFFSET = DATA_SIZE - NONCE_SIZE
 ZERO_HASH = replies.ZERO_HASH
 
 _HASH_FIELDS = ("previous_hash", "merkle_root", "commitments")
@@ -146,18 +146,6 @@ class Header:
                 return False
         target = checked_target(target)
         return self.solution is not None and hash_meets(bytes(self), target)
-
-
-def read_solution(raw: bytes) -> bytes:
-    if (sized := read_compact_size(raw, DATA_SIZE)) is None:
-        raise InputError(f"the header is cut short in its solution's size, at {len(raw)} bytes")
-    size, start = sized
-    if start + size > len(raw):
-        raise InputError(
-            f"the header is cut short: it announces a solution of {size:,} bytes, "
-            f"and {len(raw) - start:,} follow"
-        )
-    return raw[start : start + size]
 
 
 ZCASH_GENESIS = Header(

@@ -12,6 +12,9 @@ MAX_BLOCK_SIZE = 32 << 20  # far above any chain's
 
 # A header before its solution: the version, three hashes, the time, the bits and the nonce.
 HEADER_LAYOUT = struct.Struct("<I32s32s32sII32s")
+DATA_SIZE = HEADER_LAYOUT.size
+NONCE_SIZE = 32
+NONCE_OFFSET = DATA_SIZE - NONCE_SIZE
 
 
 def sha256d(data: bytes) -> bytes:
@@ -55,3 +58,15 @@ def read_compact_size(raw: bytes | bytearray, start: int) -> tuple[int, int] | N
             f"{compact_size(value).hex()}"
         )
     return value, end
+
+
+def read_solution(raw: bytes) -> bytes:
+    if (sized := read_compact_size(raw, DATA_SIZE)) is None:
+        raise InputError(f"the header is cut short in its solution's size, at {len(raw)} bytes")
+    size, start = sized
+    if start + size > len(raw):
+        raise InputError(
+            f"the header is cut short: it announces a solution of {size:,} bytes, "
+            f"and {len(raw) - start:,} follow"
+        )
+    return raw[start : start + size]

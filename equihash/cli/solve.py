@@ -7,9 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from .._encoding.blocks import UnknownBytesError
 from .._machine.windows import with_wildcards
 from ..errors import InputError
-from ..formats.entry import UnknownBytesError
 from ..formats.record import Content, Record
 from ..header import DATA_SIZE, NONCE_OFFSET, ZCASH_GENESIS, ZCASH_GENESIS_HASH, Header
 from ..params import Params, solution_sizes

@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._encoding.blocks import Remark
 from .._encoding.hex_text import BLANK, QUOTES
 from .._machine.windows import has_input
 from ..errors import InputError
 from ..formats import source
-from ..formats.entry import Remark
 from ..formats.record import Content
 from .output import note
 

@@ -1,21 +1,9 @@
 """What a source is cut into."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..errors import InputError
+from .._encoding.blocks import Remark
 from .record import Content
-
-
-class UnknownBytesError(InputError):
-    """The bytes were read, but are no header."""
-
-
-@dataclass(frozen=True)
-class Remark:
-    """Accounts for input that is no record and no error, and that the user should know of."""
-
-    text: str
 
 
 class Entry(NamedTuple):

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from .._encoding import blocks, header_start
 from .._encoding.lookahead import Lookahead
 from .._encoding.wire import MAX_BLOCK_SIZE
 from ..errors import InputError
-from . import blocks, header_start
 from .entry import Entry
 
 _FRAME_SIZE = 8

@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
-from .._encoding import replies
+from .._encoding import blocks, header_start, replies
+from .._encoding.blocks import Remark
 from .._encoding.hex_text import from_hex
 from .._encoding.lookahead import Lookahead
 from ..errors import InputError
 from ..header import DATA_SIZE, NONCE_OFFSET
-from . import blocks, header_start, statements
-from .entry import Remark
+from . import statements
 from .record import Content, Record
 from .statements import Statement
 

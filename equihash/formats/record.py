@@ -6,9 +6,9 @@ from typing import Any, Self, cast
 
 from .._encoding import replies
 from .._encoding.hex_text import from_hex
-from .._encoding.wire import with_size
+from .._encoding.wire import read_solution, with_size
 from ..errors import InputError
-from ..header import DATA_SIZE, Header, read_solution
+from ..header import DATA_SIZE, Header
 from ..params import ZCASH, Params, personalization_bytes
 from ..solution import as_bytes
 

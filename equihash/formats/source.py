@@ -12,13 +12,15 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from .._encoding import blocks
+from .._encoding.blocks import Remark
 from .._encoding.cursor import Cursor
 from .._encoding.hex_text import BLANK, QUOTES
 from .._encoding.lookahead import Lookahead
 from .._machine import folders
 from ..errors import InputError, WrongTypeError
-from . import blocks, frames, text, wrapping
-from .entry import Entry, Remark
+from . import frames, text, wrapping
+from .entry import Entry
 from .record import Content, Record
 
 log = logging.getLogger(__name__)
@@ -94,7 +96,7 @@ def _is_description(path: Path) -> bool:
     return False
 
 
-def _entries(chunks: Iterator[bytes], split: bool) -> tuple[Iterator[Entry], str]:
+def _entries(chunks: Iterator[bytes], split: bool) -> tuple[Iterator[Entry | blocks.Part], str]:
     head, chunks = _head(chunks)
     if head.startswith(_GZIP_MAGIC):
         file = gzip.GzipFile(fileobj=Lookahead((None, chunk) for chunk in chunks))  # type: ignore[call-overload]
@@ -107,7 +109,7 @@ def _entries(chunks: Iterator[bytes], split: bool) -> tuple[Iterator[Entry], str
     buffer = Lookahead((None, chunk) for chunk in chunks)
     if not split:
         return blocks.whole(buffer), ", byte "
-    return (frames if frames.is_framed(buffer) else blocks).entries(buffer), ", byte "
+    return frames.entries(buffer) if frames.is_framed(buffer) else blocks.entries(buffer), ", byte "
 
 
 def _head(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:

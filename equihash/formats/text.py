@@ -2,11 +2,12 @@
 
 import re
 
+from .._encoding.blocks import Remark
 from .._encoding.cursor import Cursor, TooLongError
 from .._encoding.hex_text import BLANK
 from ..errors import InputError
 from . import json_text
-from .entry import Entry, Remark
+from .entry import Entry
 from .lines import Lines
 from .wrapping import Digits, Tokens
 

@@ -4,10 +4,10 @@ from binascii import a2b_hex
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .._encoding import blocks, header_start
 from .._encoding.lookahead import Lookahead
 from ..errors import InputError
 from ..header import NONCE_OFFSET
-from . import blocks, header_start
 from .entry import Entry
 
 
@@ -32,7 +32,7 @@ def entries(tokens: Tokens, *, split: bool) -> Iterator[Entry]:
             for entry in blocks.entries(run.buffer) if split else blocks.whole(run.buffer):
                 # Half a byte explains why the last entry is not whole, so only that is reported.
                 if not run.odd_line or run.buffer.data or (split and _is_header(entry)):
-                    yield entry
+                    yield Entry(*entry)
             if run.odd_line:
                 yield Entry(run.odd_line, InputError("there is an odd number of hex digits"))
             token = run.next_token
@@ -72,6 +72,6 @@ def _starts_header(digits: str, is_after_last: bool) -> bool:
     return found == 3 or sum(hints) >= 2
 
 
-def _is_header(entry: Entry) -> bool:
+def _is_header(entry: blocks.Part) -> bool:
     content = entry.content
     return isinstance(content, bytes) and header_start.announced_end(content) == len(content)

@@ -1,9 +1,8 @@
 """How much some bytes look like a header's start. One damaged byte costs at most one point."""
 
-from .._encoding.wire import read_compact_size
 from ..errors import InputError
-from ..header import DATA_SIZE, NONCE_OFFSET
 from ..params import solution_sizes
+from .wire import DATA_SIZE, NONCE_OFFSET, read_compact_size
 
 Bytes = bytes | bytearray
 

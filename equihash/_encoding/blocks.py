@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from .._encoding import transactions
-from .._encoding.lookahead import Lookahead
-from .._encoding.wire import MAX_BLOCK_SIZE, compact_size, sha256d
 from ..errors import InputError
-from ..header import DATA_SIZE, read_solution
 from ..params import MAX_SOLUTION_SIZE
-from . import header_start
-from .entry import Entry, Remark, UnknownBytesError
+from . import header_start, transactions
+from .lookahead import Lookahead
+from .wire import DATA_SIZE, MAX_BLOCK_SIZE, compact_size, read_solution, sha256d
 
 # No header has so many zeros. A wallet's file has them in place of headers not yet fetched.
 _PADDING = bytes(DATA_SIZE + 1)
@@ -23,31 +22,47 @@ _OTHER_TRANSACTIONS = re.compile(transactions.COUNT + rb"[\x01-\x0f]\0\0[\0\x80]
 _CERTIFICATES_VERSION = b"\3\0\0\0"
 
 
-def whole(buffer: Lookahead) -> Iterator[Entry]:
+class UnknownBytesError(InputError):
+    """The bytes were read, but are no header."""
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Accounts for input that is no record and no error, and that the user should know of."""
+
+    text: str
+
+
+class Part(NamedTuple):
+    position: int  # a line of text, or an offset into a binary file
+    content: bytes | InputError | Remark
+
+
+def whole(buffer: Lookahead) -> Iterator[Part]:
     """The run as one entry."""
     if buffer.has(MAX_BLOCK_SIZE + 1):
-        yield Entry(buffer.position, InputError(f"it is longer than {MAX_BLOCK_SIZE:,} bytes"))
+        yield Part(buffer.position, InputError(f"it is longer than {MAX_BLOCK_SIZE:,} bytes"))
         buffer.skip()
     elif buffer.data:
-        yield Entry(buffer.position, buffer.take(MAX_BLOCK_SIZE))
+        yield Part(buffer.position, buffer.take(MAX_BLOCK_SIZE))
 
 
-def entries(buffer: Lookahead) -> Iterator[Entry]:
+def entries(buffer: Lookahead) -> Iterator[Part]:
     header = b""
     while buffer.has(1):
         position = buffer.position
         if not (size := _size_if_like(buffer, header)) and (message := _message_start(buffer)):
             yield from _message(buffer, message)
         elif size := size or _header_size(buffer, header):
-            yield Entry(position, header := buffer.take(size))
+            yield Part(position, header := buffer.take(size))
             if starts_transactions(buffer, header):
                 start = buffer.position
                 if outcome := pass_transactions(buffer, header, position):
-                    yield Entry(start, outcome)
+                    yield Part(start, outcome)
         elif buffer.data[0] == 0 and buffer.has(len(_PADDING)) and buffer.data.startswith(_PADDING):
-            yield Entry(position, _pass_padding(buffer))
+            yield Part(position, _pass_padding(buffer))
         else:
-            yield Entry(position, _rest(buffer))
+            yield Part(position, _rest(buffer))
 
 
 def _size_if_like(buffer: Lookahead, latest: bytes) -> int | None:
@@ -93,7 +108,7 @@ def _message_start(buffer: Lookahead) -> re.Match[bytes] | None:
     return start if start and is_header_at(start.end()) else None
 
 
-def _message(buffer: Lookahead, start: re.Match[bytes]) -> Iterator[Entry]:
+def _message(buffer: Lookahead, start: re.Match[bytes]) -> Iterator[Part]:
     """A count, and then that many headers, each followed by a zero byte."""
     buffer.take(start.end())
     count = int.from_bytes(start[2] or start[3], "little")
@@ -101,10 +116,10 @@ def _message(buffer: Lookahead, start: re.Match[bytes]) -> Iterator[Entry]:
     for number in range(count):
         size = buffer.has(1) and _header_size(buffer, header)
         if size:
-            yield Entry(buffer.position, header := buffer.take(size))
+            yield Part(buffer.position, header := buffer.take(size))
         if not size or buffer.read(1) != b"\0":
             fault = f"the message announces {count:,} headers, and only {number:,} are whole"
-            yield Entry(buffer.position, InputError(fault))
+            yield Part(buffer.position, InputError(fault))
             return
 
 
