@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from ._checks import instance, integer, optional_integer
-from ._encoding import replies
+from ._encoding import blocks, replies
 from ._encoding.hex_text import from_hex
+from ._encoding.lookahead import Lookahead
 from ._encoding.wire import DATA_SIZE as DATA_SIZE
 from ._encoding.wire import HEADER_LAYOUT, block_hash, hash_meets, read_solution, with_size
 from ._encoding.wire import NONCE_OFFSET as NONCE_OFFSET
@@ -57,15 +58,47 @@ class Header:
     def from_bytes(cls, raw: BytesLike) -> Self:
         """From 140 bytes, which have no solution yet, or from a whole header."""
         raw = as_bytes(raw, "a header")
-        header = cls.from_block(raw)
+        header = cls._at_start(raw)
         if extra := len(raw) - len(bytes(header)):
             raise InputError(f"{extra:,} bytes follow the header; for a block, use from_block")
         return header
 
     @classmethod
     def from_block(cls, raw: BytesLike) -> Self:
-        """From the header that `raw` starts with."""
+        """From the header that one block starts with. Its transactions may have any layout."""
         raw = as_bytes(raw, "a header")
+        header = cls._at_start(raw)
+        _faults_after(header, raw)
+        return header
+
+    @classmethod
+    def from_hex(cls, text: str) -> Self:
+        """From one header or one whole block in hex, as it is pasted."""
+        return cls._alone(from_hex(text, "the header"))
+
+    @staticmethod
+    def from_rpc(reply: object) -> "Header":
+        """From a reply to `getblock` or `getblockheader`, parsed or as JSON text.
+
+        Raises `InputError` for an error reply, or if the stated hash is not the computed one.
+        """
+        raw, stated, _, doubt = replies.parse_reply(replies.decoded(reply))
+        header = Header._alone(raw)
+        if stated and (mismatch := replies.hash_mismatch(header.hash, stated)):
+            raise InputError(mismatch)
+        if doubt and not header.meets():  # the work shows that it was rebuilt rightly
+            raise InputError(doubt)
+        return header
+
+    @classmethod
+    def _alone(cls, raw: bytes) -> Self:
+        header = cls._at_start(raw)
+        if faults := _faults_after(header, raw):
+            raise InputError(f"this is not one header or one whole block: {faults[0]}")
+        return header
+
+    @classmethod
+    def _at_start(cls, raw: bytes) -> Self:
         if len(raw) < DATA_SIZE:
             raise InputError(f"a header has at least {DATA_SIZE} bytes, and this has {len(raw)}")
         version, previous, root, commitments, time, bits, nonce = HEADER_LAYOUT.unpack_from(raw)
@@ -79,23 +112,6 @@ class Header:
             int.from_bytes(nonce, "little"),
             None if len(raw) == DATA_SIZE else read_solution(raw),
         )
-
-    @classmethod
-    def from_hex(cls, text: str) -> Self:
-        """From a header or a block in hex, as it is pasted."""
-        return cls.from_block(from_hex(text, "the header"))
-
-    @staticmethod
-    def from_rpc(reply: object) -> "Header":
-        """From a reply to `getblock` or `getblockheader`, parsed or as JSON text.
-
-        Raises `InputError` for an error reply, or if the stated hash is not the computed one.
-        """
-        raw, stated, *_ = replies.parse_reply(replies.decoded(reply))
-        header = Header.from_block(raw)
-        if stated and (mismatch := replies.hash_mismatch(header.hash, stated)):
-            raise InputError(mismatch)
-        return header
 
     def replace(self, **fields: Any) -> Self:
         return dataclasses.replace(self, **fields)
@@ -146,6 +162,18 @@ class Header:
                 return False
         target = checked_target(target)
         return self.solution is not None and hash_meets(bytes(self), target)
+
+
+def _faults_after(header: Header, raw: bytes) -> list[str]:
+    """Why the rest of `raw` is not the header's transactions. Raises if it has more headers."""
+    own = bytes(header)
+    if len(raw) == len(own):
+        return []
+    parts = [part for _, part in blocks.entries(Lookahead(iter([(0, raw)])))]
+    if (count := sum(isinstance(part, bytes) and len(part) > DATA_SIZE for part in parts)) > 1:
+        raise InputError(f"this holds {count:,} headers, not one; read them with read_records")
+    rest = f"{len(raw) - len(own):,} bytes follow the header, and are not its transactions"
+    return [str(part) if isinstance(part, InputError) else rest for part in parts if part != own]
 
 
 ZCASH_GENESIS = Header(

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from equihash import Header, InputError, Reason, bits_from_target, target_from_bits
 from equihash.header import ZCASH_GENESIS
 
-from .support import SMALL, header_of, mined, params_of
+from .formats.blocks import KNOWN, block, chain
+from .support import SMALL, header_of, mined, params_of, reply_of
 
 
 def test_public_headers_have_their_hashes_and_meet_their_targets(public):
@@ -36,6 +37,47 @@ def test_only_from_block_allows_transactions():
     assert Header.from_block(block) == mined()
     with pytest.raises(InputError, match="70 bytes follow"):
         Header.from_bytes(block)
+
+
+READERS = [
+    lambda raw: Header.from_hex(raw.hex()),
+    lambda raw: Header.from_rpc({"result": raw.hex(), "error": None}),
+]
+
+
+@pytest.mark.parametrize("read", READERS)
+@pytest.mark.parametrize("layout", [*KNOWN, "horizen", "unknown"])
+def test_one_block_gives_its_header_and_several_are_refused(read, layout):
+    first, second = chain(2)
+    assert read(block(first, layout)) == first
+    for more in (bytes(second), block(second, layout)):
+        with pytest.raises(InputError, match="2 headers"):
+            read(block(first, layout) + more)
+
+
+@pytest.mark.parametrize("read", [*READERS, Header.from_block])
+def test_many_headers_do_not_give_the_first(read):
+    with pytest.raises(InputError, match="holds 6 headers"):
+        read(b"".join(map(bytes, chain(6))))
+
+
+@pytest.mark.parametrize("read", READERS)
+def test_a_header_with_anything_but_its_transactions_is_refused(read):
+    header = bytes(mined())
+    tails = (b"\0", bytes(200), b"junk", header[:140], header[:-1])
+    for raw in (*(header + tail for tail in tails), block(mined())[:-1]):
+        with pytest.raises(InputError, match=r"not one header|2 headers"):
+            read(raw)
+
+
+def test_a_reply_that_lacks_a_field_is_taken_only_if_its_work_shows_it_right():
+    def without_fourth_field(header):
+        left_out = ("hash", "blockcommitments", "finalsaplingroot")
+        return {name: value for name, value in reply_of(header).items() if name not in left_out}
+
+    assert Header.from_rpc(without_fourth_field(mined())) == mined()
+    with pytest.raises(InputError, match="lacks blockcommitments"):
+        Header.from_rpc(without_fourth_field(mined().replace(bits=0x1D00FFFF)))
 
 
 @pytest.mark.parametrize(

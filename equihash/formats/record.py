@@ -67,8 +67,8 @@ class Record:
             return None
         solution = next(iter(self.solutions), None) if solution is None else solution
         if solution is None:
-            return Header.from_block(self.data)
-        return Header.from_block(self.data + with_size(as_bytes(solution, "solution")))
+            return Header.from_bytes(self.data)
+        return Header.from_bytes(self.data + with_size(as_bytes(solution, "solution")))
 
 
 # A record, the bytes or the JSON object that may be one, or the error that stands in its place.
