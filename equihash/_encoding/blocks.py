@@ -109,15 +109,17 @@ def _message_start(buffer: Lookahead) -> re.Match[bytes] | None:
 
 
 def _message(buffer: Lookahead, start: re.Match[bytes]) -> Iterator[Part]:
-    """A count, and then that many headers, each followed by a zero byte."""
+    """A count and that many headers. A peer puts a zero byte after each; a wallet does not."""
     buffer.take(start.end())
     count = int.from_bytes(start[2] or start[3], "little")
-    header = b""
+    header, has_zeros = b"", bool(start[1])
     for number in range(count):
         size = buffer.has(1) and _header_size(buffer, header)
         if size:
             yield Part(buffer.position, header := buffer.take(size))
-        if not size or buffer.read(1) != b"\0":
+        if number == 0 and buffer.has(1) and buffer.data[0] == 0:
+            has_zeros |= _score_at(buffer, 0) < 3  # or that zero starts the next header's version
+        if not size or (has_zeros and buffer.read(1) != b"\0"):
             fault = f"the message announces {count:,} headers, and only {number:,} are whole"
             yield Part(buffer.position, InputError(fault))
             return

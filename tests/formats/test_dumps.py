@@ -200,6 +200,13 @@ def test_a_message_holds_as_many_headers_as_it_announces(cli, count):
     assert cli(*VERIFY, message(chain(3), count).hex()).status == 2
 
 
+@pytest.mark.parametrize("version", [4, 0x20000000])
+@pytest.mark.parametrize(("count", "status"), [(3, 0), (4, 2)])
+def test_a_wallets_list_has_a_count_and_no_zeros(cli, version, count, status):
+    outcome = cli(*VERIFY, (bytes([count]) + b"".join(map(bytes, chain(3, version)))).hex())
+    assert (outcome.status, outcome.out.count(": valid")) == (status, 3)
+
+
 def test_each_header_of_a_message_is_followed_by_a_zero(cli):
     assert cli(*VERIFY, message(chain(3)).hex()[:-2] + "01").status == 2
 
