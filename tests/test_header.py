@@ -164,3 +164,13 @@ def test_targets_survive_a_round_trip_to_three_bytes(target):
     rounded = target_from_bits(bits_from_target(target))
     assert 0 <= target - rounded <= target >> 15
     assert bits_from_target(rounded) == bits_from_target(target)
+
+
+@pytest.mark.parametrize(
+    ("name", "own"), [("blockcommitments", "reserved"), ("time", "timestamp"), ("bits", "nBits")]
+)
+def test_an_error_names_a_field_as_the_reply_spells_it(name, own):
+    reply = reply_of(mined()) | {own: "00" * 28}
+    del reply[name]
+    with pytest.raises(InputError, match=f"^{own} must"):
+        Header.from_rpc(reply)

@@ -106,7 +106,8 @@ def parse_reply(reply: object) -> Reply:
     fields = fields_of(reply)
     if missing := [name for name in _REQUIRED if name not in fields]:
         raise InputError(f"the reply lacks {', '.join(missing)}")
-    header, height = _header(fields), height_of(fields)
+    spelled = {field_name(str(name)): str(name) for name in reply}
+    header, height = _header(fields, spelled), height_of(fields)
     stated = sized_hex(fields, "hash", 32) if "hash" in fields else None
     if stated and stated != block_hash(header):
         for value in _other_fourth_fields(fields, height):
@@ -136,19 +137,24 @@ def height_of(fields: Mapping[str, Any]) -> int | None:
     return height if type(height) is int and 0 <= height < 1 << 32 else None
 
 
-def _header(fields: Mapping[str, Any]) -> bytes:
+def _header(fields: Mapping[str, Any], spelled: Mapping[str, str]) -> bytes:
+    """An error names a field as the reply has `spelled` it."""
     fields = {"previousblockhash": ZERO_HASH, **fields}
     # From Heartwood on, finalsaplingroot is not in the header. Before, chainhistoryroot is zeros.
     names = [name for name in _FOURTH_FIELD if name in fields]
     if "chainhistoryroot" in names and fields["chainhistoryroot"] == ZERO_HASH:
         names.remove("chainhistoryroot")
 
+    def digits(name: str, size: int) -> str:
+        own = spelled.get(name, name)
+        return sized_hex({own: fields[name]}, own, size)
+
     def little_endian(name: str) -> bytes:
-        return bytes.fromhex(sized_hex(fields, name, 32))[::-1]
+        return bytes.fromhex(digits(name, 32))[::-1]
 
     def number(name: str, least: int = 0) -> int:
-        if not least <= (value := integer(fields[name], name)) < 1 << 32:
-            raise InputError(f"{name} must be an integer from 0 to 2**32 - 1")
+        if not least <= (value := integer(fields[name], spelled[name])) < 1 << 32:
+            raise InputError(f"{spelled[name]} must be an integer from 0 to 2**32 - 1")
         return value % 2**32
 
     is_hex = isinstance(fields["bits"], str)
@@ -158,10 +164,10 @@ def _header(fields: Mapping[str, Any]) -> bytes:
         little_endian("merkleroot"),
         little_endian(names[0]) if names else bytes(32),
         number("time"),
-        int(sized_hex(fields, "bits", 4), 16) if is_hex else number("bits"),
+        int(digits("bits", 4), 16) if is_hex else number("bits"),
         little_endian("nonce"),
     )
-    return data + with_size(from_hex(fields["solution"], "solution"))
+    return data + with_size(from_hex(fields["solution"], spelled["solution"]))
 
 
 def _other_fourth_fields(fields: Mapping[str, Any], height: int | None) -> list[str]:
