@@ -33,6 +33,10 @@ class Remark:
     text: str
 
 
+class BlockStart(bytes):
+    """A header that its transactions follow."""
+
+
 class Part(NamedTuple):
     position: int  # a line of text, or an offset into a binary file
     content: bytes | InputError | Remark
@@ -54,8 +58,12 @@ def entries(buffer: Lookahead) -> Iterator[Part]:
         if not (size := _size_if_like(buffer, header)) and (message := _message_start(buffer)):
             yield from _message(buffer, message)
         elif size := size or _header_size(buffer, header):
-            yield Part(position, header := buffer.take(size))
-            if starts_transactions(buffer, header):
+            header = buffer.take(size)
+            # A pipe's writer may be waiting for the answer to this line, so do not read past it.
+            fills_line = not buffer.data and buffer.line == position
+            is_block = not fills_line and starts_transactions(buffer, header)
+            yield Part(position, BlockStart(header) if is_block else header)
+            if is_block or starts_transactions(buffer, header):
                 start = buffer.position
                 if outcome := pass_transactions(buffer, header, position):
                     yield Part(start, outcome)

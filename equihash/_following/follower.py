@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .._chains import genesis
-from .._encoding.replies import hash_mismatch
 from ..errors import InputError
 from ..formats.record import Record
 from ..header import ZERO_HASH, Header
@@ -73,7 +72,7 @@ class Follower:
         is_start = not branches and own == self.start.hash
         if parent_height is not None or is_start:
             height = self.start.height if parent_height is None else parent_height + 1
-        broken = self._contradictions(record, header, height)
+        broken = self._contradictions(record, height)
         if branches and is_new and not broken:
             broken = branches.add(header, self._depth)
         elif is_start and not broken:
@@ -102,9 +101,9 @@ class Follower:
                 )
                 yield run.place, fault
 
-    def _contradictions(self, record: Record, header: Header, height: int | None) -> list[str]:
+    def _contradictions(self, record: Record, height: int | None) -> list[str]:
         """Between a header and what its record states."""
-        broken = [mismatch] if (mismatch := hash_mismatch(header.hash, record.stated_hash)) else []
+        broken = [mismatch] if (mismatch := record.hash_mismatch) else []
         if height is None:
             return broken
         if record.height not in (None, height):

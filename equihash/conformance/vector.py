@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from .._encoding.hex_text import from_hex
-from .._encoding.replies import hash_mismatch
 from ..errors import InputError
 from ..formats.record import Record
 from ..params import Params
@@ -54,7 +53,7 @@ class Vector:
             if verdict.valid != self.valid or wrong_reason:
                 yield f"it states {stated}, and the verifier says {verdict}"
         if len(self.record.solutions) == 1 and (header := self.record.header()):
-            if mismatch := hash_mismatch(header.hash, self.record.stated_hash):
+            if mismatch := self.record.hash_mismatch:
                 yield mismatch
             if self.meets_target not in (None, header.meets()):
                 yield f"it states meets_target {self.meets_target}, and that is not so"

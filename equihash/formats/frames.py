@@ -48,9 +48,9 @@ def _frame(buffer: Lookahead, magic: bytes) -> Iterator[Entry]:
     size = header_start.announced_end(buffer.data)
     if not size or size > min(length, len(buffer.data)) or not header_start.score(buffer.data):
         raise InputError("the frame holds no header" if is_whole else "the block is cut short")
-    yield Entry(buffer.position, header := buffer.take(size))
+    position, header, end = buffer.position, buffer.take(size), length - size
+    yield Entry(position, blocks.BlockStart(header) if end else header)
 
-    end = length - size
     starts = range(0, end, _PIECE_SIZE)
     body = Lookahead((None, bytes(buffer.data[at : min(at + _PIECE_SIZE, end)])) for at in starts)
     if is_whole and _is_frames_end(buffer, end, magic):

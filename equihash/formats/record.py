@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self, cast
 
 from .._encoding import replies
+from .._encoding.blocks import BlockStart
 from .._encoding.hex_text import from_hex
-from .._encoding.wire import read_solution, with_size
+from .._encoding.wire import block_hash, read_solution, with_size
 from ..errors import InputError
 from ..header import DATA_SIZE, Header
 from ..params import ZCASH, Params, personalization_bytes
@@ -21,13 +22,17 @@ class Record:
     fields: Mapping[str, Any] = field(default_factory=dict, repr=False)  # of a vector record
     height: int | None = None  # where the record states one
     doubt: str | None = None  # why a reply may have been rebuilt wrongly, if nothing can show it
+    has_transactions: bool = field(default=False, compare=False)  # they are never checked
 
     @classmethod
     def parse(cls, content: "Content") -> Self:
         if isinstance(content, bytes):
             if len(content) <= DATA_SIZE:
                 return cls(content)
-            return cls(content[:DATA_SIZE], (read_solution(content),))
+            solution = read_solution(content)
+            is_longer = len(content) > DATA_SIZE + len(with_size(solution))
+            is_block = is_longer or isinstance(content, BlockStart)
+            return cls(content[:DATA_SIZE], (solution,), has_transactions=is_block)
         if isinstance(content, Record):
             return cast(Self, content)
         if isinstance(content, InputError):
@@ -38,7 +43,8 @@ class Record:
             record = cls.parse(from_hex(raw, "header"))
         elif replies.is_reply(content):
             header, stated, height, doubt = replies.parse_reply(content)
-            return replace(cls.parse(header), stated_hash=stated, height=height, doubt=doubt)
+            record = replace(cls.parse(header), stated_hash=stated, height=height, doubt=doubt)
+            return replace(record, has_transactions=True) if "tx" in content else record
         else:
             raise InputError(
                 "the object is neither a vector record, with `input`, nor a node's reply, and "
@@ -47,7 +53,16 @@ class Record:
         is_stated = len(record.solutions) == 1 and content.get("block_hash") is not None
         is_header = len(record.data) == DATA_SIZE
         stated = replies.sized_hex(content, "block_hash", 32) if is_stated and is_header else None
-        return cls(record.data, record.solutions, stated, content, replies.height_of(content))
+        height = replies.height_of(content)
+        return replace(record, stated_hash=stated, fields=content, height=height)
+
+    @property
+    def hash_mismatch(self) -> str | None:
+        """In words, if the record states a hash that is not its header's."""
+        if self.stated_hash is None:
+            return None
+        own = block_hash(self.data + b"".join(map(with_size, self.solutions[:1])))
+        return replies.hash_mismatch(own, self.stated_hash)
 
     def params(self, default: Params = ZCASH) -> Params:
         """The record's own parameters, with those of `default` where it states none."""

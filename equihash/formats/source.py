@@ -33,18 +33,27 @@ _NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x19\ufffd]")
 def read_records(file: str | os.PathLike[str] | bytes) -> Iterator[Record | InputError]:
     """The records of a file, a folder or a file's bytes, in any form that `verify` takes.
 
-    A record that cannot be read is yielded as its error, so that it hides no other.
+    A record that cannot be read, or that states a wrong hash, is yielded as its error, so that it
+    hides no other.
     """
+    for place, content in entries_of(file):
+        try:
+            record = Record.parse(content)
+        except InputError as error:
+            yield InputError(f"{place}: {error}")
+        else:
+            yield InputError(f"{place}: {fault}") if (fault := record.hash_mismatch) else record
+
+
+def entries_of(file: str | os.PathLike[str] | bytes) -> Iterator[tuple[str, Content]]:
+    """Each entry of a file, a folder or a file's bytes, with its place. Remarks are logged."""
     if not isinstance(file, bytes | str | os.PathLike):
         raise WrongTypeError(f"file must be a path or bytes, not {file!r:.40}")
     for place, content in read(iter([file]), "input") if isinstance(file, bytes) else _read(file):
         if isinstance(content, Remark):
             log.warning("%s: %s", place, content.text)
-            continue
-        try:
-            yield Record.parse(content)
-        except InputError as error:
-            yield InputError(f"{place}: {error}")
+        else:
+            yield place, content
 
 
 def _read(path: str | os.PathLike[str]) -> Iterator[tuple[str, Content | Remark]]:

@@ -75,6 +75,7 @@ def merged(first: Record, second: Record) -> Record:
     """Two forms of one block as one record."""
     if first.data != second.data or not set(second.solutions) <= set(first.solutions):
         raise InputError("two forms of one block have different headers")
+    first = replace(first, has_transactions=True) if second.has_transactions else first
     return held_to(first, ("height", second.height), ("hash", second.stated_hash))
 
 

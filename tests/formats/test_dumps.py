@@ -201,10 +201,18 @@ def test_a_message_holds_as_many_headers_as_it_announces(cli, count):
 
 
 @pytest.mark.parametrize("version", [4, 0x20000000])
-@pytest.mark.parametrize(("count", "status"), [(3, 0), (4, 2)])
-def test_a_wallets_list_has_a_count_and_no_zeros(cli, version, count, status):
-    outcome = cli(*VERIFY, (bytes([count]) + b"".join(map(bytes, chain(3, version)))).hex())
-    assert (outcome.status, outcome.out.count(": valid")) == (status, 3)
+def test_a_wallets_list_has_a_count_and_no_zeros(version):
+    headers = chain(3, version)
+    assert read(b"\3" + b"".join(map(bytes, headers))) == headers
+    *whole, fault = read(b"\4" + b"".join(map(bytes, headers)))
+    assert (whole, "announces 4 headers" in fault) == (headers, True)
+
+
+def test_a_wrong_stated_hash_is_an_error_in_place_of_its_record():
+    first, second = chain(2)
+    replies = [reply_of(first) | {"hash": second.hash}, reply_of(second)]
+    fault, header = read(json.dumps(replies))
+    assert (f"differs from the computed one, {first.hash}" in fault, header) == (True, second)
 
 
 def test_each_header_of_a_message_is_followed_by_a_zero(cli):
