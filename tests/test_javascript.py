@@ -66,7 +66,8 @@ def test_it_gives_pythons_reasons(project):
 
 
 def test_the_docs_examples(project):
-    assert "valid: true" in run("node", "-e", blocks("js/README.md", "js"), cwd=project).stdout
+    out = run("node", "-e", blocks("js/README.md", "js"), cwd=project).stdout
+    assert set(out.split()) == {"true"}
     shares = [SUBMIT, [*SUBMIT[:4], SUBMIT[4].upper()], [*SUBMIT[:4], SUBMIT[4] + "00"], None]
     calls = f"""const seen = new Set();
         for (const submit of {json.dumps(shares)}) console.log(shareFault(

@@ -106,7 +106,12 @@ function personalizationBytes(value) {
 }
 
 /** @type {typeof import("./types.js").verify} */
-function verify(data, solution, params = {}) {
+function verify(data, solution, params) {
+  return explain(data, solution, params).valid;
+}
+
+/** @type {typeof import("./types.js").explain} */
+function explain(data, solution, params = {}) {
   requireBytes(data, "data");
   requireBytes(solution, "solution");
   requireOptions(params);
@@ -171,10 +176,10 @@ async function solve(data, options = {}) {
   }
   const [count, first] = new Uint32Array(own.c.memory.buffer, found, 2); // of an equihash_found
   const all = Array.from({ length: count }, (_, i) => own.bytes(first + i * size, size).slice());
-  if (!all.every((solution) => verify(input, solution, params).valid)) {
+  if (!all.every((solution) => verify(input, solution, params))) {
     throw new Error("the solver gave a wrong solution");
   }
   return all.sort(byBytes).filter((each, i) => i === 0 || byBytes(each, all[i - 1]));
 }
 
-export { solve, verify };
+export { explain, solve, verify };

@@ -20,11 +20,11 @@ export type Reason =
 
 export type Verdict = { valid: true; reason: null } | { valid: false; reason: Reason };
 
-/**
- * `data` is every byte hashed before the index, and `solution` has no length prefix.
- * Test the result's `valid`: the object itself is always truthy.
- */
-export function verify(data: Uint8Array, solution: Uint8Array, params?: Params): Verdict;
+/** `data` is every byte hashed before the index, and `solution` has no length prefix. */
+export function verify(data: Uint8Array, solution: Uint8Array, params?: Params): boolean;
+
+/** What `verify` gives, as `valid`, with the first rule that the solution breaks. */
+export function explain(data: Uint8Array, solution: Uint8Array, params?: Params): Verdict;
 
 /** The verified solutions of `data`, sorted by bytes. There may be none. */
 export function solve(data: Uint8Array, options?: SolveOptions): Promise<Uint8Array[]>;

@@ -1,7 +1,7 @@
 // tests/test_javascript.py runs this where the packed package is installed.
 const assert = require("node:assert/strict");
 const { test } = require("node:test");
-const { solve, verify } = require("equihash-solver");
+const { explain, solve, verify } = require("equihash-solver");
 const ev = require("equihash-solver/equihashverify");
 
 const zcash = JSON.parse(require("node:fs").readFileSync("zcash.jsonl", "utf8"));
@@ -32,10 +32,17 @@ test("solve is aborted, and refuses what does not fit", async () => {
   await assert.rejects(solve(header, { n: 208, k: 7 }), /need \d+ MiB/);
 });
 
+test("verify gives a boolean, and explain the reason", () => {
+  const garbage = Buffer.alloc(solution.length);
+  assert.deepEqual([verify(header, solution), verify(header, garbage)], [true, false]);
+  assert.deepEqual(explain(header, solution), { valid: true, reason: null });
+  assert.deepEqual(explain(header, garbage), { valid: false, reason: "duplicate_indices" });
+});
+
 test("bad arguments throw, and no solution does", () => {
   for (const size of [0, 1343, 1345, 1 << 26]) {
     const longer = Buffer.concat([solution], size);
-    assert.deepEqual(verify(header, longer), { valid: false, reason: "wrong_length" });
+    assert.deepEqual(explain(header, longer), { valid: false, reason: "wrong_length" });
   }
   assert.throws(() => verify(zcash.input, solution), TypeError);
   assert.throws(() => verify(header, solution, 200, 9), TypeError);
@@ -43,13 +50,13 @@ test("bad arguments throw, and no solution does", () => {
   assert.throws(() => verify(header, solution, { n: 201 }), /nearest valid ones are \(200,9\)/);
   assert.throws(() => verify(header, solution, { n: 200 + 2 ** 32 }), RangeError);
   assert.throws(() => verify(header, solution, { personalization: "ZcashPo\u0157" }), RangeError);
-  assert.ok(verify(header, solution, { personalization: Buffer.from("ZcashPoW") }).valid);
+  assert.ok(verify(header, solution, { personalization: Buffer.from("ZcashPoW") }));
 });
 
 test("memory stays flat over a million calls", async () => {
   const pair = await solved(140);
   const after = (calls) => {
-    for (let i = 0; i < calls; i++) assert.ok(verify(...pair, SMALL).valid);
+    for (let i = 0; i < calls; i++) assert.ok(verify(...pair, SMALL));
     return process.memoryUsage().rss;
   };
   const early = after(100_000);
