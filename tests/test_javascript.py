@@ -15,9 +15,10 @@ import pytest
 
 import equihash
 from equihash import Params
+from equihash.mining import check_share
 
-from .mining.test_shares import EASIEST, NONCE1, NOTIFY, SUBMIT
-from .support import ROOT, packaged, params_of, run
+from .mining.test_shares import EASIEST, HEADER, NO_BLOCK, NONCE1, NOTIFY, SUBMIT, messages
+from .support import ROOT, SMALL, packaged, params_of, run
 from .test_docs import blocks
 
 pytestmark = pytest.mark.slow
@@ -74,6 +75,15 @@ def test_the_docs_examples(project):
             {json.dumps(NOTIFY)}, "{NONCE1}", submit, {EASIEST}n, {{n: 48, k: 5}}, "24", seen));"""
     out = run("node", "-e", blocks("docs/pools.md", "js") + calls, cwd=project).stdout
     assert out.split() == ["null", "duplicate", "wrong_length", "malformed"]
+
+
+@pytest.mark.parametrize("header", [HEADER, NO_BLOCK], ids=["a block", "no block"])
+@pytest.mark.parametrize("margin", [0, -1])
+def test_the_docs_function_agrees_with_check_share_at_the_targets_edge(project, header, margin):
+    share, target = messages(header), int(header.hash, 16) + margin
+    call = f'shareFault(...{json.dumps(share)}, {target}n, {{n: 48, k: 5}}, "24", new Set())'
+    out = run("node", "-p", blocks("docs/pools.md", "js") + call, cwd=project).stdout
+    assert out.strip() == ("null" if check_share(*share, target, SMALL) else "low difficulty")
 
 
 def test_a_page_solves_a_puzzle(project, tool, tmp_path):

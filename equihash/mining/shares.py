@@ -25,7 +25,7 @@ class CheckedShare:
     fault: str | None  # why the pool should reject it
     header: Header | None = None  # None if it is malformed, or for another job
     difficulty: float = 0.0  # 2**243 over its hash
-    is_block: bool = False  # it is valid, and meets the job's own bits
+    is_block: bool = False  # it is valid, and meets the job's own bits; then it has no fault
 
     def __bool__(self) -> bool:
         return self.fault is None
@@ -73,8 +73,10 @@ def check_share(
         return CheckedShare(fault, header, difficulty)
     if not (verdict := verify(data, solution, named)):
         return CheckedShare(f"the solution is {verdict}", header, difficulty)
-    miss = "low difficulty: its hash is above the target" if value > target else None
-    return CheckedShare(miss, header, difficulty, value <= block_target)
+    # A pool's target may be harder than the network's, and a rejected block is lost.
+    if value > max(target, block_target):
+        return CheckedShare("low difficulty: its hash is above the target", header, difficulty)
+    return CheckedShare(None, header, difficulty, value <= block_target)
 
 
 @lru_cache(maxsize=64)

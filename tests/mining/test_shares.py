@@ -8,6 +8,12 @@ from equihash.mining import check_share
 from ..support import SMALL, mined
 
 HEADER = mined(1000)
+NO_BLOCK = next(
+    header
+    for data in HEADER.inputs()
+    for solution in reference.solve(data, SMALL)
+    if not (header := HEADER.from_bytes(data).replace(solution=solution)).meets()
+)
 EASIEST = 2**256 - 1
 
 
@@ -30,28 +36,24 @@ def changed(place, value):
 
 
 def test_a_good_share_and_the_targets_edge():
-    value = int(HEADER.hash, 16)
-    good, low = (check_share(NOTIFY, NONCE1, SUBMIT, each, SMALL) for each in (value, value - 1))
-    assert (good.fault, good.header, good.difficulty) == (None, HEADER, 2**243 / value)
+    value = int(NO_BLOCK.hash, 16)
+    good, low = (check_share(*messages(NO_BLOCK), each, SMALL) for each in (value, value - 1))
+    assert (good.fault, good.header, good.difficulty) == (None, NO_BLOCK, 2**243 / value)
     assert ("low difficulty" in low.fault, bool(good), bool(low)) == (True, True, False)
-    assert good.is_block
-    assert changed(4, SUBMIT[4].upper()) == good
+    assert (good.is_block, low.is_block) == (False, False)
 
 
-def test_a_share_that_misses_the_jobs_bits_is_no_block():
-
-    solved = (
-        HEADER.from_bytes(data).replace(solution=solution)
-        for data in HEADER.inputs()
-        for solution in reference.solve(data, SMALL)
-    )
-    share = check_share(*messages(next(h for h in solved if not h.meets())), EASIEST, SMALL)
-    assert (share.fault, share.is_block) == (None, False)
+@pytest.mark.parametrize("target", [0, int(HEADER.hash, 16) - 1, EASIEST])
+def test_a_block_has_no_fault_whatever_the_pools_target(target):
+    share = check_share(NOTIFY, NONCE1, SUBMIT, target, SMALL)
+    assert (share.fault, share.is_block, bool(share)) == (None, True, True)
+    assert changed(4, SUBMIT[4].upper()) == share
 
 
 def test_a_wrong_solution_is_no_block_whatever_its_hash():
     share = check_share(NOTIFY, NONCE1, SUBMIT, EASIEST, Params(48, 5, b"ZERO_PoW"))
     assert (share.header, share.is_block, "no_collision" in share.fault) == (HEADER, False, True)
+    assert not share
 
 
 @pytest.mark.parametrize(("ahead", "passes"), [(-1, 0), (0, 1), (7200, 1), (7201, 0)])
@@ -80,6 +82,7 @@ def test_the_time_may_move_two_hours_forward(ahead, passes):
 def test_a_malformed_share(place, value, words):
     share = changed(place, value)
     assert (words in share.fault, share.header, share.is_block) == (True, None, False)
+    assert not share
 
 
 @given(st.integers(1, 4), st.recursive(st.none() | st.text() | st.floats() | st.binary(), st.lists))
