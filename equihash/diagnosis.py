@@ -74,7 +74,10 @@ def _corrections(data: bytes) -> Iterator[tuple[str, bytes]]:
 
 @dataclass(frozen=True)
 class Explanation:
-    """Level 1 joins leaves, and level k gives the root. Pairs and positions count from 0."""
+    """True only for a valid solution.
+
+    Level 1 joins leaves, and level k gives the root. Pairs and positions count from 0.
+    """
 
     verdict: Verdict
     indices: tuple[int, ...] = ()
@@ -82,6 +85,9 @@ class Explanation:
     level: int | None = None  # with `pair`, the first place that breaks the verdict's rule
     pair: int | None = None
     detail: str = ""
+
+    def __bool__(self) -> bool:
+        return self.verdict.valid
 
 
 def explain(

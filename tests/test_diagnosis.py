@@ -68,6 +68,11 @@ def test_every_fault_is_explained(record):
     assert explanation.detail
 
 
+def test_an_explanation_is_as_true_as_its_verdict():
+    found = [explain(DATA, each, SMALL) for each in (SOLUTION, SOLUTION[::-1], b"")]
+    assert list(map(bool, found)) == [True, False, False]
+
+
 def test_a_header_of_verus_is_told_that_it_is_no_equihash(cli, cases):
     outcome = cli("verify", cases / "verus_header.hex", "--chain=zcash")
     assert (outcome.status, "hint: version 0x10004 is Verus's" in outcome.out) == (1, True)
