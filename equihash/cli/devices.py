@@ -77,8 +77,7 @@ def _self_test(entry: device.Device, params: Params, memory: int | None) -> str 
     try:
         if entry.id == "cpu":
             cpu.self_test()
-        else:
-            Solver(params, device=entry.id, memory=memory).close()
+        Solver(params, device=entry.id, memory=memory).close()
     except DeviceError as error:
         return str(error)
     return None

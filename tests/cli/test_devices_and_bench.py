@@ -22,6 +22,11 @@ def test_devices_are_listed_and_checked(cli):
     assert [(line["id"], line["passed"]) for line in outcome.lines] == [(id, True) for id in ids]
 
 
+def test_the_processor_fails_the_check_of_what_it_cannot_hold(cli):
+    outcome = cli("devices", "--check", "--memory=10MiB")
+    assert (outcome.status, "cpu: FAILED" in outcome.out) == (3, True)
+
+
 def test_a_failed_check_gives_what_a_report_needs(cli, opencl, plant):
     plant("blake2b.cl", "v[c], 24)", "v[c], 25)")
     outcome = cli("devices", "--check", "--chain=zcash-regtest")
