@@ -48,5 +48,7 @@ equihash_config() (
     echo "arguments=($(printf '%q ' "${arguments[@]}"))"
 )
 
+# The file holds the pool's password.
+touch "${CUSTOM_CONFIG_FILENAME:?}" && chmod 600 "$CUSTOM_CONFIG_FILENAME"
 # After an error the file is empty, so that the rig does not go on with its earlier flight sheet.
-equihash_config > "${CUSTOM_CONFIG_FILENAME:?}"
+equihash_config > "$CUSTOM_CONFIG_FILENAME"

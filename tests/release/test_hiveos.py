@@ -76,6 +76,12 @@ def test_the_flight_sheet_becomes_arguments(rig, sheet, wanted, unwanted):
     assert (wanted in " ".join(arguments), unwanted in " ".join(arguments)) == (True, False)
 
 
+def test_no_other_user_can_read_the_password(rig):
+    rig.configure(CUSTOM_URL="a:1", CUSTOM_PASS="secret")
+    path = rig.folder / "equihash.conf"
+    assert ("secret" in path.read_text(), path.stat().st_mode & 0o077) == (True, 0)
+
+
 @pytest.mark.parametrize(
     ("sheet", "fault"),
     [
