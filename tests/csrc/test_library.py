@@ -164,7 +164,8 @@ def test_the_docs_example_builds_against_the_installed_library(tool, tmp_path, s
     run(tool("cmake"), "--build", tmp_path / "own")
     (record,) = packaged("zcash")
     header = bytes.fromhex(record["input"] + "fd4005" + record["solutions"][0])
-    for content, status in ((header, 0), (header[::-1], 3)):
+    backwards, misstated = header[139::-1] + header[140:], header[:141] + b"\x41" + header[142:]
+    for content, status in ((header, 0), (backwards, 4), (misstated, 1)):
         (tmp_path / "header.bin").write_bytes(content)
         for program in (tmp_path / "check", tmp_path / "own/check"):
             with (tmp_path / "header.bin").open() as stream:
