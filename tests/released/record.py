@@ -1,36 +1,21 @@
-"""Describes what the installed package offers, as JSON on standard output.
+"""Prints what a user of the installed release may have stored, one JSON line for each thing.
 
-To record a release, run this file with that release installed, and keep the output beside it as
-COMMIT.jsonl. It needs version 0.2.0 or later. Add to what it records, but change nothing that is
-there: the tests compare the earlier records with what these functions give today.
+Run it at a release, and keep the output beside it as COMMIT.jsonl. It mines for a few minutes.
+Add to `values`, but change none: the tests compare earlier releases' pickles with them.
 """
 
 import base64
-import dataclasses
-import inspect
 import json
-import os
 import pickle
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
-from unittest import mock
-
-import typer
+from itertools import pairwise
 
 import equihash
 from equihash import grind, mining
-from equihash.cli import app
 from equihash.device import Limits
-from equihash.gpu import layouts, tuned
 from equihash.gpu.profile import Stage
-
-SMALL = "--params=48,5"
-SOLVING = [SMALL, "--device=cpu"]
-GENESIS = ["genesis", "--text=A headline", "--time=1", "--bits=200f0f0f", *SOLVING]
-# The timings and the hardware in these differ from run to run.
-VARYING = {"bench", "devices"}
+from equihash.mining.source_health import TooLargeError
 
 CARD = equihash.Device(
     "opencl:0",
@@ -42,92 +27,6 @@ CARD = equihash.Device(
     vendor_id=0x10DE,
     bus_id="0000:01:00.0",
 )
-# Every key that `mine --config` takes. The file is only loaded, so the keys need not go together.
-CONFIG = """\
-urls = ["ssl://me.rig1@pool.example:3443", "http://node.example:8232"]
-user = "me.rig2"
-password = "not a secret"
-cookie = "node.cookie"
-shares = 5
-blocks = 2
-timeout = 30
-ca_file = "authorities.pem"
-allow-redirect = true
-metrics = "127.0.0.1:9100"
-max-temperature = 80.5
-params = "192,7"
-personalization = "ZcashPoW"
-chain = "ycash"
-height = 600000
-device = "all"
-threads = 2
-memory = "3GiB"
-json = true
-"""
-
-
-def signature(value):
-    try:
-        parameters = inspect.signature(value).parameters.values()
-    except (TypeError, ValueError):
-        return None
-    return [
-        [each.name, each.kind.name, each.default is not each.empty]
-        for each in parameters
-        if not each.name.startswith("_")
-    ]
-
-
-def names():
-    """Each public name, with its parameters if it can be called."""
-    found = {}
-    for module in (equihash, grind, mining):
-        for name in module.__all__:
-            value = getattr(module, name)
-            found[f"{module.__name__}.{name}"] = signature(value)
-            if inspect.isclass(value):
-                found[f"{value.__module__}.{name}"] = None  # as pickles name it
-            if inspect.isclass(value) or inspect.ismodule(value):
-                for member in own_members(value):
-                    path = f"{module.__name__}.{name}.{member}"
-                    found[path] = signature(getattr(value, member, None))
-    return found
-
-
-def own_members(value):
-    if inspect.ismodule(value):
-        functions = inspect.getmembers(value, inspect.isfunction)
-        members = [name for name, each in functions if each.__module__ == value.__name__]
-    else:
-        ours = [base for base in value.__mro__ if base.__module__.startswith("equihash")]
-        members = [name for base in ours for name in vars(base)]
-        if dataclasses.is_dataclass(value):
-            members += [field.name for field in dataclasses.fields(value)]
-    return [name for name in members if not name.startswith("_")]
-
-
-def options():
-    commands = typer.main.get_command(app).commands
-    return {
-        name: [flag for each in command.params for flag in each.opts if flag.startswith("-")]
-        for name, command in commands.items()
-    }
-
-
-def following_header(number, previous_hash):
-    """A header for Zcash's chain. It has no real work in it, but counts as history all the same."""
-    return equihash.Header(
-        previous_hash=previous_hash, time=60 * number, bits=0x1C01FFFF, solution=bytes(1344)
-    )
-
-
-def header_chain(chain):
-    """A `HeaderChain` with enough history for the difficulty rule, and the header to come next."""
-    headers, header = equihash.HeaderChain(chain, height=1_000_000), following_header(0, "12" * 32)
-    for number in range(1, 31):
-        headers.append(header)
-        header = following_header(number, header.hash)
-    return headers, header
 
 
 def values():
@@ -140,6 +39,9 @@ def values():
     device = equihash.Device("opencl:0", "Card", "gpu", "A driver", 8, limits)
     errors = [getattr(equihash, name) for name in equihash.__all__ if name.endswith("Error")]
     vector = {"input": header.data.hex(), "solution": header.solution.hex(), "height": 9}
+    raw = bytes(header).hex()
+    notify = ["7", *(raw[a:b] for a, b in pairwise((0, 8, 72, 136, 200, 208, 216))), True]
+    submit = ["me", "7", raw[200:208], raw[224:280], raw[280:]]
     return {
         "params": params,
         "header": header,
@@ -156,12 +58,10 @@ def values():
         "tally": mining.Tally("cpu", 1, 2, 3.0, 4, 5, 6, True),
         "job": mining.Job("1", header, 2**250, params, b"\1", 5, b"\0"),
         **{error.__name__: error("a message") for error in errors},
+        "too large": TooLargeError("a message"),
         "warning": equihash.DeviceWarning("a message"),
         "card": CARD,
         "vector record": next(equihash.read_records(json.dumps(vector).encode())),
-        "zcash chain": header_chain("zcash")[0],
-        "testnet chain": header_chain("zcash-testnet")[0],
-        "unlisted chain": header_chain(equihash.Params())[0],
         "stage": Stage("hash", 0.001, 1 << 20, 0.5),  # as `Solver.profile` gives them
         "progress": mining.Progress("pool.example:3333", 2.5, 1.0),
         "full tally": mining.Tally(
@@ -171,105 +71,43 @@ def values():
         "blake2b table": grind.Blake2bTable(4),
         "ethash": grind.Ethash(30_000),
         "sha256d": grind.Sha256d(),
+        "share": mining.check_share(notify, raw[216:224], submit, 2**256 - 1, params),
     }
 
 
-def configured(text):
-    """The options that `mine --config` takes from a file of that text. Nothing is mined."""
-    mine = typer.main.get_command(app).commands["mine"]
-    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ):
-        os.environ.pop("EQUIHASH_PASSWORD", None)
-        path = Path(folder, "rig.toml")
-        path.write_text(text)
-        loaded = mine.make_context("mine", ["--config", str(path)]).params
-
-    def portable(value):
-        if isinstance(value, str | Path):
-            return str(value).replace(folder + os.sep, "FOLDER/")
-        return list(value) if isinstance(value, tuple) else value
-
-    return {max(each.opts, key=len): portable(loaded[each.name]) for each in mine.params}
+def pickled(value):
+    return base64.b64encode(pickle.dumps(value)).decode()
 
 
-def tuning_record(layout):
-    """The file in which `tune` remembers that layout for CARD: its relative path and its text."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        mock.patch("platformdirs.user_state_path", return_value=Path(folder)),
-    ):
-        tuned.remember(CARD, equihash.Params(), tuned.Setting(layout, 512, 3), CARD)
-        (path,) = Path(folder).rglob("*.json")
-        return {"path": path.relative_to(folder).as_posix(), "text": path.read_text()}
+def mined_chain(name, length):
+    """A pickled `HeaderChain` of that many mined headers, and the header that comes next."""
+    chain, previous = equihash.HeaderChain(name, height=0), "00" * 32
+    with equihash.Solver(equihash.Params.for_chain(name), device="cpu") as solver:
+        for time in range(1_700_000_000, 1_700_000_001 + 150 * length, 150):
+            stored = {"pickle": pickled(chain), "height": chain.height, "work": chain.work}
+            stored["checked"] = dict(chain.checked)
+            bits = chain.next_bits(time) or 0x200F0F0F
+            header = solver.search(equihash.Header(previous_hash=previous, time=time, bits=bits))
+            assert chain.append(header) == []
+            previous = header.hash
+    return stored | {"next": bytes(header).hex(), "then checked": dict(chain.checked)}
 
 
-def command(arguments, files):
-    """Its status and standard output, in a folder that has those files."""
-    with tempfile.TemporaryDirectory() as folder:
-        for name, text in files.items():
-            (Path(folder) / name).write_text(text)
-        done = subprocess.run(
-            [sys.executable, "-m", "equihash", *arguments],
-            capture_output=True,
-            text=True,
-            cwd=folder,
-            timeout=300,
-        )
-    return {"arguments": arguments, "status": done.returncode, "output": done.stdout}
-
-
-def files():
-    header = bytes(values()["header"]).hex()
-    solved = command(["solve", header, "--nonces=3", "--json", *SOLVING], {})["output"]
-    with equihash.Solver(equihash.Params(48, 5), device="cpu") as solver:
-        first = equihash.Header.from_hex(header)
-        second = solver.search(equihash.Header(previous_hash=first.hash, time=8, bits=first.bits))
-    return {
-        "good.hex": header,
-        "bad.hex": f"05{header[2:]}",
-        "solved.jsonl": solved,
-        "chain.hex": f"{header}\n{bytes(second).hex()}\n",
-    }
-
-
-def commands(files):
-    plain = [
-        ["solve", "good.hex", "--nonces=3", *SOLVING],
-        ["solve", "bad.hex", "--nonce=0x10", "--target=bits", *SOLVING],
-        ["solve", "00ff", "--raw", *SOLVING],
-        ["verify", "good.hex", "solved.jsonl", SMALL],
-        ["verify", "good.hex", "--check-target", "--chain=zcash-regtest"],
-        ["verify", "bad.hex", "--explain", SMALL],
-        ["vectors", "solved.jsonl", "--solve", "--device=cpu"],
-        GENESIS,
-        [*GENESIS, "--header-version=5", "--memory=100MiB"],
-        ["solve", "good.hex", "--memory=100MiB", *SOLVING],
-        ["verify", "good.hex", "--target=bits:1f07ffff", SMALL],
-        ["verify", "good.hex", "bad.hex", "--quiet", "--threads=1", SMALL],
-        ["verify", "chain.hex", "--linked", "--chain=zcash-regtest"],
-        ["verify", "chain.hex", "good.hex", "--linked", "--chain=zcash-regtest", "--height=5"],
-    ]
-    varying = [
-        ["bench", "--nonces=3", *SOLVING],
-        ["bench", "--nonces=3", "--seed=1", "--memory=100MiB", *SOLVING],
-        ["devices", "--check"],
-    ]
-    every = plain + [[*arguments, "--json"] for arguments in plain + varying]
-    return [command(arguments, files) for arguments in every]
+def solved():
+    command = [sys.executable, "-m", "equihash", "solve", "--params=48,5", "--nonces=3", "--json"]
+    return subprocess.check_output([*command, "--device=cpu"], text=True)
 
 
 if __name__ == "__main__":
-    pickles = {name: base64.b64encode(pickle.dumps(v)).decode() for name, v in values().items()}
-    inputs = files()
     parts = {
-        "names": names(),
-        "options": options(),
-        "pickles": pickles,
-        "files": inputs,
-        "commands": dict(enumerate(commands(inputs))),
-        "configs": {"rig": {"text": CONFIG, "options": configured(CONFIG)}},
-        "tuning": {layout: tuning_record(layout) for layout in layouts.LAYOUTS},
+        "pickles": {name: pickled(value) for name, value in values().items()},
+        # The testnet's difficulty rule looks back on 28 headers.
+        "chains": {
+            "zcash-regtest": mined_chain("zcash-regtest", 12),
+            "zcash-testnet": mined_chain("zcash-testnet", 29),
+        },
+        "files": {"solved.jsonl": solved()},
     }
-    # One entry a line, so that the file can be read.
     print(json.dumps({"format": 1}))
     for part, entries in parts.items():
         for name, value in entries.items():

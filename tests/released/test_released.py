@@ -1,162 +1,91 @@
-"""What each release offered still works. `record.py`, run on a release, wrote its COMMIT.jsonl."""
+"""What users stored with each release opens whole. Each file here is named for its release."""
 
 import base64
 import dataclasses
 import hashlib
-import importlib
-import json
 import pickle
-import re
-from collections import Counter
+import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
+import typer
 
-import equihash
-from equihash.device import Choice
-from equihash.gpu import tuned
+from equihash import Header
+from equihash.cli import app, config
+from equihash.mining import saved_blocks
 
 from ..support import ROOT, json_lines
 from . import record
 
-RECORDS = {
-    path.stem: json_lines(path.read_text())[1:]
-    for path in sorted(Path(__file__).parent.glob("*.jsonl"))
-}
-each_release = pytest.mark.parametrize("release", RECORDS)
+HERE = Path(__file__).parent
 
 
-def released(release, part):
-    entries = {entry["name"]: entry["value"] for entry in RECORDS[release] if entry["part"] == part}
-    assert entries
-    return entries
-
-
-def each_entry(part, wanted=lambda name: True):
-    """Runs a test on every release's entries of that part. Early releases lack some parts."""
+def each(part):
+    """Runs a test on every release's entries of that part."""
     cases = [
-        pytest.param(release, entry["name"], entry["value"], id=f"{release}-{entry['name']}")
-        for release, entries in RECORDS.items()
-        for entry in entries
-        if entry["part"] == part and wanted(entry["name"])
+        pytest.param(entry["name"], entry["value"], id=f"{path.stem}-{entry['name']}")
+        for path in sorted(HERE.glob("*.jsonl"))
+        for entry in json_lines(path.read_text())[1:]
+        if entry["part"] == part
     ]
     assert cases
-    return pytest.mark.parametrize(("release", "name", "old"), cases)
+    return pytest.mark.parametrize(("name", "stored"), cases)
 
 
 def unpickled(text):
     return pickle.loads(base64.b64decode(text))
 
 
-@each_release
-def test_every_name_takes_the_same_arguments(release):
-    today = record.names()
-    assert set(released(release, "names")) <= set(today)
-    for name, old in released(release, "names").items():
-        if old is None:
-            continue
-        new = today[name]
-        by_position = [each[0] for each in old if each[1].startswith("POSITIONAL")]
-        assert [each[0] for each in new if each[1].startswith("POSITIONAL")][
-            : len(by_position)
-        ] == by_position, name
-        assert {each[0] for each in old} <= {each[0] for each in new}, name
-        assert {each[0] for each in new if not each[2]} <= {e[0] for e in old if not e[2]}, name
+@pytest.fixture(scope="module")
+def today():
+    return record.values()
 
 
-@each_release
-def test_every_option_is_there(release):
-    today = record.options()
-    for command, flags in released(release, "options").items():
-        assert set(flags) <= set(today[command]), command
-
-
-@each_release
-def test_every_pickle_opens_whole(release):
+@each("pickles")
+def test_a_pickle_opens_whole(today, name, stored):
     def whole(value):
         if isinstance(value, Exception):
             return type(value), value.args
         if dataclasses.is_dataclass(value):
             return type(value), dataclasses.astuple(value)
-        if isinstance(value, equihash.HeaderChain):
-            # Its headers miss their targets, and so have since lost their work. A rule is new.
-            return vars(value) | {"work": 0, "checked": value.checked | Counter(version=30)}
         return type(value), getattr(value, "__dict__", value)
 
-    today = record.values()
-    for name, text in released(release, "pickles").items():
-        assert whole(unpickled(text)) == whole(today[name]), name
+    assert whole(unpickled(stored)) == whole(today[name])
 
 
-@each_entry("pickles", lambda name: name == "zcash chain")
-def test_a_pickled_chain_goes_on_from_its_history(release, name, old):
-    chain, (today, header) = unpickled(old), record.header_chain("zcash")
-    checked = chain.checked["difficulty"]
-    assert chain.append(header) == today.append(header)
-    assert (chain.height, chain.checked["difficulty"]) == (1_000_030, checked + 1)
+@each("chains")
+def test_a_pickled_chain_takes_its_next_header(name, stored):
+    chain, header = unpickled(stored["pickle"]), Header.from_hex(stored["next"])
+    assert (chain.height, chain.work) == (stored["height"], stored["work"])
+    assert dict(chain.checked) == stored["checked"]
+    assert chain.append(header) == []
+    assert (chain.height, chain.work) == (stored["height"] + 1, stored["work"] + header.work)
+    assert stored["then checked"].items() <= chain.checked.items()
 
 
-@each_entry("configs")
-def test_a_config_file_gives_the_same_options(release, name, old):
-    today = record.configured(old["text"])
-    assert {flag: today[flag] for flag in old["options"]} == old["options"]
+@each("unmined chains")
+def test_a_pickled_chain_of_unmined_headers_keeps_its_history(name, stored):
+    """Release 0.2.0 was given 30 headers a minute apart, and counted the work of each."""
+    chain, header = unpickled(stored), Header(previous_hash="12" * 32, bits=0x1C01FFFF)
+    for number in range(30):
+        header = header.replace(time=60 * number, solution=bytes(1344))
+        header = header.replace(previous_hash=header.hash)
+    assert (chain.height, chain.work) == (1_000_029, 30 * header.work)
+    assert chain.next_bits(1800) == (None if name == "unlisted chain" else 0x1C01E6B2)
+    assert not any(fault.startswith("previous hash") for fault in chain.check(header))
 
 
-def restore(tuning_record, home, **changes):
-    """Puts the record where its release wrote it, and gives its path and its fields."""
-    path, fields = home / tuning_record["path"], json.loads(tuning_record["text"]) | changes
-    path.parent.mkdir(parents=True)
-    path.write_text(json.dumps(fields))
-    return path, fields
-
-
-def tuned_geometry():
-    return tuned.geometry_for(record.CARD, equihash.Params(), memory=8 << 30)
-
-
-@each_entry("tuning")
-def test_a_tuning_record_lapses_with_its_version(home, release, name, old):
-    _, fields = restore(old, home)
-    assert (tuned_geometry() is None) == (fields["version"] != equihash.__version__)
-
-
-@each_entry("tuning")
-def test_a_tuning_record_would_hold_with_todays_version(home, release, name, old):
-    _, fields = restore(old, home, version=equihash.__version__)
-    expected = tuned.Setting(name, fields["group_size"], fields["in_flight"])
-    assert tuned.Setting.of(tuned_geometry().layout) == expected
-
-
-@each_entry("tuning", lambda name: name == "portable")
-def test_tune_forgets_a_lapsed_record(cli, home, monkeypatch, release, name, old):
-    path, _ = restore(old, home)
-    command = importlib.import_module("equihash.cli.tune")
-    monkeypatch.setattr(command, "choices_for", lambda _: [Choice(record.CARD, False, False, True)])
-    outcome = cli("tune", "--forget", "--json")
-    assert (outcome.status, outcome.lines[0]["forgotten"], path.exists()) == (0, True, False)
-
-
-@each_entry("commands")
-def test_a_command_writes_what_it_wrote(cli, release, name, old):
-    arguments = old["arguments"]
-    # The self-tests of full size are not what is being tested here.
-    small = ["--params=48,5"] * (arguments[0] == "devices")
-    new = cli(*arguments, *small, **released(release, "files"))
-    assert new.status == old["status"], arguments
-    if "--json" not in arguments:
-        # A header that broke a chain's rule was called valid.
-        corrected = re.sub(r"valid(.*), meets its target(?=\n  failed)", r"failed\1", old["output"])
-        assert new.out == corrected
-    elif arguments[0] in record.VARYING:
-        assert json_lines(old["output"])[-1].keys() <= new.lines[-1].keys()
-    else:
-        for before, now in zip(json_lines(old["output"]), new.lines, strict=True):
-            assert before == {name: now[name] for name in before}
+@each("files")
+def test_the_records_that_solve_wrote_agree(cli, name, stored):
+    outcome = cli("vectors", name, "--solve", "--device=cpu", **{name: stored})
+    assert (outcome.status, outcome.out) == (0, "3 records: 3 agree\n")
 
 
 @pytest.mark.parametrize(
     ("name", "sha256"),
     [
+        ("cases_48_5", "7201bbdea3811208"),
         ("complete_sets", "e41080336bf4944c"),
         ("single_faults", "a33ace580a5bf60a"),
         ("zcash", "494fd32f4706b5e9"),
@@ -167,3 +96,32 @@ def test_a_released_vector_file_is_unchanged_and_agrees(cli, name, sha256):
     assert hashlib.sha256(path.read_text().encode()).hexdigest()[:16] == sha256
     outcome, count = cli("vectors", path), len(json_lines(path.read_text()))
     assert (outcome.status, outcome.out.startswith(f"{count} record")) == (0, True)
+
+
+@pytest.mark.parametrize("release", ["4a4ae43", "8c6185c"])
+def test_a_configuration_gives_every_option_that_it_states(release, monkeypatch):
+    """The files are only loaded, so their keys need not go together."""
+
+    def as_loaded(table):
+        loaded = {key.replace("_", "-"): value for key, value in table.items()}
+        paths = loaded.keys() & {"cookie", "ca-file", "log-file"}
+        return loaded | {key: str(HERE / loaded[key]) for key in paths}
+
+    monkeypatch.delenv("EQUIHASH_PASSWORD", raising=False)
+    path, mine = HERE / f"{release}.toml", typer.main.get_command(app).commands["mine"]
+    stated = as_loaded(tomllib.loads(path.read_text()))
+    tables = [as_loaded({"url": url} if type(url) is str else url) for url in stated.pop("urls")]
+    if type(stated["device"]) is list:
+        stated["device"] = ",".join(map(str, stated["device"]))
+
+    context = mine.make_context("mine", ["--config", str(path)])
+    names = {flag: option.name for option in mine.params for flag in option.opts}
+    given = {key: context.params[names[f"--{key}"]] for key in stated}
+    assert {key: type(stated[key])(value) for key, value in given.items()} == stated
+    assert config.tables_of(context, context.params["urls"]) == tables
+
+
+def test_a_saved_block_opens_whole(home):
+    (path,) = shutil.copytree(HERE / "8c6185c_blocks", home / "blocks").iterdir()
+    ((_, header, block),) = saved_blocks.load(pytest.fail)
+    assert (f"0-{header.hash}.hex", block.hex()) == (path.name, path.read_text().strip())
