@@ -37,8 +37,6 @@ _SORTED = Layout("sorted", 1024, sort_pairs=True)
 _ANYWHERE = (Layout("portable", 512), Layout("compact", 512, group_size=128, padded=False))
 
 LAYOUTS = {layout.name: layout for layout in (*_LARGE, _WIDE, _SORTED, *_ANYWHERE)}
-# A released version had a layout of this name, so the name stands for the most similar one.
-LAYOUTS["long"] = replace(_SHARED, name="long")
 
 # Memory left for the driver and the display: a share of the card's, and more on a small card.
 _MARGIN_SHARE = 0.15
