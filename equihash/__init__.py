@@ -9,6 +9,8 @@ import logging
 from . import genesis, reference
 from ._version import __version__
 from .backend import Plan
+from .checking.check import check
+from .checking.finding import Finding, Report
 from .device import Device, devices
 from .diagnosis import Explanation, explain
 from .errors import (
@@ -41,6 +43,7 @@ __all__ = [
     "DeviceWarning",
     "EquihashError",
     "Explanation",
+    "Finding",
     "Header",
     "HeaderChain",
     "InputError",
@@ -48,6 +51,7 @@ __all__ = [
     "Plan",
     "Reason",
     "Record",
+    "Report",
     "Result",
     "Solution",
     "Solver",
@@ -56,6 +60,7 @@ __all__ = [
     "Verdict",
     "__version__",
     "bits_from_target",
+    "check",
     "devices",
     "explain",
     "genesis",

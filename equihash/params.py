@@ -1,7 +1,7 @@
 """The parameters of an Equihash instance, and every size that follows from them."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ._chains.eras import SPANS, RawParams, puzzles_at
@@ -46,6 +46,11 @@ class Params:
         return f"({self.n},{self.k})"
 
     @property
+    def spelled(self) -> str:
+        """With the personalisation, as in "(200,9) ZcashPoW"."""
+        return f"{self} {self.personalization.decode(errors='backslashreplace')}"
+
+    @property
     def digit_bits(self) -> int:
         """The bits that each round collides on."""
         return self.n // (self.k + 1)
@@ -88,6 +93,7 @@ def era_name(chain: str, era: Era) -> str:
     return f"{chain} up to height {era.last_height}" if era.last_height else chain
 
 
+@lru_cache(maxsize=16, typed=True)
 def params_for(name: str, height: int | None, solution_size: int | None = None) -> Params:
     """A chain's parameters. If two eras overlap, `solution_size` decides, or the later wins."""
     current = [_params(puzzle) for puzzle in puzzles_at(name, height)]

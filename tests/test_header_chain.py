@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 from itertools import pairwise
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from equihash import Header, HeaderChain, InputError, Params
 from equihash._chains import genesis
 from equihash._chains.eras import known_name
+from equihash._chains.tip import in_words
 from equihash.header import ZCASH_GENESIS_HASH
 
 from ._chains import mainnet
@@ -34,9 +36,17 @@ def made_up(blocks):
     return headers
 
 
+def link(followed, header, stated=None):
+    """What a header with no solution breaks. It is added all the same."""
+    faults = followed._tip.faults(header, stated)
+    followed._tip = followed._tip.after(header, stated)
+    followed.checked.update(faults.keys())
+    return in_words(faults)
+
+
 def link_all(followed, headers):
     """What they break, apart from their lack of work."""
-    broken = [text for header in headers for text in followed.link(header)]
+    broken = [text for header in headers for text in link(followed, header)]
     return [text for text in broken if not text.startswith("target: the block hash")]
 
 
@@ -61,7 +71,7 @@ def test_a_forged_header_is_told_the_bits_that_it_should_have(run, cases):
         followed.append(header)
     broken = followed.append(Header.from_hex((cases / "forged_2940852.hex").read_text()))
     assert broken == ["difficulty: bits are 1f07ffff, and should be 1c01aa19"]
-    easy = HeaderChain("zcash").link(run[0].replace(bits=0x2100FFFF))
+    easy = link(HeaderChain("zcash"), run[0].replace(bits=0x2100FFFF))
     assert easy == ["limit: bits 2100ffff are easier than 1f07ffff"]
 
 
@@ -97,7 +107,7 @@ def test_a_time_lies_after_the_median_and_within_90_minutes(offset, height, chai
     followed, (*earlier, last) = HeaderChain(chain_name, height), made_up(mainnet.LATER)
     link_all(followed, earlier)
     median = sorted(header.time for header in earlier[-11:])[5]
-    assert ("time" in rules(followed.link(last.replace(time=median + offset)))) == broken
+    assert ("time" in rules(link(followed, last.replace(time=median + offset)))) == broken
 
 
 @pytest.mark.parametrize(
@@ -129,7 +139,7 @@ def test_an_early_testnet_header_may_have_either_bits(bits, broken):
 @pytest.mark.parametrize(("excess", "broken"), [(0, []), (1, ["target"])])
 def test_a_hash_may_equal_the_target(monkeypatch, excess, broken):
     monkeypatch.setattr(Header, "hash", f"{(0xFFFF << 208) + excess:064x}")
-    assert rules(HeaderChain(SMALL).link(Header(bits=0x1D00FFFF))) == broken
+    assert rules(link(HeaderChain(SMALL), Header(bits=0x1D00FFFF))) == broken
 
 
 LIMITS = {  # the bits of `powLimit` in each chain's `chainparams`, and the next easier bits
@@ -165,7 +175,7 @@ def test_the_work_of_headers_adds_up(name):
 )
 def test_the_first_height_is_given_or_stated_or_that_of_a_genesis(given, stated, height, broken):
     followed = HeaderChain(SMALL, given)
-    assert (rules(followed.link(chain(3)[0], stated)), followed.height) == (broken, height)
+    assert (rules(link(followed, chain(3)[0], stated)), followed.height) == (broken, height)
 
 
 @pytest.mark.parametrize(
@@ -179,9 +189,9 @@ def test_the_first_height_is_given_or_stated_or_that_of_a_genesis(given, stated,
 )
 def test_a_stated_height_agrees_with_the_parent(parent, stated, height, fault):
     followed = HeaderChain("zcash")
-    broken = followed.link(Header(previous_hash=parent, bits=0x1F07FFFF, solution=b""), stated)
+    broken = link(followed, Header(previous_hash=parent, bits=0x1F07FFFF, solution=b""), stated)
     expected = [f"height: it states {stated}, and {fault}"] * bool(fault)
-    assert (broken[:-1], followed.height) == (expected, height)
+    assert (broken[1:], followed.height) == (expected, height)
 
 
 @pytest.mark.parametrize(
@@ -191,15 +201,15 @@ def test_a_stated_height_agrees_with_the_parent(parent, stated, height, fault):
 def test_a_height_stated_midway_cannot_escape_the_difficulty(stated, fault):
     followed, (*earlier, last) = HeaderChain("zcash"), made_up(mainnet.LATER)
     link_all(followed, earlier)
-    assert rules(followed.copy().link(last, FIRST_HEIGHT + 31)) == ["target"]
-    broken = followed.link(last.replace(bits=0x1F07FFFF), stated)
-    assert (fault in broken[0], rules(broken)[-1], followed.height) == (True, "difficulty", None)
+    assert rules(link(followed.copy(), last, FIRST_HEIGHT + 31)) == ["target"]
+    broken = link(followed, last.replace(bits=0x1F07FFFF), stated)
+    assert (fault in broken[1], rules(broken)[-1], followed.height) == (True, "difficulty", None)
 
 
 def test_a_first_height_cannot_be_later_than_its_time():
     (header,) = made_up(mainnet.LATER[:1])
     for stated, fault in ((FIRST_HEIGHT, []), (5_000_000, ["height"])):
-        assert rules(HeaderChain("zcash").link(header, stated)) == [*fault, "target"]
+        assert rules(link(HeaderChain("zcash"), header, stated)) == ["target", *fault]
 
 
 def test_without_a_height_the_times_tell_the_era(run, cases):
@@ -217,7 +227,7 @@ def steady(name, height, time, count=120):
     for time in range(time, time + 100 * count, 100):  # noqa: B020
         bits = followed.next_bits(time) or 0x1D00FFFF
         headers.append(Header(previous_hash=previous, time=time, bits=bits, solution=b""))
-        followed.link(headers[-1])
+        link(followed, headers[-1])
         previous = headers[-1].hash
     return headers
 
@@ -279,9 +289,9 @@ def test_near_a_change_of_era_no_header_fails_by_one_eras_rule_alone():
 
 def test_a_known_genesis_block_may_have_an_old_version(monkeypatch):
     """As Komodo's has."""
-    header = Header(1, solution=b"")
+    header = Header(1, bits=0x1F07FFFF, solution=b"")
     monkeypatch.setitem(genesis.HASHES, "komodo", header.hash)
-    assert "version" not in rules(HeaderChain("komodo").link(header))
+    assert "version" not in rules(link(HeaderChain("komodo"), header))
 
 
 def test_next_bits_need_the_rule_and_the_history():
@@ -289,7 +299,7 @@ def test_next_bits_need_the_rule_and_the_history():
         followed, expected = HeaderChain("zcash", height), []
         for header in made_up(mainnet.LATER):
             expected.append(followed.next_bits(header.time))
-            followed.link(header)
+            link(followed, header)
         assert expected == [None] * 28 + [bits for _, _, bits in mainnet.LATER[28:]]
     assert HeaderChain("zcash", 0).next_bits(0) == 0x1F07FFFF
     assert HeaderChain("zcash-regtest", 0).next_bits(0) is None
@@ -300,11 +310,23 @@ def test_next_bits_need_the_rule_and_the_history():
 
 @pytest.mark.parametrize("duplicate", [HeaderChain.copy, copy.copy])
 def test_a_copy_and_a_check_change_nothing(duplicate):
-    followed, headers = HeaderChain("zcash", FIRST_HEIGHT), made_up(mainnet.LATER)
-    link_all(followed, headers[:30])
+    followed, (first, second) = HeaderChain(SMALL), chain(2)
+    followed.append(first)
     before, other = copy.deepcopy(vars(followed)), duplicate(followed)
-    assert followed.check(headers[31]) == other.append(headers[31]) != []
-    assert (vars(followed), other.count) == (before, 31)
+    assert followed.check(second) == other.append(second) == []
+    assert (vars(followed), other.height) == (before, 1)
+
+
+def test_a_header_that_fails_changes_nothing(run, cases):
+    followed = HeaderChain()
+    for header in run[:31]:
+        followed.append(header)
+    before = copy.deepcopy(vars(followed))
+    forged = Header.from_hex((cases / "forged_2940852.hex").read_text())
+    for bad in (run[30], run[31].replace(bits=0), run[31].replace(nonce=0), forged):
+        assert followed.append(bad)
+        assert vars(followed) == before
+    assert followed.append(run[31]) == []
 
 
 @pytest.mark.parametrize(
@@ -320,13 +342,13 @@ def test_a_copy_and_a_check_change_nothing(duplicate):
     ],
 )
 def test_a_version_is_at_least_4_as_a_signed_number(name, version, broken):
-    header = Header(version, "ab" * 32, solution=b"")
-    assert ("version" in rules(HeaderChain(name).link(header))) == broken
+    header = Header(version, "ab" * 32, bits=0x1F07FFFF, solution=b"")
+    assert ("version" in rules(link(HeaderChain(name), header))) == broken
 
 
 def test_a_header_that_misses_its_target_adds_no_work():
     followed = HeaderChain(SMALL)
-    assert (rules(followed.link(made_up([(0, 0, 0x1D00FFFF)])[0])), followed.work) == (
+    assert (rules(link(followed, made_up([(0, 0, 0x1D00FFFF)])[0])), followed.work) == (
         ["target"],
         0,
     )
@@ -341,7 +363,7 @@ def test_each_public_genesis_is_known_and_passes(public):
 def test_a_chains_own_genesis_alone_is_exempt(cases):
     header = Header.from_hex((cases / "bitcoinz_genesis.hex").read_text())
     followed = HeaderChain("bitcoinz")
-    assert (followed.append(header), followed.checked["target"]) == ([], 0)
+    assert (followed.append(header), followed.work) == ([], 0)
     assert rules(HeaderChain("zcash").append(header)) == ["solution", "target"]
     assert rules(HeaderChain("bitcoinz").append(header.replace(time=1))) == ["solution", "target"]
 
@@ -370,35 +392,22 @@ def test_real_times_and_bits_hold(blocks, difficulty, time):
     assert (followed.checked["difficulty"], followed.checked["time"]) == (difficulty, time)
 
 
-def test_a_broken_link_starts_the_history_anew():
-    followed = HeaderChain("zcash", FIRST_HEIGHT)
-    headers = made_up(mainnet.LATER[:20]) + made_up(mainnet.LATER[20:])
-    assert rules(link_all(followed, headers)) == ["previous hash"]
-    assert (followed.checked["difficulty"], followed.checked["time"]) == (0, 9 + 1)
-
-
-def test_unusable_bits_start_the_history_anew():
-    followed, blocks = HeaderChain("zcash", FIRST_HEIGHT), list(mainnet.LATER)
-    blocks[19] = (*blocks[19][:2], 0)
-    assert link_all(followed, made_up(blocks)) == ["target: bits 00000000 give a target of zero"]
-    assert [followed.checked[rule] for rule in ("target", "difficulty", "time")] == [32, 0, 8 + 1]
-
-
 def test_unusable_bits_do_not_hide_a_broken_link():
-    headers = made_up([(0, 0, 0)]) * 2
-    assert rules(link_all(HeaderChain(SMALL), headers)) == ["target", "previous hash", "target"]
+    followed, (first, _) = HeaderChain(SMALL), chain(2)
+    followed.append(first)
+    assert rules(followed.append(first.replace(bits=0))) == ["solution", "previous hash", "target"]
 
 
 def test_the_history_is_as_long_as_the_widest_window_needs():
     followed = HeaderChain("zcash", 3_543_405)
     assert link_all(followed, made_up((n, 50 * n, 0x1F07FFFF) for n in range(120))) == []
-    assert (followed.checked["difficulty"], len(followed._past)) == (120 - 113, 113)
+    assert (followed.checked["difficulty"], len(followed._tip.past)) == (120 - 113, 113)
 
 
 def test_each_rule_of_any_chain_is_named():
     headers, followed = chain(6), HeaderChain(SMALL)
     broken = [followed.append(headers[number]) for number in (0, 1, 2, 3, 5, 4)]
-    assert list(map(rules, broken)) == [[]] * 4 + [["previous hash"]] * 2
+    assert list(map(rules, broken)) == [[]] * 4 + [["previous hash"], []]
     assert broken[4][0].endswith(f"should be {headers[3].hash}")
     assert rules(HeaderChain(SMALL).append(headers[0].replace(bits=0x1D00FFFF))) == [
         "solution",
@@ -429,9 +438,9 @@ def test_real_runs_of_other_chains_hold(public):
             assert followed.append(header_of(first)) + followed.append(header_of(second)) == []
 
 
-def test_komodos_notaries_break_no_rule_and_add_no_work():
-    followed = HeaderChain("kmd")
-    assert (followed.link(chain(1)[0].replace(bits=0x1D00FFFF)), followed.work) == ([], 0)
+def test_a_header_without_work_does_not_pass_as_a_notarys():
+    (fault,) = link(HeaderChain("kmd"), chain(1)[0].replace(bits=0x1D00FFFF))
+    assert re.match("target: .* notary", fault)
 
 
 def test_what_cannot_be_followed_is_refused():
@@ -453,16 +462,15 @@ def test_the_command_sums_up_what_it_checked(cli, cases, run):
     last = outcome.lines[-1]
     assert (outcome.status, last["height"], last["bits"]) == (0, FIRST_HEIGHT + 31, "1c01aa19")
     assert (last["previous_hash"], last["time"]) == (run[30].hash, run[31].time)
-    assert (
-        "difficulty: checked on 4; too little history for heights 2940821 to 2940848" in outcome.err
-    )
+    assert "difficulty: checked on 4; too little history for the other 28" in outcome.err
+    assert [line["unchecked"] for line in outcome.lines[27:29]] == [["difficulty"], []]
     assert f"total work {sum(header.work for header in run)}" in outcome.err
     unplaced = cli(*options, cases / "mainnet_run.hex")
-    assert "difficulty: checked on 4; too little history for headers 1 to 28" in unplaced.err
+    assert "difficulty: checked on 4; too little history for the other 28" in unplaced.err
 
     forged = "".join(bytes(header).hex() + "\n" for header in run[:31])
     outcome = cli(*options, f"--height={FIRST_HEIGHT}", "a", cases / "forged_2940852.hex", a=forged)
-    assert (outcome.status, outcome.lines[-1]["valid"]) == (1, True)
+    assert (outcome.status, outcome.lines[-1]["valid"]) == (1, False)
     assert "should be 1c01aa19" in outcome.lines[-1]["failures"][-1]
 
 

@@ -31,9 +31,7 @@ HASHES: dict[object, str] = {
     "zero-regtest": "0275863eebea76f824674494b7f6a3770ac46c732aaa62b07328feaa9d79798b",
 }
 
-# These blocks have no valid solution and miss their target. Their nodes know them by their hash.
-_EXEMPT = ("bitcoinz", "bitcoinz-testnet")
 
-
-def is_exempt(chain: object, block_hash: str) -> bool:
-    return chain in _EXEMPT and block_hash == HASHES[chain]
+def is_known(chain: object, block_hash: str) -> bool:
+    """Nodes take their first block by its hash. BitcoinZ's has no solution, and misses its bits."""
+    return block_hash == HASHES.get(chain)

@@ -15,6 +15,7 @@ class Rules(NamedTuple):
     has_notaries: bool = False  # notaries may mine at an easier target than their bits state
 
 
+_UNKNOWN = Rules()
 _MAINNET_LIMIT, _TESTNET_LIMIT, _REGTEST_LIMIT = 2**243 - 1, 2**251 - 1, int("0f" * 32, 16)
 
 RULES: dict[str, Rules] = {
@@ -71,6 +72,10 @@ _OTHER_HEADERS = {
     "aion": "Aion's header is not Zcash's",
     "kerrigan": "Kerrigan's blocks are named by X11, not by Zcash's hash",
 }
+
+
+def rules_of(chain: str | None) -> Rules:
+    return RULES.get(chain or "", _UNKNOWN)
 
 
 def era_at(chain: object, height: int) -> int:

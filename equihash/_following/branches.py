@@ -5,8 +5,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from .._chains.difficulty import Past
+from .._chains.rules import rules_of
+from .._chains.tip import Tip, in_words
 from ..header import Header
-from ..header_chain import HeaderChain, resumed
+from ..header_chain import all_faults
 from ..target import target_from_bits, work_of
 
 # As many as Zebra undoes.
@@ -31,7 +33,7 @@ class Block(NamedTuple):
 
 def longest_history(chain: str) -> int:
     """The most headers that the chain's rules look back on."""
-    adjustment = HeaderChain(chain).rules.adjustment
+    adjustment = rules_of(chain).adjustment
     return adjustment.longest_history if adjustment else 1
 
 
@@ -66,15 +68,15 @@ class Branches:
         if (fork := self._fork_height(parent)) < self.floor:
             where = "before the headers that are kept" if fork < 0 else f"after height {fork}"
             return [f"depth: its branch leaves the chain {where}, and height {self.floor} is final"]
-        chain = resumed(self.chain, parent.height, parent.stub.hash, past)
-        if broken := chain.append(header):
+        tip = Tip(self.chain, parent.height + 1, parent.stub.hash, tuple(past), work=parent.work)
+        if broken := in_words(all_faults(tip, header, self.chain)):
             return broken
-        stub, work = Stub(header.hash, header.time, header.bits), parent.work + chain.work
+        stub, work = Stub(header.hash, header.time, header.bits), tip.after(header).work
         block = Block(
             stub, parent.height + 1, parent.stub.hash, work, Past(stub.time, header.target)
         )
         self._blocks[stub.hash] = block
-        if is_best or work > self.best.work:  # a notary's block adds no work
+        if work > self.best.work:
             self.best, self._lowest_fork = block, min(fork, self._lowest_fork)
             self.limit_depth(depth)
         if len(self._blocks) > 2 * (depth + self._history) and is_best:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .._chains import genesis
+from .._chains.rules import rules_of
 from ..errors import InputError
 from ..formats.record import Record
 from ..header import ZERO_HASH, Header
@@ -30,9 +31,8 @@ class Follower:
         self, chain: str, state: State | None, checkpoint: Checkpoint | None, depth: int
     ) -> None:
         self.chain, self.state, self._depth = chain, state, depth
-        rules = HeaderChain(chain)
-        self._adjustment, self._longest_history = rules.rules.adjustment, longest_history(chain)
-        self.unchecked = ["target"] * rules.rules.has_notaries + rules.unknown_rules
+        self._adjustment, self._longest_history = rules_of(chain).adjustment, longest_history(chain)
+        self.unchecked = HeaderChain(chain).unknown_rules
         self._checkpoint = checkpoint
         self._runs: dict[str, _Run] = {}  # by the hash of its last header
         self._why_not_begun: str | None = None  # though its start was found

@@ -10,10 +10,13 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
+from .._chains.eras import known_name
 from .._encoding.hex_text import hex_digits
 from .._machine.runtimes import RUNTIMES
+from ..checking.terms import Terms
 from ..errors import InputError
-from ..params import ZCASH, Params, params_for, personalization_bytes
+from ..formats.record import Record
+from ..params import Params, personalization_bytes
 from ..target import target_from_bits
 from .output import warn
 
@@ -71,11 +74,29 @@ class Puzzle:
     def is_given(self) -> bool:
         return self != Puzzle()
 
-    def chosen(self) -> Params:
-        if self.chain is None and self.height is not None:
+    def terms(self, **others: Any) -> Terms:
+        if self.chain is None and self.height is not None and not others.get("linked"):
             raise InputError("--height picks an era of a chain, so it needs --chain")
-        base = ZCASH if self.chain is None else params_for(self.chain, self.height)
-        return overridden(base, self.params, self.personalization)
+        return Terms(
+            None if self.chain is None else known_name(self.chain),
+            None if self.params is None else parse_n_k(self.params),
+            None if self.personalization is None else personalization_bytes(self.personalization),
+            self.height,
+            **others,
+        )
+
+    def chosen(self) -> Params:
+        return self.terms().params_at(self.height)
+
+    def of(self, record: Record) -> Params:
+        """Raises if the record contradicts the options."""
+        terms = self.terms()
+        params = terms.params_of(record, terms.height_of(record))
+        if (stated := record.params(params)) != params:
+            raise InputError(
+                f"the record states {stated.spelled}, and the options give {params.spelled}"
+            )
+        return params
 
 
 @dataclass(frozen=True)
@@ -114,14 +135,6 @@ def with_groups(command: Callable[..., T]) -> Callable[..., T]:
     run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
     return run
-
-
-@functools.lru_cache(maxsize=16)
-def overridden(base: Params, n_k: str | None, personalization: str | None) -> Params:
-    n, k = (base.n, base.k) if n_k is None else parse_n_k(n_k)
-    if personalization is None:
-        return Params(n, k, base.personalization)
-    return Params(n, k, personalization_bytes(personalization))
 
 
 def parse_n_k(text: str, taker: str = "--params") -> tuple[int, int]:

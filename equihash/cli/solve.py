@@ -72,7 +72,7 @@ def solve(
       equihash solve header.hex --nonces 100 --json
       equihash solve header.hex --params 48,5 --target bits:200f0f0f
     """
-    default = puzzle.chosen()
+    puzzle.chosen()  # for its errors
     if raw and (nonce, nonces, target) != (None, None, None):
         raise InputError("--raw solves once, so it takes no --nonce, --nonces or --target")
     first_nonce = None if nonce is None else options.parse_nonce(nonce)
@@ -83,7 +83,7 @@ def solve(
         for place, content in _entries(header, raw):
             try:
                 record = Record(content) if raw and type(content) is bytes else _parse(content)
-                record_params = record.params(default)
+                record_params = puzzle.of(record)
                 start = None if raw else _start(record, first_nonce)
                 record_target = start.target if start and target == "bits" else fixed_target
             except InputError as error:

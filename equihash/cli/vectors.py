@@ -21,6 +21,7 @@ from .solvers import opened
 from .vectors_export import export_new, export_packaged, packaged
 
 Fields = Mapping[str, Any]
+Read = Iterator[tuple[str, Vector | Fields]]
 
 
 def vectors(
@@ -78,13 +79,14 @@ def vectors(
     paths = with_wildcards(arguments or []) or [
         str(path) for path in packaged() if path.suffix == ".jsonl"
     ]
+    read = _read(paths, puzzle, tally, are_packaged=not arguments)
     if against is not None:
         if solve:
             raise InputError("--against tests another verifier, so it takes no --solve")
         only = default if is_chosen and not arguments else None
-        return _against(Verifier(against, timeout), _cases(paths, default, only, tally), tally)
+        return _against(Verifier(against, timeout), _cases(read, only), tally)
     # The packaged cases are for verifiers, and solving them would take minutes and gigabytes.
-    unsolved = _verified(paths, default, solve, tally, complete_only=not arguments)
+    unsolved = _verified(read, solve, tally, complete_only=not arguments)
     with opened(hardware) as solvers:
         for record_params, group in groupby(unsolved, key=lambda item: item[1].params):
             ahead, behind = tee(group)
@@ -109,59 +111,71 @@ class _Tally:
         for fault in [] if self._as_json else faults:
             say(f"{place}{f' ({name})' if name else ''}: {fault}")
 
+    def add_error(self, place: str, error: InputError) -> None:
+        self.counts["unreadable"] += 1
+        if self._as_json:
+            say_json({"source": place, "agrees": False, "error": str(error)})
+        complain(place, error)
+
     def finish(self) -> Status:
         parts = [f"{count:,} {word}" for word, count in sorted(self.counts.items())]
         summary = f"{counted(self.counts.total(), self._noun)}: {', '.join(parts)}"
         note(summary) if self._as_json else say(summary)
         if self.counts["unreadable"]:
             return Status.BAD_INPUT
+        if not (self.counts["agree"] or self.counts["disagree"]):
+            raise InputError(f"no {self._noun} was checked")
         return Status.INVALID if self.counts["disagree"] else Status.OK
 
 
 def _read(
-    paths: Sequence[str], default: Params, tally: _Tally
-) -> Iterator[tuple[str, Vector | Fields]]:
-    """Yields each record as a `Vector`, or as plain fields if it tests only index packing."""
+    paths: Sequence[str], puzzle: options.Puzzle, tally: _Tally, *, are_packaged: bool
+) -> Read:
+    """Yields each record as a `Vector`, or as plain fields if it tests only index packing.
+
+    Of the packaged ones, it yields those with the parameters that the user named.
+    """
     for place, content in sources.Reader().entries(paths):
         try:
             if isinstance(content, dict) and "index_bits" in content and "input" not in content:
                 against_encoder(content)  # raises if the record is malformed
                 yield place, content
-            else:
-                yield place, Vector.of(Record.parse(content), default)
+                continue
+            record = Record.parse(content)
+            if not (are_packaged and puzzle.is_given and record.params() != puzzle.chosen()):
+                yield place, Vector.of(record, puzzle.of(record))
         except InputError as error:
-            complain(place, error)
-            tally.counts["unreadable"] += 1
+            tally.add_error(place, error)
 
 
 def _verified(
-    paths: Sequence[str], default: Params, solve: bool, tally: _Tally, *, complete_only: bool
+    read: Read, solve: bool, tally: _Tally, *, complete_only: bool
 ) -> Iterator[tuple[str, Vector, list[str]]]:
     """Checks each record with the verifier, and yields those that are for the solver too."""
-    for place, vector in _read(paths, default, tally):
+    for place, vector in read:
         if not isinstance(vector, Vector):
             tally.add(place, vector, against_encoder(vector))
             continue
         faults = list(vector.against_verifier())
-        if solve and vector.valid and (vector.complete or not complete_only):
+        is_for_solver = vector.valid and (vector.complete or vector.fingerprints)
+        if solve and is_for_solver and (vector.complete or not complete_only):
             yield place, vector, faults
         elif vector.record.solutions:
             tally.add(place, vector.record.fields, faults)
         else:
-            tally.counts["only for --solve"] += 1
+            tally.counts["only for --solve" if is_for_solver else "with nothing to check"] += 1
 
 
-def _cases(paths: Sequence[str], default: Params, only: Params | None, tally: _Tally) -> list[Case]:
+def _cases(read: Read, only: Params | None) -> list[Case]:
     cases = [
         Case(place, vector, solution)
-        for place, vector in _read(paths, default, tally)
-        if isinstance(vector, Vector) and only in (None, vector.params)
+        for place, vector in read
+        if isinstance(vector, Vector)
         for solution in vector.record.solutions
     ]
     if only and all(case.vector.valid for case in cases):
-        name = f"{only} {only.personalization.decode()}"
         raise InputError(
-            f"no set is packaged for {name}; make one with --export, and give its file"
+            f"no set is packaged for {only.spelled}; make one with --export, and give its file"
         )
     return cases
 
@@ -175,9 +189,9 @@ def _against(verifier: Verifier, cases: list[Case], tally: _Tally) -> Status:
             tested.append(case)
             fault = case.fault(answer)
             tally.add(case.place, case.vector.record.fields, [fault] if fault else [])
-    status = tally.finish()
-    if not tested:
+    if cases and not tested:
         raise InputError("the verifier skipped every case, so nothing was tested")
+    status = tally.finish()
     for gap in gaps(cases, tested):
         note(gap)
     for name in {str(case.params) for case in tested}:

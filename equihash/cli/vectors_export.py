@@ -24,7 +24,7 @@ def export_packaged(folder: Path) -> Status:
 def export_new(folder: Path, params: Params, seed: int, threads: int, memory: int | None) -> Status:
     contents = {folder / p.name: p.read_bytes() for p in packaged() if p.suffix == ".md"}
     _refuse_overwriting(contents)  # before the search, which may take minutes
-    note(f"Making cases for {params} {params.personalization.decode()} on the processor.")
+    note(f"Making cases for {params.spelled} on the processor.")
     with progress("cases", len(generator.planned(params))) as advance:
         cases = generator.generate(params, seed, threads=threads, memory=memory, progress=advance)
     if not cases.records:

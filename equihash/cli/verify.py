@@ -13,17 +13,15 @@ from typer import Argument, Option
 from .._encoding.hex_text import from_hex
 from .._machine.host import thread_count
 from .._machine.windows import with_wildcards
+from ..checking.checker import Checker
+from ..checking.terms import Terms
 from ..errors import InputError
 from ..formats.record import Content, Record
-from ..header import DATA_SIZE
 from ..params import Params, solution_sizes
 from ..solution import Solution, without_prefix
-from ..verifier import Batches
 from . import options, sources
-from .output import Status, counted, progress
-from .verify_chain import ChainSummary
-from .verify_params import AskedParams
-from .verify_report import PendingSolution, Report
+from .output import Status, progress
+from .verify_report import Printer
 
 
 def verify(
@@ -39,15 +37,19 @@ def verify(
             "compact size, or a list of indices.",
         ),
     ] = None,
+    solution_only: Annotated[
+        bool, Option("--solution-only", help="Do not hold a whole header to its target.")
+    ] = False,
     check_target: Annotated[
-        bool, Option("--check-target", help="Fail if a block hash misses its header's target.")
+        bool,
+        Option("--check-target", help="Hold a vector record, or a --solution, to its target too."),
     ] = False,
     target: Annotated[
         str | None,
         Option(
             metavar="T",
-            help="Fail if a block hash misses T, such as a share's target: 64 hex digits, or "
-            "bits:1f07ffff.",
+            help="Hold each block hash to T, such as a share's target, in place of its own: "
+            "64 hex digits, or bits:1f07ffff.",
         ),
     ] = None,
     linked: Annotated[
@@ -70,98 +72,58 @@ def verify(
     as_json: options.JsonOption = False,
     full_json: Annotated[
         bool,
-        Option("--full-json", help="As --json, with a line for each error, and a summary."),
+        Option("--full-json", help="As --json, with the notes and a summary."),
     ] = False,
 ) -> Status:
     """Check headers, blocks, node replies and vector records.
 
     \b
     Examples:
-      equihash verify block.hex --check-target
+      equihash verify block.hex --chain zcash
       zcash-cli getblock 2000 | equihash verify -
       equihash verify header.hex --solution 000a889f...
       equihash verify headers.hex --chain zcash --linked --height 2940821 --quiet
     """
     arguments = with_wildcards(arguments)
-    fixed_target = None if target in (None, "bits") else options.parse_target(str(target))
     check_target = check_target or target is not None
-    report = Report(as_json or full_json, full_json, quiet, explain, check_target, fixed_target)
-    followed = ChainSummary(puzzle.chain, puzzle.height) if linked else None
-    asked = AskedParams(puzzle, linked)
+    if solution_only and (check_target or linked):
+        raise InputError("--solution-only cannot go with --check-target, --target or --linked")
+    claims_no_block = solution_only or (solution is not None and not linked)
+    terms = puzzle.terms(
+        target=None if target in (None, "bits") else options.parse_target(str(target)),
+        check_target=True if check_target else False if claims_no_block else None,
+        linked=linked,
+    )
+    printer = Printer(terms, as_json or full_json, full_json, quiet, explain)
+    checker = Checker(terms, thread_count(threads), printer.add, printer.add_note)
+
+    def answer() -> None:
+        checker.flush()
+        sys.stdout.flush()
+
+    def remark(place: str, text: str) -> None:
+        answer()
+        printer.add_note(place, text)
 
     with (
-        closing(Batches(thread_count(threads), report.add)) as batches,
+        closing(checker),
         progress("verifying", sources.total_size(arguments), in_bytes=True) as advance,
     ):
-
-        def answer() -> None:
-            batches.flush()
-            sys.stdout.flush()
-
-        def remark(place: str, text: str) -> None:
-            answer()
-            report.add_note(place, text)
-
         reader = sources.Reader(solution is None, full_json, answer, advance, remark)
         for place, content in reader.entries(arguments):
-            try:
-                cases = _cases(place, content, solution, asked, followed, check_target)
-            except InputError as error:
-                answer()
-                report.add_error(place, error)
-                continue
-            if not cases:
-                remark(place, "no solution to check")
-            for case in cases:
-                batches.add(case, case.record.data, case.solution, case.params)
-        answer()
-    report.finish(followed)
-    return report.status
+            checker.add(place, content if solution is None else _with(content, solution, terms))
+        checker.finish()
+    printer.finish(checker)
+    return printer.status
 
 
-def _cases(
-    place: str,
-    content: Content,
-    given: str | None,
-    asked: AskedParams,
-    followed: ChainSummary | None,
-    check_target: bool,
-) -> list[PendingSolution]:
-    record = _with_own_solutions(content) if given is None else _bare(content)
-    height, solutions = record.height, record.solutions
-    if record.fields and isinstance(name := record.fields.get("id"), str):
-        place = f"{place} ({name:.100})"
-    if given is not None:
-        solutions = (_parse(given, record.params(asked.at(height, 0))),)
-    if not solutions and (check_target or record.fields.get("block_hash")):
-        raise InputError("there is no solution, and so no block hash to check")
-    broken: list[str] = []
-    if followed:
-        if len(solutions) != 1 or not (header := record.header(solutions[0])):
-            raise InputError("--linked takes headers, each with one solution")
-        height = followed.chain.next_height(header, record.height)
-    expected = asked.at(height, len(solutions[0]) if solutions else 0)
-    params = record.params(expected)
-    if followed and header:
-        params, broken = asked.in_chain(params, expected)
-        broken += followed.link(header, record.height)
-    if record.fields:  # they may hold a whole block, and many cases wait at once
-        record = replace(record, fields={})
-    is_own = asked.are_given and params != expected
-    return [
-        PendingSolution(place, record, each, params, is_own, asked.chain, height, tuple(broken))
-        for each in solutions
-    ]
-
-
-def _with_own_solutions(content: Content) -> Record:
-    record = Record.parse(content)
-    if not record.solutions and not {"solutions", "fingerprints"} & record.fields.keys():
-        raise InputError(
-            f"there is no solution in {counted(len(record.data), 'byte')}. A whole header has "
-            f"{DATA_SIZE} bytes, a compact size and the solution; or give one with --solution"
-        )
-    return record
+def _with(content: Content, solution: str, terms: Terms) -> Content:
+    try:
+        record = _bare(content)
+        params = terms.params_of(record, terms.height_of(record))
+        return replace(record, solutions=(_parse(solution, params),))
+    except InputError as error:
+        return error
 
 
 def _bare(content: Content) -> Record:

@@ -93,6 +93,29 @@ def test_each_record_is_solved_with_its_own_parameters(cli):
     assert [line["solutions"] for line in outcome.lines] == [r["solutions"] for r in records]
 
 
+@pytest.mark.parametrize(
+    ("option", "status"),
+    [
+        ("--params=48,5", 0),
+        ("--params=96,5", 2),
+        ("--personalization=ZcashPoW", 2),
+        ("--chain=zcash-regtest", 2),
+    ],
+)
+def test_a_record_cannot_override_the_options(cli, option, status):
+    record = {"n": 48, "k": 5, "personalization": "MyChain1", "input": HEADER.data.hex()}
+    outcome = cli("solve", json.dumps(record), option, "--device=cpu", "--json")
+    solved = [line["personalization"] for line in outcome.lines]
+    assert (outcome.status, solved) == (status, [] if status else ["MyChain1"])
+
+
+def test_a_records_height_picks_the_chains_era(cli):
+    record = json.dumps({"input": HEADER.data.hex(), "height": 5})
+    options = ("--chain=bitcoinz", "--params=48,5", "--device=cpu", "--json")
+    for height, word in (((), "ZcashPoW"), (("--height=1000000",), "BitcoinZ")):
+        assert cli("solve", record, *options, *height).lines[0]["personalization"] == word
+
+
 if sys.platform == "linux":
 
     def test_without_a_driver(tmp_path):

@@ -2,16 +2,17 @@ import gzip
 import json
 import subprocess
 import sys
+import textwrap
 import threading
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from equihash import Solution, genesis
+from equihash import Header, Solution, Solver, genesis
 from equihash.formats import source
 
-from ..formats.blocks import block, chain
+from ..formats.blocks import block, chain, framed
 from ..support import COMMAND, SMALL, header_of, linux, mined, packaged, reply_of, run
 
 HEADER = mined()
@@ -39,7 +40,8 @@ def test_public_whole_blocks_verify(cli, public):
         )
         assert outcome[:2] == (
             0,
-            f"raw, byte 0: valid, block hash {record['block_hash']}, meets its target\n",
+            f"raw, byte 0: valid, block hash {record['block_hash']}, meets its target; "
+            "transactions not checked\n",
         )
 
 
@@ -50,10 +52,9 @@ def test_a_header_of_another_chain_fails_and_names_it(cli):
     assert "zcash-regtest" in outcome.out
 
 
-def test_options_override_a_chain_and_a_record_overrides_them(cli):
+def test_options_override_a_chain(cli):
     assert cli(*VERIFY, HEX, "--chain", "zero").status == 1
     assert cli(*VERIFY, HEX, "--chain", "zero", "--personalization", "ZcashPoW").status == 0
-    assert cli(*VERIFY, "--chain", "zero", json.dumps(packaged("zcash")[0])).status == 0
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_a_proof_of_another_length_is_invalid(cli, solution):
     assert (outcome.status, outcome.lines[0]["reason"]) == (1, "wrong_length")
 
 
-def test_a_missed_target_fails_only_when_checked(cli):
+def test_a_vector_record_is_held_to_its_target_only_on_request(cli):
     record = json.dumps(packaged("zcash")[0])
     assert cli("verify", record).status == 0
     assert cli("verify", record, "--check-target").status == 1
@@ -103,7 +104,7 @@ def test_unreadable_outranks_invalid_and_hides_nothing(cli, tmp_path):
         *VERIFY, "missing", "dump", "empty", dump=f"{HEX[:-2]}00\nnonsense\n{HEX}\n{HEX[:280]}"
     )
     assert outcome.status == 2
-    assert [line.split()[:2] for line in outcome.out.splitlines()] == [
+    assert [line.split()[:2] for line in outcome.out.splitlines() if line[0] != " "] == [
         ["dump:1:", "invalid"],
         ["dump:3:", "valid,"],
     ]
@@ -123,7 +124,17 @@ def test_unreadable_outranks_invalid_and_hides_nothing(cli, tmp_path):
         ("bitcoinz_1000.json", "--chain=bitcoinz", 1, 0),
         ("blk_framed.dat", "--params=48,5", 2, 0),
         ("electrum_headers.json", "--params=48,5", 2, 0),
-        ("wrong_stated_hash.json", "--params=48,5", 1, 1),
+        ("wrong_stated_hash.json", "--params=48,5", 0, 1),
+        ("miss_target.hex", "--chain=zcash-regtest", 0, 1),
+        ("miss_target.hex", "--chain=zcash-regtest --solution-only", 1, 0),
+        ("bad_bits.hex", "--chain=zcash-regtest", 0, 1),
+        ("bad_bits.hex", "--chain=zcash-regtest --solution-only", 1, 0),
+        ("own_params.jsonl", "--chain=zcash --check-target", 0, 1),
+        ("cut_middle.hex", "--chain=zcash-regtest", 2, 2),
+        ("no_solutions.jsonl", "--chain=zcash-regtest", 0, 2),
+        ("append_bad.hex", "--chain=zcash-regtest --linked", 1, 1),
+        ("zero_counted_list.hex", "--chain=zero", 11, 0),
+        ("btg_electrum_fields.json", "--params=48,5 --solution-only", 0, 2),
         ("damaged_in_list.txt", "--params=48,5", 2, 2),
         ("damaged_under_other_name.json", "--params=48,5", 1, 2),
         ("no_solution.json", "--params=48,5 --check-target", 0, 2),
@@ -142,7 +153,8 @@ def test_unreadable_outranks_invalid_and_hides_nothing(cli, tmp_path):
 )
 def test_files_that_people_brought(cli, cases, name, options, valid, status):
     outcome = cli("verify", cases / name, *options.split(), "--json")
-    assert ([line["valid"] for line in outcome.lines], outcome.status) == ([True] * valid, status)
+    verdicts = [line["valid"] for line in outcome.lines]
+    assert (sum(verdicts), all(verdicts), outcome.status) == (valid, status == 0, status)
 
 
 @pytest.mark.parametrize(
@@ -163,46 +175,94 @@ def test_files_that_hide_a_fault(cli, cases, name, options):
 def test_an_exempt_genesis_is_not_called_valid(cli, cases):
     outcome = cli("verify", cases / "bitcoinz_genesis.hex", "--chain=btcz", "--linked")
     assert ":1: passes as the genesis block of bitcoinz, block hash f499ee3d" in outcome.out
-    assert "target: checked on 0; nodes exempt height 0" in outcome.err
     assert "not the genesis" not in outcome.err
 
 
-def test_a_record_without_a_solution_meets_no_target(cli):
+def test_a_record_without_a_solution_is_no_fault_and_no_pass(cli):
     record = json.dumps({"input": HEADER.data.hex(), "solutions": []})
-    assert [cli(*VERIFY, record, *more).status for more in ([], ["--check-target"])] == [0, 2]
+    runs = ([], [HEX], [HEX, "--check-target"])
+    assert [cli(*VERIFY, record, *more).status for more in runs] == [2, 0, 2]
 
 
 def own(header, **changes):
     return json.dumps({"n": 48, "k": 5, "header": bytes(header).hex()} | changes)
 
 
+@pytest.mark.parametrize("linked", [[], ["--linked"]])
 @pytest.mark.parametrize(
-    ("options", "changes", "failed"),
+    ("options", "changes", "fails"),
     [
-        ("", {}, [False, False]),
-        ("--params=48,5", {}, [False, False]),
-        ("--params=96,5", {}, [True, True]),
-        ("--personalization=Personal", {"personalization": "ZcashPoW"}, [False, True]),
-        ("--chain=zcash", {}, [True, True]),
-        ("", {"n": 96}, [False, True]),
-        ("--params=48,5", {"personalization": "Personal"}, [False, True]),
+        ("--params=48,5", {}, False),
+        ("--params=96,5", {}, True),
+        ("--params=48,5 --personalization=ZcashPoW", {"personalization": "Personal"}, True),
+        ("--chain=zcash", {}, True),
+        ("--params=48,5", {"n": 96}, True),
     ],
 )
-def test_in_a_chain_a_record_changes_no_parameters(cli, options, changes, failed):
-    first, second = chain(2)
-    dump = f"{own(first)}\n{own(second, **changes)}"
-    lines = cli("verify", "dump", "--linked", "--json", *options.split(), dump=dump).lines
-    assert ["parameters: they are" in str(line["failures"]) for line in lines] == failed
+def test_a_record_changes_no_parameters_that_were_named(cli, linked, options, changes, fails):
+    outcome = cli("verify", own(chain(1)[0], **changes), "--json", *options.split(), *linked)
+    assert (outcome.status, "parameters: they are" in outcome.out) == (fails, fails)
 
 
-def test_a_records_own_parameters_are_shown_where_others_were_asked_for(cli):
-    outcome = cli("verify", own(HEADER), "--chain=zcash")
-    assert (outcome.status, "valid under the record's own (48,5) ZcashPoW," in outcome.out) == (
-        0,
-        True,
-    )
-    assert cli("verify", own(HEADER), "--chain=zcash", "--json").lines[0]["n"] == 48
-    assert "own" not in cli(*VERIFY, own(HEADER)).out + cli("verify", own(HEADER)).out
+def test_a_records_own_parameters_are_shown_where_none_were_named(cli):
+    outcome = cli("verify", own(HEADER))
+    assert (outcome.status, "under the record's own (48,5) ZcashPoW" in outcome.out) == (0, True)
+    assert cli("verify", own(HEADER), "--json").lines[0]["n"] == 48
+    assert "own" not in cli(*VERIFY, own(HEADER)).out
+    assert cli("verify", own(chain(1)[0]), "--linked").status == 1  # that means Zcash
+
+
+def test_solve_and_vectors_refuse_a_record_with_other_parameters(cli):
+    for command in ("solve", "vectors"):
+        outcome = cli(command, own(HEADER), "--params=96,5", "--device=cpu")
+        assert (outcome.status, "the record states (48,5)" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("form", "options", "status"),
+    [
+        ("header", "", 1),
+        ("header", "--solution-only", 0),
+        ("header", f"--target={'f' * 64}", 0),
+        ("header", "--solution-only --linked", 2),
+        ("header", "--solution-only --check-target", 2),
+        ("vector", "", 0),
+        ("vector", "--check-target", 1),
+        ("apart", "", 0),
+        ("apart", "--check-target", 1),
+    ],
+)
+@pytest.mark.parametrize("fault", ["target", "limit"])
+def test_only_a_claim_to_be_a_block_needs_work(cli, fault, form, options, status):
+    with Solver(SMALL, device="cpu", threads=1) as solver:
+        hard = solver.search(Header(bits=0x1D00FFFF), target=2**256 - 1)
+    header = hard if fault == "target" else chain(1)[0]
+    data, solution = header.data.hex(), header.solution.hex()
+    arguments = {
+        "header": [bytes(header).hex()],
+        "vector": [json.dumps({"input": data, "solution": solution})],
+        "apart": [data, "--solution", solution],
+    }
+    outcome = cli("verify", "--chain=zcash-regtest", *arguments[form], *options.split())
+    assert (outcome.status, f"failed: {fault}:" in outcome.out) == (status, status == 1)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        block(HEADER),
+        block(HEADER).hex(),
+        "\n".join(textwrap.wrap(block(HEADER).hex(), 2 * 59)),  # the header ends with a line
+        framed([block(HEADER)]),
+        json.dumps({"result": block(HEADER).hex()}),
+        json.dumps({"header": HEX, "block": block(HEADER).hex()}),
+        json.dumps(reply_of(HEADER)),
+    ],
+    ids=len,
+)
+def test_a_whole_blocks_line_says_that_its_transactions_were_not_checked(cli, content):
+    whole, bare = cli(*VERIFY, "file", HEX, file=content).out.splitlines()
+    assert (whole.endswith("; transactions not checked"), "not checked" in bare) == (True, False)
 
 
 def test_a_verdict_begins_with_what_happened(cli):
@@ -212,25 +272,19 @@ def test_a_verdict_begins_with_what_happened(cli):
     assert stated[0] == f"argument 1:1: failed, block hash {HEADER.hash}"
 
 
-def test_full_json_adds_errors_and_a_summary(cli):
+def test_full_json_adds_a_summary(cli):
     first, second = (bytes(header).hex() for header in chain(2))
     dump = f"{first}\nnonsense\n\n{second}\n{second}"
-    options = ("verify", "dump", "--chain=zcash-regtest", "--params=48,5", "--linked")
+    options = (*VERIFY, "dump", "--linked")
     outcome = cli(*options, "--full-json", dump=dump)
     *lines, last = outcome.lines
-    assert lines.pop(1) == {"source": "dump:2", "error": "'n' is not a hex digit, in 'nonsense'"}
+    error = "'n' is not a hex digit, in 'nonsense'"
+    assert lines[1] == {"source": "dump:2", "valid": False, "error": error}
     assert (lines, outcome.status) == (cli(*options, "--json").lines, 2)
-    unchecked = {
-        "previous hash": 1,
-        "target": 0,
-        "limit": 0,
-        "difficulty": 3,
-        "time": 3,
-        "version": 0,
-    }
-    counts = {"passed": 0, "failed": 3, "unreadable": 1}
-    assert last == {"summary": counts | {"work": 6, "unchecked": unchecked}}
-    assert "the first header is not the genesis block of zcash-regtest" in outcome.err
+    unchecked = dict.fromkeys(("previous hash", "target"), 0)
+    unchecked |= dict.fromkeys(("limit", "difficulty", "time", "version"), 2)
+    counts = {"valid": False, "passed": 2, "failed": 1, "unreadable": 1}
+    assert last == {"summary": counts | {"work": 4, "unchecked": unchecked}}
     assert cli(*VERIFY, HEX, "--full-json").lines[-1]["summary"].keys() == counts.keys()
 
 
@@ -245,11 +299,12 @@ def test_a_shortage_of_memory_is_no_verdict(cli, monkeypatch):
 @pytest.mark.parametrize("threads", [1, 3])
 def test_verdicts_keep_their_order_across_batches_and_parameters(cli, threads):
     zcash = json.dumps(packaged("zcash")[0] | {"solutions": packaged("zcash")[0]["solutions"][:1]})
+    bad = own(HEADER.replace(nonce=0))
     lines = [
-        HEX[:-2] + "00" if n % 501 == 0 else zcash if n % 777 == 0 else HEX for n in range(1, 4000)
+        bad if n % 501 == 0 else zcash if n % 777 == 0 else own(HEADER) for n in range(1, 4000)
     ]
     outcome = cli(
-        *VERIFY, "dump", "--quiet", f"--threads={threads}", "--json", dump="\n".join(lines)
+        "verify", "dump", "--quiet", f"--threads={threads}", "--json", dump="\n".join(lines)
     )
     assert [line["source"] for line in outcome.lines] == [
         f"dump:{n}" for n in range(501, 4000, 501)

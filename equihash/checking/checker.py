@@ -1,0 +1,208 @@
+"""Holds a stream of records to the user's terms."""
+
+import struct
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from .._chains.rules import refuse_other_headers
+from .._chains.tip import Faults, Tip, in_words, known_rules, missed_target, work_faults
+from .._encoding.replies import hash_mismatch
+from .._encoding.wire import DATA_SIZE, block_hash, with_size
+from ..errors import InputError
+from ..formats.record import Content, Record
+from ..params import Params
+from ..verdict import Reason, Verdict
+from ..verifier import Batches, verify
+from .finding import Finding
+from .terms import Terms
+
+_FIELDS = struct.Struct("<I32s64xII32x")
+
+
+class HeaderFields(NamedTuple):
+    """Making a whole `Header` of each record would take longer than verifying it."""
+
+    version: int
+    previous_hash: str
+    time: int
+    bits: int
+    hash: str
+
+    @staticmethod
+    def of(data: bytes, solution: bytes) -> "HeaderFields":
+        version, parent, time, bits = _FIELDS.unpack(data)
+        own_hash = block_hash(data + with_size(solution))
+        return HeaderFields(version, parent[::-1].hex(), time, bits, own_hash)
+
+
+class _Pending(NamedTuple):
+    """A solution that waits for its verdict."""
+
+    place: str
+    record: Record
+    solution: bytes
+    params: Params  # under which it is being verified
+    needs_work: bool
+
+
+class Checker:
+    """Gives each finding to `on_finding`, in the records' order. The run passes if all do."""
+
+    def __init__(
+        self,
+        terms: Terms,
+        threads: int,
+        on_finding: Callable[[Finding], object],
+        on_note: Callable[[str, str], object],
+    ) -> None:
+        if terms.linked:
+            refuse_other_headers(terms.chain, "follow its chain")
+        self.terms = terms
+        self.tip = Tip(terms.chain, terms.height)  # of the linked headers that passed
+        self.counts: Counter[str] = Counter(passed=0, failed=0, unreadable=0)
+        self._on_finding, self._on_note = on_finding, on_note
+        self._batches = Batches[_Pending](threads, self._judge_batch)
+        self._place = "input"  # of the latest record
+        self._latest: Finding | None = None
+        self._next_height = terms.height  # by position, whether or not the headers pass
+
+    def add(self, place: str, content: Content) -> None:
+        self._place = place
+        try:
+            pending = self._pending(place, Record.parse(content))
+        except InputError as error:
+            self.flush()
+            self._report(Finding(place, str(error)))
+            return
+        if not pending:
+            self.flush()
+            self._on_note(place, "no solution to check")
+        for each in pending:
+            self._batches.add(each, each.record.data, each.solution, each.params)
+
+    def flush(self) -> None:
+        """Gives every finding that is still owed."""
+        self._batches.flush()
+
+    def finish(self) -> None:
+        """A run in which nothing failed may still have shown too little to pass."""
+        self.flush()
+        if (last := self._latest) is None:
+            self._on_finding(Finding(self._place, "there is no solution, so nothing was checked"))
+            return
+        rules = ", ".join(rule for rule in last.unchecked if rule != "transactions")
+        if rules and self.counts["passed"] == self.counts.total():
+            fault = f"there is too little history to check the last header's {rules}"
+            self._on_finding(Finding(last.source, fault))
+
+    def close(self) -> None:
+        self._batches.close()
+
+    def _pending(self, place: str, record: Record) -> list[_Pending]:
+        terms, fields, solutions = self.terms, record.fields, record.solutions
+        needs_work = "input" not in fields if terms.check_target is None else terms.check_target
+        needs_work |= terms.linked or terms.target is not None
+        if not solutions and not {"solutions", "fingerprints"} & fields.keys():
+            raise InputError(
+                f"there is no solution in {len(record.data):,} bytes. A whole header has "
+                f"{DATA_SIZE} bytes, a compact size and the solution; or give one with --solution"
+            )
+        if not solutions and (needs_work or fields.get("block_hash")):
+            raise InputError("there is no solution, and so no block hash to check")
+        if terms.linked and (len(solutions) != 1 or len(record.data) != DATA_SIZE):
+            raise InputError("a linked record must be a header with one solution")
+        if needs_work:
+            refuse_other_headers(terms.chain, "check a target; check the solution only")
+        if fields:
+            if isinstance(name := fields.get("id"), str):
+                place = f"{place} ({name:.100})"
+            # The others may hold a whole block, and many records wait at once.
+            kept = {key: fields[key] for key in ("n", "k", "personalization") if key in fields}
+            record = replace(record, fields=kept)
+        if terms.linked:  # its height is known only when those before it are judged
+            guess = self._latest.params if self._latest is not None else Params()
+            return [_Pending(place, record, solutions[0], guess, needs_work)]
+        height = terms.height_of(record)
+        return [
+            _Pending(place, record, each, terms.params_of(record, height, len(each)), needs_work)
+            for each in solutions
+        ]
+
+    def _judge_batch(self, batch: list[_Pending], verdicts: list[Verdict]) -> None:
+        for pending, verdict in zip(batch, verdicts, strict=True):
+            try:
+                finding = self._judge(pending, verdict)
+            except InputError as error:
+                finding = Finding(pending.place, str(error))
+            self._report(finding)
+
+    def _judge(self, pending: _Pending, verdict: Verdict) -> Finding:
+        place, record, solution, params, needs_work = pending
+        terms, data, height = self.terms, record.data, record.height
+        header = HeaderFields.of(data, solution) if len(data) == DATA_SIZE else None
+        unchecked = ["transactions"] * record.has_transactions
+        faults: Faults = {}
+        if terms.linked and header:
+            tip, height = self._place_in_chain(header, record.height)
+            if (params := terms.params_of(record, height, len(solution))) != pending.params:
+                verdict = verify(data, solution, params)
+            faults = tip.faults(header, record.height)
+            unchecked += (rule for rule in known_rules(terms.chain) if rule not in faults)
+        if record.doubt and verdict.reason in (Reason.NO_COLLISION, Reason.NONZERO_ROOT):
+            raise InputError(record.doubt)
+
+        failures = in_words(faults)
+        if (stated := record.params(params)) != params:
+            failures.append(
+                f"parameters: they are {stated.spelled}, and should be {params.spelled}"
+            )
+        if not header:
+            failures += [f"an input of {len(data):,} bytes has no target"] * needs_work
+            return Finding(place, None, verdict.reason, tuple(failures), (), data, solution, params)
+
+        is_genesis = terms.is_genesis(header.hash)
+        if terms.target is None:
+            work = work_faults(terms.chain, header)
+            needs_work &= not (is_genesis or terms.linked)
+        else:
+            work = {"target": missed_target(header.hash, terms.target)}
+        failures += in_words(work) if needs_work else []
+        failures += filter(None, [hash_mismatch(header.hash, record.stated_hash)])
+        finding = Finding(
+            place,
+            None,
+            None if is_genesis else verdict.reason,
+            tuple(failures),
+            tuple(unchecked),
+            data,
+            solution,
+            params,
+            header.hash,
+            None if faults.get("previous hash") else height,
+            meets_target=not work["target"],
+            is_exempt=is_genesis and bool(verdict.reason or work["target"]),
+        )
+        if terms.linked and finding:
+            self.tip = tip.after(header, record.height)
+        return finding
+
+    def _place_in_chain(self, header: HeaderFields, stated: int | None) -> tuple[Tip, int | None]:
+        """The tip to hold a header against, and its height.
+
+        One that does not go on from the tip still needs a height for its parameters.
+        """
+        tip = self.tip
+        if tip.hash is None:
+            tip = tip._replace(next_height=self._next_height)
+        height = tip.height_of(header, stated)
+        if tip.hash not in (None, header.previous_hash) and stated is None:
+            height = self._next_height
+        self._next_height = None if height is None else height + 1
+        return tip, height
+
+    def _report(self, finding: Finding) -> None:
+        self._latest = finding
+        self.counts["unreadable" if finding.error else "passed" if finding else "failed"] += 1
+        self._on_finding(finding)

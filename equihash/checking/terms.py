@@ -1,0 +1,56 @@
+"""What the user asks of each record."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from .._chains import genesis
+from ..errors import InputError
+from ..formats.record import Record
+from ..params import ZCASH, Params, params_for
+
+
+@dataclass(frozen=True)
+class Terms:
+    chain: str | None = None  # a listed chain's own name
+    n_k: tuple[int, int] | None = None
+    personalization: bytes | None = None
+    height: int | None = None  # of every record; if they are linked, of the first
+    target: int | None = None  # in place of each header's own
+    check_target: bool | None = None  # None leaves it to what each record claims
+    linked: bool = False
+
+    def __post_init__(self) -> None:
+        if self.check_target is False and (self.linked or self.target is not None):
+            raise InputError("a check of the solutions alone takes no target, and is not linked")
+        if self.linked and (self.chain, self.n_k, self.personalization) == (None, None, None):
+            object.__setattr__(self, "chain", "zcash")
+        if self.height is not None and not self.linked:
+            if self.chain is None:
+                raise InputError("a height picks an era of a chain, so it needs a chain")
+            self.params_at(self.height)  # for its errors
+        _replaced(ZCASH, self.n_k, self.personalization)
+
+    def is_genesis(self, block_hash: str) -> bool:
+        """Whether it passes by its hash alone, as in the nodes of a chain that was not altered."""
+        is_altered = self.n_k or self.personalization
+        return not is_altered and genesis.is_known(self.chain, block_hash)
+
+    def params_at(self, height: int | None, solution_size: int | None = None) -> Params:
+        base = ZCASH if self.chain is None else params_for(self.chain, height, solution_size)
+        return _replaced(base, self.n_k, self.personalization)
+
+    def params_of(self, record: Record, height: int | None, size: int | None = None) -> Params:
+        """A record may settle only what the user left open, and nothing in a chain."""
+        asked = self.params_at(height, size)
+        stated = record.params(asked)
+        if self.chain or self.linked or stated is asked:
+            return asked
+        return _replaced(stated, self.n_k, self.personalization)
+
+    def height_of(self, record: Record) -> int | None:
+        return record.height if self.height is None else self.height
+
+
+@lru_cache(maxsize=16)
+def _replaced(base: Params, n_k: tuple[int, int] | None, personalization: bytes | None) -> Params:
+    return Params(*n_k or (base.n, base.k), personalization or base.personalization)
