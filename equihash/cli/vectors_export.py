@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from .._engine.health import expected_solutions
+from .._machine.storage import write_whole
 from ..conformance import generator
 from ..errors import InputError
 from ..params import ZCASH, Params
@@ -55,7 +56,10 @@ def _refuse_overwriting(contents: dict[Path, bytes]) -> None:
 def _write(contents: dict[Path, bytes]) -> Status:
     _refuse_overwriting(contents)
     for path, content in contents.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        try:
+            if not path.exists():
+                write_whole(path, content)
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
         say(str(path))
     return Status.OK

@@ -61,3 +61,11 @@ def test_export_writes_the_files_and_overwrites_nothing(cli, tmp_path):
         assert (tmp_path / "a/b" / name).read_bytes() == (ROOT / "vectors" / name).read_bytes()
     assert cli("vectors", "--export", ".", **{"README.md": "mine"}).status == 2
     assert (tmp_path / "README.md").read_text() == "mine"
+
+
+def test_an_export_that_fails_leaves_no_part_of_a_file(cli, tmp_path, monkeypatch):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", fail)
+    assert (cli("vectors", "--export", "a").status, list(tmp_path.glob("a/*"))) == (2, [])
