@@ -18,7 +18,6 @@ from ..errors import InputError
 from ..formats.record import Record
 from ..params import Params, personalization_bytes
 from ..target import target_from_bits
-from .output import warn
 
 T = TypeVar("T")
 
@@ -171,7 +170,9 @@ def parse_nonce(text: str, option: str = "--nonce") -> int:
     if re.fullmatch(r"(?!\d*$)[0-9a-f]{64}|0[0-9]{63}", text):
         text = f"0x{text}"
     elif re.fullmatch(r"[0-9]{64}", text):
-        warn(f"{option} is read as a decimal number. If it is hex, put 0x before it.")
+        raise InputError(
+            f"{option} could be hex or decimal: put 0x before hex, or 0 before decimal"
+        )
     if not re.fullmatch(r"0x[0-9a-f]{1,80}|[0-9]{1,80}", text):
         raise InputError(f"{option} takes a decimal number, or hex after 0x, not {text!r:.40}")
     value = int(text, 16 if text.startswith("0x") else 10)

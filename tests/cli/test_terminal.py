@@ -105,10 +105,12 @@ def test_the_nonce_that_genesis_prints_is_read_back(cli):
     assert genesis("--nonce", f"{0x1000:064x}", "--header-version=7") == first
 
 
-def test_a_nonce_that_could_be_hex_or_decimal_gets_a_warning(cli):
+def test_a_nonce_that_could_be_hex_or_decimal_is_refused(cli):
     outcome = cli("solve", "--nonce", "1" * 64, *SOLVING)
-    assert "read as a decimal" in outcome.err
-    assert f"nonce {int('1' * 64):#x}:" in outcome.out
+    assert (outcome.status, outcome.out, "hex or decimal" in outcome.err) == (2, "", True)
+    for start, base in (("0x", 16), ("0", 10)):
+        outcome = cli("solve", "--nonce", start + "1" * 64, *SOLVING)
+        assert f"nonce {int('1' * 64, base):#x}:" in outcome.out
 
 
 def test_grind_offers_only_devices_that_it_takes(cli):
