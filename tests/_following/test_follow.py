@@ -113,13 +113,13 @@ def test_old_headers_are_forgotten_but_not_those_that_the_rules_need():
     assert branches.height_of(MAIN[20].hash) is None
 
 
-def test_a_notarys_block_moves_the_tip_and_adds_no_work(follow, public):
+def test_a_header_without_work_is_not_taken_as_a_notarys(follow, public):
     (record,) = (each for each in public("zcash_blocks") if each["id"] == "zcash-mainnet-1")
     parent = header_of(record)
     with Solver(device="cpu") as solver:
         notary = solver.search(Header(4, parent.hash, bits=0x1D00FFFF), target=2**256 - 1)
     last = follow([parent, notary], f"--checkpoint=9:{parent.hash}", chain="komodo").lines[-1]
-    assert (last["height"], last["work"], last["unchecked"][0]) == (10, 0, "target")
+    assert (last["height"], last["work"]) == (9, 0)
 
 
 def test_an_exempt_genesis_starts_its_chain(follow, cases):
