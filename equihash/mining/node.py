@@ -54,12 +54,12 @@ class Node:
         self.timeout = timeout
         self._tls = tls_context(ca_file)
 
-    async def run(self, desk: SourceState) -> None:  # the parameter keeps its released name
+    async def run(self, state: SourceState) -> None:
         client = Client(self.address, self._login, self._tls)
         async with client.http:
-            work = _Work(self, client, desk)
+            work = _Work(self, client, state)
             await together(
-                keep_trying(desk, work.follow_templates), work.deliver_blocks(), work.end_rests()
+                keep_trying(state, work.follow_templates), work.deliver_blocks(), work.end_rests()
             )
 
     def params_at(self, height: int) -> Params:

@@ -68,8 +68,8 @@ class Pool:
         self._warned = False
         self._silent_closes = 0  # connections in a row that ended before a word
 
-    async def run(self, desk: SourceState) -> None:  # the parameter keeps its released name
-        await keep_trying(desk, partial(self._connect_and_mine, desk))
+    async def run(self, state: SourceState) -> None:
+        await keep_trying(state, partial(self._connect_and_mine, state))
 
     async def _connect_and_mine(self, state: SourceState, on_answer: Callable[[], None]) -> None:
         """One connection, and those that the pool redirects it to."""
