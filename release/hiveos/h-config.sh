@@ -44,7 +44,8 @@ equihash_config() (
     arguments+=(--metrics "$address" "${words[@]}")
 
     printf 'address=%q\n' "$address"
-    [[ -n ${CUSTOM_PASS:-} ]] && printf 'export EQUIHASH_PASSWORD=%q\n' "$CUSTOM_PASS"
+    # Even an empty one, so that no password from the rig's environment goes to the pool.
+    printf 'export EQUIHASH_PASSWORD=%q\n' "${CUSTOM_PASS:-}"
     echo "arguments=($(printf '%q ' "${arguments[@]}"))"
 )
 

@@ -98,6 +98,12 @@ def test_a_bad_sheet_does_not_leave_the_one_before(rig, sheet, fault):
     assert (done.returncode, done.stdout, rig.stats()) == (2, "", [0, None])
 
 
+def test_only_the_sheets_password_is_used(rig, monkeypatch):
+    monkeypatch.setenv("EQUIHASH_PASSWORD", "a node's")
+    rig.configure(CUSTOM_URL="a:1")
+    assert run(rig.folder / "h-run.sh").stdout.startswith("\nmine\n")
+
+
 def test_each_cards_figures_reach_the_agent(rig):
     address = free_address()
     rig.configure(CUSTOM_URL="a:1", CUSTOM_USER_CONFIG=f"--metrics=127.0.0.1:0 --metrics {address}")
