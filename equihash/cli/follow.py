@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from .._chains.eras import known_name
 from .._following import state
@@ -27,10 +27,12 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 1.0
 _SAVE_SECONDS = 2.0
-_URL = re.compile(r"https?://", re.IGNORECASE)
+# Also a mistyped URL with a login, since an error about a missing file would show its password.
+_URL = re.compile(r"https?://|[\w+.%-]*:.*@", re.IGNORECASE)
 
 
 def follow(
+    context: Context,
     arguments: Annotated[
         list[str],
         Argument(metavar="SOURCE...", help="What verify reads, or a node's http:// URL."),
@@ -71,11 +73,15 @@ def follow(
     with ExitStack() as stack:
         stack.callback(run.finish)
         nodes = {}
-        for url in filter(_URL.match, arguments):
-            from .follow_node import NodeSource  # other commands need not wait for it to load
+        if urls := [each for each in arguments if _URL.match(each) and not os.path.exists(each)]:  # noqa: PTH110
+            # Other commands need not wait for these to load.
+            from ..mining.login import NODE_SCHEMES
+            from .follow_node import NodeSource
+            from .logins import read_logins
 
-            node = NodeSource(url, (user, password, cookie), timeout, ca_file)
-            nodes[url] = stack.enter_context(closing(node))
+            logins = read_logins(context, [(url, {}) for url in urls], NODE_SCHEMES)
+            for url, login in zip(urls, logins, strict=True):
+                nodes[url] = stack.enter_context(closing(NodeSource(login, timeout, ca_file)))
 
         can_grow = bool(nodes) or any(map(os.path.exists, arguments))
         while True:

@@ -10,7 +10,8 @@ from .._following.follower import Follower
 from ..errors import InputError, SourceError
 from ..formats.record import Record
 from ..formats.statements import as_hash
-from ..mining.node_rpc import Client, NoAnswer, Refusal, address_and_login
+from ..mining.login import Login
+from ..mining.node_rpc import Client, NoAnswer, Refusal
 from ..mining.remote import tls_context
 
 # zcashd has 4 threads for calls, and refuses more than 16 that wait.
@@ -22,18 +23,12 @@ class DeepBranchError(Exception):
 
 
 class NodeSource:
-    def __init__(
-        self,
-        url: str,
-        login: tuple[str | None, str | None, Path | None],
-        timeout: float,
-        ca_file: Path | None,
-    ) -> None:
-        self.address, found = address_and_login(url, *login)
+    def __init__(self, login: Login, timeout: float, ca_file: Path | None) -> None:
+        self.address = login.address
         self.has_answered = False
         self._timeout = timeout
         self._shared_hash: str | None = None  # the parent of the first of `heights`, if we have it
-        self._client = Client(self.address, found, tls_context(ca_file))
+        self._client = Client(login, tls_context(ca_file))
         self._runner = asyncio.Runner()
 
     def close(self) -> None:

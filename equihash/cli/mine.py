@@ -64,7 +64,11 @@ def mine(
     ] = 180,
     ca_file: options.CaFileOption = None,
     allow_redirect: Annotated[
-        bool, Option("--allow-redirect", help="Let a pool send the miner to another host.")
+        bool,
+        Option(
+            "--allow-redirect",
+            help="Let a pool send the miner, but not its password, to another host.",
+        ),
     ] = False,
     metrics: Annotated[
         str | None,
@@ -96,21 +100,26 @@ def mine(
     """
     # Other commands need not wait for these to load.
     from ..mining import Miner, Node, Pool
+    from ..mining.login import NODE_SCHEMES, POOL_SCHEMES
+    from .logins import read_logins
     from .mining_run import MiningRun
-    from .mining_sources import Access, sources, which_are_nodes, with_own_options
+    from .mining_sources import Access, source
 
     def make_sources() -> list[Pool | Node]:
-        listed = with_own_options(urls, config_file.tables_of(context, urls))
-        nodes = which_are_nodes(url for url, _ in listed)
+        listed = config_file.with_tables(context, urls)
+        logins = read_logins(context, listed, POOL_SCHEMES + NODE_SCHEMES)
+        nodes = [login.is_node for login in logins]
         if all(nodes) and (shares or allow_redirect):
             raise InputError("--shares and --allow-redirect are for a pool; a node takes --blocks")
         if not any(nodes) and (blocks or cookie):
             raise InputError("--blocks and --cookie are for a node; a pool takes --shares")
         if shares and blocks:
             raise InputError("give --shares or --blocks; either one counts all that is accepted")
-        access = Access(user, password, cookie, timeout, ca_file, allow_redirect)
-        is_default = config_file.gave_user_for_other_urls(context, urls, user)
-        return sources(listed, puzzle, access, is_login_a_default=is_default)
+        access = Access(timeout, ca_file, allow_redirect)
+        return [
+            source(login, own, puzzle, access)
+            for login, (_, own) in zip(logins, listed, strict=True)
+        ]
 
     def make_miner(made: list[Pool | Node]) -> Miner:
         return Miner(made, max_temperature=max_temperature, **hardware.keywords())

@@ -44,11 +44,11 @@ MemoryOption = Annotated[
     Option("--memory", metavar="SIZE", help="The most memory on each device, such as 2000MiB."),
 ]
 PasswordOption = Annotated[
-    str | None, Option(metavar="TEXT", envvar="EQUIHASH_PASSWORD", help="Its password.")
+    str | None, Option(metavar="TEXT", envvar="EQUIHASH_PASSWORD", help="One server's password.")
 ]
 CookieOption = Annotated[
     Path | None,
-    Option(metavar="FILE", help="A node's cookie.  [default: Zebra's, on this machine]"),
+    Option(metavar="FILE", help="One node's cookie.  [default: Zebra's, at its own local ports]"),
 ]
 CaFileOption = Annotated[
     Path | None, Option(metavar="FILE", help="Trust these certificates, not the system's.")

@@ -16,9 +16,10 @@ from . import saved_blocks
 from .delivery import SUBMIT_SECONDS, Delivery
 from .events import Outcome
 from .job import Job, Share
-from .node_rpc import Client, NoAnswer, Refusal, Slow, Unauthorised, address_and_login
+from .login import NODE_SCHEMES, Login, login_for
+from .node_rpc import Client, NoAnswer, Refusal, Slow, Unauthorised
 from .redaction import redacted
-from .remote import tls_context
+from .remote import Address, tls_context
 from .retry import FIRST_DELAY, RetryableError, keep_trying, together
 from .source_state import SourceState
 from .template import NOT_BITCOIN_GOLD, parse_template, refusal
@@ -32,13 +33,13 @@ _REJECTION_WEIGHT = 2
 
 
 class Node:
-    """Logs in with `cookie`, a file, or with a password; on this machine, by default, with Zebra's
-    own cookie. `timeout` bounds a long poll.
-    With `chain` and no `params`, each template's height gives its parameters."""
+    """Logs in with `cookie`, a file, or with a password. With neither, Zebra's own cookie goes
+    to Zebra's default ports on this machine, if the node asks for a login. `timeout` bounds a
+    long poll. With `chain` and no `params`, each template's height gives its parameters."""
 
     def __init__(
         self,
-        url: str,
+        url: str | Login,
         user: str | None = None,
         password: str | None = None,
         *,
@@ -48,14 +49,18 @@ class Node:
         timeout: float = 180.0,
         ca_file: str | os.PathLike[str] | None = None,
     ) -> None:
-        self.address, self._login = address_and_login(url, user, password, cookie)
+        self._login = login_for(url, NODE_SCHEMES, user, password, cookie)
         self._chain = known_name(chain) if chain and not params else None
         self.params = instance(params or Params.for_chain(chain or "zcash"), Params, "params")
         self.timeout = timeout
         self._tls = tls_context(ca_file)
 
+    @property
+    def address(self) -> Address:
+        return self._login.address
+
     async def run(self, state: SourceState) -> None:
-        client = Client(self.address, self._login, self._tls)
+        client = Client(self._login, self._tls)
         async with client.http:
             work = _Work(self, client, state)
             await together(

@@ -2,19 +2,19 @@
 
 import asyncio
 import json
-import os
 import ssl
 from pathlib import Path
 from typing import Any
 
 import httpx
-from platformdirs import user_cache_path
+import platformdirs
 
 from .._encoding.replies import describe_error
+from .login import Login
 from .redaction import redacted
-from .remote import Address, parse_url
+from .remote import Address
 
-SCHEMES = ("http", "https")
+ZEBRA_PORTS = (8232, 18232)  # its default RPC ports, on mainnet and testnet
 _NOT_READY = (-9, -10, -28, -32)  # no peers, syncing, starting, and Zero's syncing of its nodes
 MAX_REPLY_BYTES = 32 << 20  # the template of a 2 MB block has some 5 MB
 # Once a reply has begun, the rest may take no longer than this.
@@ -33,6 +33,10 @@ class Unauthorised(NoAnswer):
     pass
 
 
+class _HungUp(NoAnswer):
+    pass
+
+
 class Refusal(Exception):
     """The node answered with an error."""
 
@@ -42,32 +46,20 @@ class Refusal(Exception):
         self.not_ready = code in _NOT_READY or "sync to the tip" in message
 
 
-Login = tuple[str, str] | Path | None  # a user and a password, or the cookie that holds them
-
-
-def address_and_login(
-    url: str, user: str | None, password: str | None, cookie: str | os.PathLike[str] | None
-) -> tuple[Address, Login]:
-    """A node on this machine is tried with Zebra's own cookie, if nothing else is given."""
-    address, url_user, url_password = parse_url(url, SCHEMES)
-    password = url_password if password is None else password
-    if cookie is not None:
-        return address, Path(cookie).expanduser()
-    if password is not None:
-        return address, (user or url_user or "", password)
-    usual = user_cache_path("zebra", appauthor=False, opinion=False) / ".cookie"
-    is_local = address.host in ("localhost", "127.0.0.1", "::1")
-    return address, usual if is_local and usual.exists() else None
-
-
 class Client:
-    def __init__(self, address: Address, login: Login, tls: ssl.SSLContext) -> None:
-        self._url = f"{address}{address.path}"
+    def __init__(self, login: Login, tls: ssl.SSLContext) -> None:
+        self._url = f"{login.address}{login.address.path}"
         self._login = login
+        self._default_cookie = None if login.is_complete else _zebras_cookie(login.address)
+        self._wants_login: bool | None = None  # unknown until the node has answered
         self.secret: str | None = None  # of the latest call
-        # A proxy named in the environment has no business with the node's password.
+        # No proxy from the environment, and no redirect: either would be another server.
         self.http = httpx.AsyncClient(
-            verify=tls, trust_env=False, timeout=None, headers={"Accept-Encoding": "identity"}
+            verify=tls,
+            trust_env=False,
+            follow_redirects=False,
+            timeout=None,
+            headers={"Accept-Encoding": "identity"},
         )
 
     async def call(self, method: str, params: list[Any], timeout: float) -> Any:
@@ -77,8 +69,30 @@ class Client:
 
     async def fetch(self, method: str, params: list[Any], timeout: float) -> Any:
         """The reply must begin within `timeout`, and then end within as long again, or 30 s."""
-        login = self._current_login()
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        if not (cookie := self._default_cookie):
+            return await self._post(request, self._given_login(), timeout)
+        if not (self._wants_login and cookie.exists()):
+            try:
+                result = await self._post(request, None, timeout)
+            except (Unauthorised, _HungUp) as error:
+                # Zebra asks for a login by hanging up, where other nodes answer 401.
+                is_asked = isinstance(error, Unauthorised) or self._wants_login is not False
+                if not (is_asked and cookie.exists()):
+                    raise
+                self._wants_login = True
+            else:
+                self._wants_login = False
+                return result
+        return await self._post(request, _read_cookie(cookie), timeout)
+
+    def _given_login(self) -> tuple[str, str] | None:
+        login = self._login
+        if login.cookie:
+            return _read_cookie(login.cookie)
+        return None if login.password is None else (login.user or "", login.password)
+
+    async def _post(self, request: object, login: tuple[str, str] | None, timeout: float) -> Any:
         self.secret = secret = login and login[1]
         status = None
         try:
@@ -96,13 +110,13 @@ class Client:
                 raise Slow(f"no answer in {timeout:g} s") from None
             raise NoAnswer(f"its answer was not whole after {limit:g} s") from None
         except (httpx.RemoteProtocolError, httpx.ReadError):
-            raise NoAnswer(
-                "it hung up; Zebra also does that on a wrong or missing cookie"
-            ) from None
+            raise _HungUp("it hung up; Zebra also does that on a wrong or missing cookie") from None
         except httpx.HTTPError as error:
+            self._wants_login = None  # whatever answers next may be another program
             raise NoAnswer(redacted(error, secret) or type(error).__name__) from None
         if status in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
-            raise Unauthorised("it refused the cookie or password")
+            words = "refused the cookie or password" if login else "wants a cookie or a password"
+            raise Unauthorised(f"it {words}")
         try:
             reply = json.loads(body)
         except (ValueError, RecursionError):
@@ -115,16 +129,24 @@ class Client:
                 return result
         raise NoAnswer(f"its answer, with status {status}, is not JSON-RPC")
 
-    def _current_login(self) -> tuple[str, str] | None:
-        """A node writes a new cookie whenever it starts, so it is read for every call."""
-        if not isinstance(self._login, os.PathLike):
-            return self._login
-        try:
-            cookie = Path(self._login).read_text(encoding="utf-8-sig", errors="replace")
-        except OSError as error:
-            raise NoAnswer(f"cannot read the cookie {self._login}: {error.strerror}") from None
-        user, _, password = cookie.strip().partition(":")
-        return user, password
+
+def _zebras_cookie(address: Address) -> Path | None:
+    """Any other port, even on this machine, may be another program's."""
+    if address.host not in ("localhost", "127.0.0.1", "::1") or address.port not in ZEBRA_PORTS:
+        return None
+    return platformdirs.user_cache_path("zebra", appauthor=False, opinion=False) / ".cookie"
+
+
+def _read_cookie(path: Path) -> tuple[str, str]:
+    """A node writes a new cookie whenever it starts, so it is read for every call."""
+    try:
+        cookie = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    except OSError as error:
+        raise NoAnswer(f"cannot read the cookie {path}: {error.strerror}") from None
+    user, _, password = cookie.partition(":")
+    if not password or "\n" in cookie:  # it may be some other secret, named by mistake
+        raise NoAnswer(f"{path} is not a cookie, which is one line of USER:PASSWORD")
+    return user, password
 
 
 async def _bounded(response: httpx.Response) -> bytearray:

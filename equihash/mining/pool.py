@@ -14,13 +14,13 @@ from ..errors import InputError
 from ..params import ZCASH, Params
 from . import stratum
 from .channel import MAX_LINE_BYTES, Channel, SilenceError
+from .login import POOL_SCHEMES, Login, is_secret, login_for
 from .redaction import redacted
 from .remote import Address, parse_url, tls_context
 from .retry import FIRST_DELAY, RetryableError, keep_trying
 from .session import Session, SessionSettings
 from .source_state import SourceState
 
-SCHEMES = ("stratum+tcp", "stratum+ssl", "stratum+tls")
 _CONNECT_SECONDS = 15.0
 _LONGEST_WAIT = 300
 _PROBE_SECONDS = 3.0
@@ -39,13 +39,14 @@ class Pool:
 
     `timeout` is how many seconds of silence end a connection. `ca_file` replaces the system's
     certificate authorities. `allow_redirect` lets `client.reconnect` name another host.
+    The password goes only to the host and port of `url`.
     """
 
     _asks_for_extranonce = True
 
     def __init__(
         self,
-        url: str,
+        url: str | Login,
         user: str | None = None,
         password: str | None = None,
         *,
@@ -55,11 +56,9 @@ class Pool:
         ca_file: str | os.PathLike[str] | None = None,
         allow_redirect: bool = False,
     ) -> None:
-        self.address, url_user, url_password = parse_url(url, SCHEMES)
-        if not (user := user or url_user):
+        self._login = login_for(url, POOL_SCHEMES, user, password)
+        if not self._login.user:
             raise InputError(f"{self.address} needs a user: usually an address and a worker's name")
-        self._user = user
-        self._password = next(word for word in (password, url_password, "x") if word is not None)
         self._params = None if params is None else instance(params, Params, "params")
         self._follow_personalization = follow_personalization
         self._timeout = timeout
@@ -67,6 +66,10 @@ class Pool:
         self._allow_redirect = allow_redirect
         self._warned = False
         self._silent_closes = 0  # connections in a row that ended before a word
+
+    @property
+    def address(self) -> Address:
+        return self._login.address
 
     async def run(self, state: SourceState) -> None:
         await keep_trying(state, partial(self._connect_and_mine, state))
@@ -81,8 +84,7 @@ class Pool:
         address, redirected = self.address, None
         while True:
             settings = SessionSettings(
-                self._user,
-                self._password,
+                self._login,
                 params_for=partial(self._params_for, state),
                 on_job=on_job,
                 timeout=self._timeout,
@@ -155,8 +157,9 @@ class Pool:
             return named
         if named != ours and not self._warned:
             self._warned = True
+            theirs = redacted(extras[:2], self._login.password)
             state.report(
-                f"the pool's jobs name the parameters {redacted(extras[:2], self._password)}; "
+                f"the pool's jobs name the parameters {theirs}; "
                 f"mining {self._params} {self._params.personalization.decode()} as asked"
             )
         return self._params
@@ -166,11 +169,14 @@ class Pool:
         host = f"[{host}]" if ":" in str(host) else host
         default = str(current).rpartition(":")[0]
         start = f"{current.scheme}://{host}" if host else default
-        address, _, _ = parse_url(f"{start}:{port or current.port}", SCHEMES)
+        address, _, _ = parse_url(f"{start}:{port or current.port}", POOL_SCHEMES)
+        named = redacted(address, self._login.password)
         if address.host not in (current.host, self.address.host) and not self._allow_redirect:
-            named = redacted(address, self._password)
             state.report(f"the pool asks to reconnect to {named}; not without --allow-redirect")
             return
+        if is_secret(self._login.password) and not is_secret(self._login.password_at(address)):
+            words = "which does not get the password. If it needs that, give its URL"
+            state.report(f"the pool sends the miner to {named}, {words}", kind="warning")
         seconds = wait if isinstance(wait, int | float) and wait > FIRST_DELAY else FIRST_DELAY
         raise _Redirect(address, min(seconds, _LONGEST_WAIT))
 

@@ -15,6 +15,7 @@ from ..params import Params
 from . import stratum
 from .channel import Channel, Message
 from .job import Job, Share
+from .login import Login
 from .redaction import redacted
 from .remote import Address
 from .retry import RetryableError, together
@@ -27,8 +28,7 @@ _JOBS_KEPT = 16
 class SessionSettings:
     """What a pool's connections share."""
 
-    user: str
-    password: str
+    login: Login
     params_for: Callable[[list[Any]], Params]  # from the extra parameters of a job
     on_job: Callable[[], None]  # once the login has passed too
     timeout: float
@@ -91,8 +91,9 @@ class Session:
         if self._nonce1 is None:
             error = stratum.parse_error(reply) or (None, "no usable nonce1")
             raise ConnectionError(f"it refused the subscription: {self._quote(error[1])}")
-        login = [self._settings.user, self._settings.password]
-        self._channel.send("mining.authorize", login, self._on_authorised)
+        login = self._settings.login
+        values = [login.user, login.password_at(self._address)]
+        self._channel.send("mining.authorize", values, self._on_authorised)
         self._post()
 
     def _on_authorised(self, reply: Message | None) -> None:
@@ -174,7 +175,11 @@ class Session:
         await self._logged_in.wait()
         while True:
             share = await self._state.shares.get()
-            values = [self._settings.user, self._jobs.get(share.job), *stratum.submission(share)]
+            values = [
+                self._settings.login.user,
+                self._jobs.get(share.job),
+                *stratum.submission(share),
+            ]
             is_sent = False
             try:
                 await self._channel.wait_for_room(values)
@@ -203,4 +208,4 @@ class Session:
             raise ConnectionError("it has forgotten the login")
 
     def _quote(self, text: object) -> str:
-        return redacted(text, self._settings.password)
+        return redacted(text, self._settings.login.password)

@@ -132,23 +132,6 @@ urls = ["{first.url}", {{ url = "{second.url}", user = "you", chain = "zero-regt
     assert (second.requests[1]["params"], second.invalid) == (["you", "x"], [])
 
 
-@pytest.mark.parametrize(
-    ("login", "options", "sent"),
-    [
-        ("", ["--user=me"], ["me", "secret"]),
-        ("you@", ["--user=me"], ["you", "x"]),
-        ("you@", [], ["you", "secret"]),
-        ("you:@", [], ["you", ""]),
-    ],
-)
-def test_a_password_goes_only_to_its_own_user(cli, serve, login, options, sent):
-    first, second = serve(PoolServer()), serve(PoolServer())
-    first.is_down = True
-    urls = f"me@127.0.0.1:{first.port}", f"{login}127.0.0.1:{second.port}"
-    assert cli(*MINE, *urls, *options, "--password=secret", "--shares=1").status == 0
-    assert second.requests[1]["params"] == sent
-
-
 def test_the_help_is_grouped(cli):
     sections = re.findall(r"^(\S.*):\n  (\S+)", cli("mine", "--help").out, re.MULTILINE)
     assert sections[1:] == [

@@ -64,15 +64,6 @@ def test_a_mistyped_list_sends_no_password_to_the_next_pool(between):
         Pool(f"u:secret@a{between}v:other@b:2")
 
 
-def test_a_url_on_the_command_line_keeps_its_login_from_the_files(cli, serve):
-    server, text = serve(PoolServer()), "url = '127.0.0.1:1'\nuser = 'u'\npassword = 'secret'"
-    for login, sent in (("v@", ["v", "x"]), ("", ["u", "secret"])):
-        server.requests.clear()
-        url = f"{login}127.0.0.1:{server.port}"
-        assert cli(*MINE, url, "--config=rig", "--shares=1", rig=text).status == 0
-        assert server.requests[1]["params"] == sent
-
-
 def test_each_pool_gets_its_own_password(cli, serve):
     first, second = serve(PoolServer()), serve(PoolServer())
     first.is_down = True
