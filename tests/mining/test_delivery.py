@@ -58,7 +58,9 @@ def test_a_busy_servers_error_is_no_verdict_however_long_it_lasts(serve, mine):
 def test_delivery_ends_when_the_tip_moves(serve, mine, is_ours):
     def move(self, block):
         if len(self.server.chain) == 1:
-            self.server.chain.append(Header.from_hex(block).hash if is_ours else "cd" * 32)
+            self.server.chain.append(
+                Header.from_block(bytes.fromhex(block)).hash if is_ours else "cd" * 32
+            )
             self.server.new_template(bits=f"{IMPOSSIBLE_BITS:08x}")
         busy(self, block)
 
@@ -86,7 +88,7 @@ def test_a_block_is_sent_again_after_the_miner_is_killed(serve, mine):
     server.new_template(bits=f"{IMPOSSIBLE_BITS:08x}")
     events = mine(node_at(server), accepted=1)
     assert (events.of("accepted", "device"), saved()) == (["saved"], [])
-    assert server.chain[1:] == [Header.from_hex(block).hash]
+    assert server.chain[1:] == [Header.from_block(bytes.fromhex(block)).hash]
 
 
 def test_a_block_that_a_release_saved_is_sent_and_other_files_are_left(serve, mine):
@@ -95,7 +97,7 @@ def test_a_block_that_a_release_saved_is_sent_and_other_files_are_left(serve, mi
     (path,), server.RequestHandlerClass = state_folder().glob("blocks/*"), Calls
     block = path.read_text().strip()
     path.unlink()
-    other = bytes(Header.from_hex(block).replace(previous_hash="ef" * 32)).hex()
+    other = bytes(Header.from_block(bytes.fromhex(block)).replace(previous_hash="ef" * 32)).hex()
     files = {"1-1798156800.hex": f"\ufeff{block}\r\n", "2-1.hex": other, "3-1.hex": "nonsense"}
     for name, text in files.items():
         path.with_name(name).write_text(text, encoding="utf-8")

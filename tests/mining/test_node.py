@@ -91,7 +91,7 @@ def test_a_block_that_cannot_be_delivered_is_handed_over(serve, mine, options, l
     events = mine(node_at(server, **options), until=lambda event: last_words in str(event.fields))
     (block,) = {error["block"] for error in events.of("error") if "block" in error}
     assert server.take(block) is None
-    assert Header.from_hex(block).hash in events.errors
+    assert Header.from_block(bytes.fromhex(block)).hash in events.errors
 
 
 def test_after_a_rejection_the_same_parent_is_mined_again(serve, mine):
