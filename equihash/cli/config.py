@@ -49,19 +49,20 @@ def load(context: typer.Context, path: Path | None) -> Path | None:
     return path
 
 
-def with_tables(context: typer.Context, urls: Sequence[str]) -> list[tuple[str, Table]]:
-    """Each URL with its own options. It has none if the command line replaced the file's URLs."""
+def tables_of(context: typer.Context, urls: Sequence[str]) -> list[Table]:
+    """Each URL's own options. There are none if the command line replaced the file's URLs."""
     tables: list[Table] = context.meta.get(__name__, [])
     are_the_files = [table["url"] for table in tables] == list(urls)
-    return _split(tables if are_the_files else [{"url": url} for url in urls])
+    return tables if are_the_files else [{"url": url} for url in urls]
 
 
 def listed_urls(context: typer.Context) -> list[tuple[str, Table]]:
     """Each of the file's URLs with its own options, whether or not they were replaced."""
-    return _split(context.meta.get(__name__, []))
+    return each_url(context.meta.get(__name__, []))
 
 
-def _split(tables: Sequence[Table]) -> list[tuple[str, Table]]:
+def each_url(tables: Sequence[Table]) -> list[tuple[str, Table]]:
+    """With its table, in which several may be joined by commas."""
     from ..mining.remote import split_urls  # other commands need not wait for it to load
 
     return [(url, table) for table in tables for url in split_urls(table["url"])]

@@ -106,7 +106,7 @@ def mine(
     from .mining_sources import Access, source
 
     def make_sources() -> list[Pool | Node]:
-        listed = config_file.with_tables(context, urls)
+        listed = config_file.each_url(config_file.tables_of(context, urls))
         logins = read_logins(context, listed, POOL_SCHEMES + NODE_SCHEMES)
         nodes = [login.is_node for login in logins]
         if all(nodes) and (shares or allow_redirect):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shlex
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
@@ -35,7 +36,7 @@ def read(tmp_path, monkeypatch):
         if file:
             Path("rig").write_text(file)
         context = COMMANDS[command].make_context(command, arguments + ["--config=rig"] * bool(file))
-        listed = config.with_tables(context, context.params["urls"])
+        listed = config.each_url(config.tables_of(context, context.params["urls"]))
         return read_logins(context, listed, POOL_SCHEMES + NODE_SCHEMES)
 
     return run
@@ -180,6 +181,8 @@ def test_no_secret_is_bound_to_another_server(read, capsys, command, cases):
         except InputError as error:
             refusals.append(str(error))
             return found
+        named = ",".join(mix.urls or [table["url"] for table in mix.file_urls]).split(",")
+        assert [str(login.address) for login in logins] == [re.sub("//.*@", "//", u) for u in named]
         if any(not (login.is_node or login.user) for login in logins):
             return found  # `Pool` refuses that
         for login in logins:
