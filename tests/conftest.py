@@ -14,9 +14,9 @@ from hypothesis import settings
 import equihash
 from equihash._machine import native, runtimes
 from equihash.cli import app
-from equihash.gpu import programs
+from equihash.gpu import profile, programs
 
-from .support import NEEDS_LINUX, STATE_VARIABLE, Outcome
+from .support import NEEDS_LINUX, STATE_VARIABLE, Outcome, slow
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -83,10 +83,23 @@ def accelerator(request):
     return equihash.device.choose("cuda")[0]
 
 
+@pytest.fixture(params=["metal", slow("opencl"), *["cuda"] * runtimes.has_nvidia_driver()])
+def any_gpu(request):
+    """For a test that compiles kernels of its own. The quick suite uses the stand-in for Metal,
+    which compiles five times as fast as PoCL."""
+    if request.param == "cuda":
+        pytest.importorskip("cuda.bindings")
+    else:
+        request.getfixturevalue("stand_in_metal" if request.param == "metal" else "opencl")
+    return equihash.device.choose(request.param)[0]
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _no_tuning(tmp_path_factory):
-    """What the user has tuned neither changes the tests nor is changed by them."""
+def _environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
+        # Or each child process would compile the package again, which doubles its time.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        # What the user has tuned neither changes the tests nor is changed by them.
         patch.setenv(STATE_VARIABLE, str(tmp_path_factory.mktemp("state")))
         yield
 
@@ -134,7 +147,14 @@ def plant(monkeypatch):
 
 
 @pytest.fixture
-def stand_in_metal(tool, monkeypatch):
+def small_launches(monkeypatch):
+    """The stand-ins run one work-item at a time, so launches that fill a GPU take them seconds."""
+    monkeypatch.setattr(programs, "_RECOVER_GROUPS", 4)  # each then takes several candidates
+    monkeypatch.setattr(profile, "COPY_BYTES", 1 << 16)
+
+
+@pytest.fixture
+def stand_in_metal(tool, monkeypatch, small_launches):
     """Makes the real Metal runtime module run over the stand-in, and gives its settings."""
     if sys.platform != "linux":
         pytest.skip(NEEDS_LINUX)
@@ -149,7 +169,7 @@ def stand_in_metal(tool, monkeypatch):
 
 
 @pytest.fixture
-def stand_in_cuda(tool, monkeypatch):
+def stand_in_cuda(tool, monkeypatch, small_launches):
     """Makes the real CUDA runtime module run over the stand-in, and gives that."""
     if sys.platform != "linux":
         pytest.skip(NEEDS_LINUX)

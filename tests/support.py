@@ -37,6 +37,11 @@ class Outcome(NamedTuple):
         return json_lines(self.out)
 
 
+def slow(*values):
+    """A case of a parametrised test that only the slow suite runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def card(id="opencl:0", group=256, local=32 << 10, memory=16 << 30, buffer=0, unreported=0, **more):
     limits = Limits(group, local, buffer or memory // 4, memory, unreported)
     return Device(id, "Card", "gpu", "Some driver", 32, limits, **more)

@@ -214,12 +214,14 @@ def solve_at(home, device):
     return "Compiling" in done.stderr
 
 
+@pytest.mark.slow
 @linux
 def test_solving_needs_no_home_folder(opencl, tmp_path):
     (tmp_path / "file").touch()  # not even root can make a folder in a file
     assert solve_at(tmp_path / "file" / "home", opencl)
 
 
+@pytest.mark.slow
 @linux
 def test_only_the_first_solve_compiles_and_a_damaged_cache_does_no_harm(opencl, tmp_path):
     assert [solve_at(tmp_path, opencl), solve_at(tmp_path, opencl)] == [True, False]

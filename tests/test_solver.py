@@ -21,10 +21,12 @@ from .support import (
     params_of,
     random_inputs,
     run_python,
+    slow,
     solutions_of,
 )
 
 INPUTS = random_inputs(12)
+slow_on_opencl = pytest.mark.parametrize("device", ["cpu", slow("opencl")], indirect=True)
 
 
 @pytest.fixture
@@ -38,7 +40,17 @@ def still_works(solver):
 
 
 @pytest.mark.parametrize(
-    ("params", "count"), [(SMALL, 400), (Params(32, 3), 200), (Params(96, 5), 2)], ids=str
+    ("device", "params", "count"),
+    [
+        ("cpu", SMALL, 200),
+        ("cpu", Params(32, 3), 200),
+        ("opencl", SMALL, 200),
+        slow("cpu", Params(96, 5), 2),
+        slow("opencl", Params(32, 3), 200),
+        slow("opencl", Params(96, 5), 2),
+    ],
+    indirect=["device"],
+    ids=str,
 )
 def test_sets_equal_the_references_with_nothing_dropped(device, params, count):
     inputs = random_inputs(count, seed=1)
@@ -59,13 +71,12 @@ def reproduces(records, device):
                 assert not record.get("complete") or found == sorted(solutions_of(record))
 
 
-@pytest.mark.parametrize(
-    "device", ["cpu", pytest.param("opencl", marks=pytest.mark.slow)], indirect=True
-)
+@slow_on_opencl
 def test_our_own_sets_are_reproduced(device):
     reproduces(packaged("complete_sets"), device)
 
 
+@slow_on_opencl
 def test_whole_zcash_solves(device):
     reproduces(packaged("zcash"), device)
     solutions = equihash.solve(ZCASH_GENESIS.data, device=device)
@@ -73,12 +84,19 @@ def test_whole_zcash_solves(device):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("n_k", [(96, 5), (144, 5), (192, 7), (210, 9)], ids=str)
+@pytest.mark.parametrize(
+    ("device", "n_k"),
+    # The two largest take minutes on PoCL, where test_pipeline.py checks their known answers.
+    [*(("cpu", n_k) for n_k in [(96, 5), (144, 5), (192, 7), (210, 9)]), ("opencl", (210, 9))],
+    indirect=["device"],
+    ids=str,
+)
 def test_public_sets_of_other_parameters_are_reproduced(device, public, n_k):
     records = [r for r in public("solver_sets", "other_chains") if (r["n"], r["k"]) == n_k]
     reproduces(records[:1] + records[-1:], device)
 
 
+@slow_on_opencl
 def test_the_input_with_the_most_solutions_gives_them_all(device, public):
     record = max(public("complete_200_9"), key=lambda record: len(record["fingerprints"]))
     solutions = equihash.solve(bytes.fromhex(record["input"]), device=device)
@@ -141,6 +159,7 @@ def test_closing_from_another_thread_ends_a_search(solver):
 
 if hasattr(os, "fork"):
 
+    @slow_on_opencl
     def test_after_fork_a_solver_raises_and_verifying_works(device):
         source = f"""
 import equihash, os

@@ -27,6 +27,7 @@ def test_the_processor_fails_the_check_of_what_it_cannot_hold(cli):
     assert (outcome.status, "cpu: FAILED" in outcome.out) == (3, True)
 
 
+@pytest.mark.slow
 def test_a_failed_check_gives_what_a_report_needs(cli, opencl, plant):
     plant("blake2b.cl", "v[c], 24)", "v[c], 25)")
     outcome = cli("devices", "--check", "--chain=zcash-regtest")
@@ -75,12 +76,13 @@ def test_bench_takes_fresh_inputs_unless_a_seed_repeats_them(cli):
     assert bench("--seed=1")[1] != bench("--seed=2")[1]
 
 
-def test_the_profile_lists_every_kernel(cli, opencl):
-    out = cli("bench", "--params=48,5", "--nonces=3", "--device", opencl.id, "--profile").out
+def test_the_profile_lists_every_kernel(cli, any_gpu):
+    out = cli("bench", "--params=48,5", "--nonces=3", "--device", any_gpu.id, "--profile").out
     kernels = [row.split("  ")[0] for row in out.partition("bandwidth")[2].strip().splitlines()]
     assert kernels == ["reset", "hash", *(f"round {n}" for n in range(1, 6)), "recover"]
 
 
+@pytest.mark.slow
 def test_bench_shows_the_bytes_that_a_gpu_moves(cli, opencl):
     command = ["bench", "--params=48,5", "--nonces=3", "--device"]
     (line,) = cli(*command, opencl.id, "--profile", "--json").lines

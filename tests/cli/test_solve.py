@@ -8,7 +8,7 @@ import pytest
 from equihash import Header
 from equihash.header import ZCASH_GENESIS_HASH
 
-from ..support import COMMAND, SMALL, expected, mined, packaged, reply_of, run
+from ..support import COMMAND, SMALL, expected, mined, packaged, reply_of, run, slow
 
 HEADER = mined()
 SOLVE = ("solve", "--params", "48,5", "--device", "cpu")
@@ -18,6 +18,7 @@ def nonces_of(outcome):
     return [Header.from_hex(line["input"]).nonce for line in outcome.lines]
 
 
+@pytest.mark.parametrize("device", ["cpu", slow("opencl")], indirect=True)
 def test_with_no_header_it_finds_zcashs_genesis_block(cli, device):
     outcome = cli("solve", "--device", device)
     assert f"{ZCASH_GENESIS_HASH} meets the target" in outcome.out

@@ -48,6 +48,15 @@ def times(monkeypatch):
 
 
 @pytest.fixture
+def few_settings(monkeypatch):
+    """For tests that really time each setting, and so compile it."""
+    two = [layouts.LAYOUTS["sorted"], layouts.LAYOUTS["portable"]]
+    monkeypatch.setattr(layouts, "suitable_layouts", lambda *_: two)
+    monkeypatch.setattr(layouts, "varied", lambda layout, **_: layout)
+    monkeypatch.setattr(tuning, "GROUP_SIZES", ())
+
+
+@pytest.fixture
 def rig(stand_in_cuda):
     """Two identical cards, and one of another model."""
     first = stand_in_cuda.cards[0]
@@ -63,9 +72,10 @@ def record(stand_in_cuda, home):
     return path
 
 
+@pytest.mark.usefixtures("few_settings")
 def test_tuning_is_remembered_used_and_forgotten(stand_in_cuda, cli):
     default = opened()
-    (report,) = cli("tune", "--params=48,5", "--device=cuda", "--seconds=4", "--json").lines
+    (report,) = cli("tune", "--params=48,5", "--device=cuda", "--seconds=1", "--json").lines
     winner = report["winner"]
     assert winner["seconds"] <= 1.01 * min(trial["seconds"] for trial in report["trials"])
     assert (report["devices"][0]["driver"], "Python" in report["versions"]) == ("CUDA 13.0", True)
@@ -92,6 +102,7 @@ def test_every_kind_of_choice_is_tried(stand_in_cuda, cli, times):
     )
 
 
+@pytest.mark.slow
 def test_a_setting_that_fails_its_self_test_never_wins(stand_in_cuda, cli, plant):
     plant("collide.cl", "total += lengths[turn] =", "lengths[turn] =")  # only sorted layouts
     (report,) = cli("tune", "--params=48,5", "--seconds=1", "--json").lines
@@ -99,6 +110,7 @@ def test_a_setting_that_fails_its_self_test_never_wins(stand_in_cuda, cli, plant
     assert "sorted" not in report["winner"]["layout"]
 
 
+@pytest.mark.usefixtures("few_settings")
 def test_a_setting_that_gives_a_wrong_solution_while_it_is_timed_fails(
     stand_in_cuda, cli, monkeypatch
 ):

@@ -48,7 +48,7 @@ extern "C" void run_item(void **list, unsigned, unsigned) {{ call({name}, list);
     compiler.fibres()
     path = f"{compiler.FOLDER.name}/{hashlib.sha256(source.encode()).hexdigest()}.so"
     host = ["-include", Path(__file__).with_name("host.h"), "-fno-strict-aliasing", "-w"]
-    options = ["-O1", "-shared", "-fPIC", "-nostdlib", "-fno-exceptions", "-o", path]
+    options = ["-O0", "-shared", "-fPIC", "-nostdlib", "-fno-exceptions", "-o", path]
     compiler.run(["clang", "-x", "c++", *host, *options, "-"], source + caller)
     return ctypes.CDLL(path)
 

@@ -16,13 +16,11 @@ from equihash.grind.grinder import kernel_of
 from ..support import NEEDS_LINUX, SMALL, card
 
 # Each architecture's number, and the KiB of shared memory that CUDA documents for one group.
+# These have every such size, and the oldest and the newest architecture.
 GENERATIONS = {
     "Turing": (75, 64),
     "Ampere A100": (80, 163),
-    "Ampere": (86, 99),
-    "Ada": (89, 99),
     "Hopper": (90, 227),
-    "Blackwell B200": (100, 227),
     "Blackwell": (120, 99),
 }
 

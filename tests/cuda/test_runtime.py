@@ -12,11 +12,11 @@ from equihash.device import survey
 from equihash.gpu.runtime import open_runtime
 
 from ..gpu import miniature
-from ..support import SMALL, card, expected, random_inputs
+from ..support import SMALL, card, expected, random_inputs, slow
 
 
 @pytest.mark.parametrize(
-    ("params", "layout", "count"), [(SMALL, "sorted", 20), (Params(104, 7), "wide+lean", 3)]
+    ("params", "layout", "count"), [(SMALL, "sorted", 20), slow(Params(104, 7), "wide+lean", 3)]
 )
 def test_the_pipeline_gives_the_references_sets(stand_in_cuda, params, layout, count):
     inputs = random_inputs(count) + random_inputs(2, length=125)
@@ -25,6 +25,7 @@ def test_the_pipeline_gives_the_references_sets(stand_in_cuda, params, layout, c
             assert (result.solutions, result.dropped) == (expected(result.data, params), 0)
 
 
+@pytest.mark.slow
 def test_shared_rows_in_miniature_equal_the_reference(stand_in_cuda):
     (device,) = equihash.device.choose("cuda")
     miniature.check(device, miniature.miniature(miniature.DEFAULTS["shared"]), inputs=1)
@@ -53,6 +54,7 @@ def test_a_queue_keeps_the_graphs_of_launches_that_take_turns_but_only_a_few(sta
         assert len(runnable) <= 4
 
 
+@pytest.mark.slow
 def test_rounds_that_read_whole_sectors_give_way(stand_in_cuda):
     with Solver(Params(160, 9), device="cuda", layout="sorted") as solver:
         for _ in range(2):

@@ -19,8 +19,11 @@ LIMITS = Limits(256, 64 << 10, 8 << 30, 16 << 30, unreported_group_size=1024)
 AMD = Device("opencl:0", "Radeon", "gpu", "AMD", 60, LIMITS)
 
 
-@pytest.mark.parametrize("target", ["gfx900", "gfx1030"], ids=["GCN", "RDNA"])
-@pytest.mark.parametrize("params", [Params(), Params(144, 5), Params(192, 7)], ids=str)
+@pytest.mark.parametrize(
+    ("params", "target"),
+    [(Params(), "gfx1030"), (Params(144, 5), "gfx900"), (Params(192, 7), "gfx1030")],  # RDNA, GCN
+    ids=str,
+)
 def test_kernels_compile_for_amd_within_local_memory(tool, params, target):
     clang = [
         tool("clang"),

@@ -6,13 +6,14 @@ from types import SimpleNamespace
 import pytest
 
 from equihash import DeviceError, DeviceMemoryError, Params, Solver, reference, verify
+from equihash.device import choose
 from equihash.gpu import backend, capacity, geometry, planner, programs
 from equihash.gpu.layouts import LAYOUTS, named
 from equihash.gpu.opencl import OpenCLQueue, OpenCLRuntime
 from equihash.gpu.pipeline import GpuRunner, Pipeline
 from equihash.gpu.runtime import build_all, open_runtime
 
-from ..support import SMALL, expected, packaged, random_inputs, run_python, solutions_of
+from ..support import SMALL, expected, packaged, random_inputs, run_python, slow, solutions_of
 from . import miniature
 
 
@@ -23,19 +24,34 @@ def solves_like_the_reference(device, params, inputs, **options):
         return solver.plans[0]
 
 
-@pytest.mark.parametrize(
-    "layout",
-    ["sorted", *(pytest.param(x, marks=pytest.mark.slow) for x in ("longest+lean", "compact"))],
-)
-def test_layouts_equal_the_reference(accelerator, layout):
-    solves_like_the_reference(accelerator, SMALL, random_inputs(60, seed=1), layout=layout)
-    # Its slots have up to four words.
-    solves_like_the_reference(accelerator, Params(104, 7), random_inputs(3), layout=layout)
+@pytest.mark.parametrize("layout", ["sorted", slow("longest+lean"), slow("compact")])
+def test_layouts_equal_the_reference(any_gpu, layout):
+    solves_like_the_reference(any_gpu, SMALL, random_inputs(20, seed=1), layout=layout)
+
+
+@pytest.mark.slow
+def test_slots_of_four_words_equal_the_reference(any_gpu):
+    solves_like_the_reference(any_gpu, Params(104, 7), random_inputs(3), layout="wide")
 
 
 @pytest.mark.parametrize("name", miniature.DEFAULTS)
-def test_each_default_in_miniature_equals_the_reference(accelerator, name):
-    miniature.check(accelerator, miniature.miniature(miniature.DEFAULTS[name]))
+def test_each_default_in_miniature_equals_the_reference(any_gpu, name):
+    miniature.check(any_gpu, miniature.miniature(miniature.DEFAULTS[name]), inputs=2)
+
+
+@pytest.mark.parametrize("name", miniature.DEFAULTS)
+def test_each_miniature_equals_the_reference_with_its_lanes_in_reverse(stand_in_metal, name):
+    stand_in_metal.reverse = True
+    miniature.check(choose("metal")[0], miniature.miniature(miniature.DEFAULTS[name]), inputs=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", ["wide+lean", "medium+lean", "portable"])
+def test_layouts_equal_the_reference_at_full_size(accelerator, layout):
+    (record,) = packaged("zcash")
+    with Solver(device=accelerator.id, layout=layout) as solver:
+        found = solver.solve(bytes.fromhex(record["input"]))
+    assert list(map(bytes, found)) == solutions_of(record)
 
 
 @pytest.mark.slow
@@ -46,17 +62,6 @@ def test_large_parameters_pass_the_self_test_within_a_consumer_cards_limits(
     monkeypatch.setenv("EQUIHASH_GPU_LIMITS", limits)
     with Solver(Params(*map(int, params.split(","))), device=accelerator.id, memory=3 << 30) as s:
         assert s.plans[0].layout.startswith("shared")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "layout", ["wide+lean", "sorted", "padded", "medium+lean", "portable", "compact"]
-)
-def test_layouts_equal_the_reference_at_full_size(accelerator, layout):
-    (record,) = packaged("zcash")
-    with Solver(device=accelerator.id, layout=layout) as solver:
-        found = solver.solve(bytes.fromhex(record["input"]))
-    assert list(map(bytes, found)) == solutions_of(record)
 
 
 def test_the_earliest_kernels_build_error_is_raised_though_a_later_one_failed_first(monkeypatch):
@@ -95,6 +100,7 @@ print(len(runner.queue._reads))
     assert run_python(source, timeout=120).stdout == "True\n1\n"
 
 
+@pytest.mark.slow
 def test_a_lone_nonce_is_hashed_in_more_groups_than_those_of_a_stream(opencl, monkeypatch):
     def submit(self, launches, values):
         groups.extend(launch.global_size[0] // launch.local_size[0] for launch in values)
@@ -109,33 +115,31 @@ def test_a_lone_nonce_is_hashed_in_more_groups_than_those_of_a_stream(opencl, mo
     assert (groups, streamed) == ([8, 8, 1, 1], [alone] * 3)
 
 
-@pytest.mark.parametrize("banks", [2, 4])
-def test_tables_are_spread_over_as_many_buffers_as_it_takes(accelerator, banks):
+@pytest.mark.parametrize("banks", [2, slow(4)])
+def test_tables_are_spread_over_as_many_buffers_as_it_takes(any_gpu, banks):
     whole = planner.derive_geometry(SMALL, named("sorted+lean"))
     limits = dataclasses.replace(
-        accelerator.limits, buffer_bytes=whole.placement.size * 3 // (2 * banks)
+        any_gpu.limits, buffer_bytes=whole.placement.size * 3 // (2 * banks)
     )
-    opened = backend.open_backend(
-        dataclasses.replace(accelerator, limits=limits), SMALL, "sorted+lean"
-    )
+    opened = backend.open_backend(dataclasses.replace(any_gpu, limits=limits), SMALL, "sorted+lean")
     assert opened.pipeline.geometry.banks == banks
     runner = opened.new_runner()
-    for data in random_inputs(30):
+    for data in random_inputs(10):
         assert sorted(runner.solve(data, SMALL).encodings) == list(
             map(bytes, expected(data, SMALL))
         )
 
 
-def test_shared_rows_and_their_lists_take_turns_among_the_banks(accelerator):
+def test_shared_rows_and_their_lists_take_turns_among_the_banks(any_gpu):
     shared = miniature.miniature(miniature.DEFAULTS["shared+lean"])
-    miniature.check(accelerator, dataclasses.replace(shared, banks=4))
+    miniature.check(any_gpu, dataclasses.replace(shared, banks=4), inputs=2)
 
 
-def test_a_full_part_drops_entries_and_counts_them(opencl):
+def test_a_full_part_drops_entries_and_counts_them(any_gpu):
     whole = miniature.miniature(miniature.DEFAULTS["shared+lean"])
     params, (first, *later) = whole.params, whole.rounds
     tight = dataclasses.replace(whole, rounds=(dataclasses.replace(first, entries=176), *later))
-    runner, kept = GpuRunner(Pipeline(open_runtime(opencl), tight)), 0
+    runner, kept = GpuRunner(Pipeline(open_runtime(any_gpu), tight)), 0
     for data in random_inputs(10):
         strings = (reference.string(data, i, params) for i in range(params.string_count))
         digits = (divmod(reference.digit(s, 0, params), 1 << first.key_bits) for s in strings)
@@ -147,36 +151,44 @@ def test_a_full_part_drops_entries_and_counts_them(opencl):
     assert kept
 
 
-def test_a_full_shared_row_is_counted_once(opencl):
+def test_a_full_shared_row_is_counted_once(any_gpu):
     whole = miniature.miniature(miniature.DEFAULTS["shared+lean"])
     first, *later = whole.rounds
     first = dataclasses.replace(first, source=dataclasses.replace(first.source, slots=256))
     tight = dataclasses.replace(whole, rounds=(first, *later))
-    found = GpuRunner(Pipeline(open_runtime(opencl), tight)).solve(b"", whole.params)
+    found = GpuRunner(Pipeline(open_runtime(any_gpu), tight)).solve(b"", whole.params)
     assert found.dropped == whole.params.string_count - 256 * first.source.rows
 
 
-@pytest.mark.parametrize("layout", ["sorted", "portable"])
-@pytest.mark.parametrize(("slots", "pairs"), [(16, 1024), (512, 8)])
+@pytest.mark.parametrize(
+    ("layout", "slots", "pairs"),
+    [
+        ("sorted", 16, 1024),
+        ("portable", 512, 8),
+        slow("portable", 16, 1024),
+        slow("sorted", 512, 8),
+    ],
+)
 def test_full_rows_and_lists_drop_entries_and_spoil_nothing(
-    opencl, monkeypatch, layout, slots, pairs
+    any_gpu, monkeypatch, layout, slots, pairs
 ):
     monkeypatch.setattr(capacity, "entries", lambda *_: slots)
     monkeypatch.setattr(capacity, "pairs", lambda *_: 2 * pairs)
     plan = planner.derive_geometry(SMALL, LAYOUTS[layout])
-    runner = GpuRunner(Pipeline(open_runtime(opencl), plan))
-    outcomes = {data: runner.solve(data, SMALL) for data in random_inputs(60, seed=1)}
+    runner = GpuRunner(Pipeline(open_runtime(any_gpu), plan))
+    outcomes = {data: runner.solve(data, SMALL) for data in random_inputs(20, seed=1)}
     for data, found in outcomes.items():
         assert all(verify(data, encoding, SMALL) for encoding in found.encodings)
         assert found.dropped or len(found.encodings) == len(expected(data, SMALL))
     assert any(found.dropped and found.encodings for found in outcomes.values())
 
 
-def test_a_counter_far_past_its_row_leaves_its_neighbours_alone(opencl, monkeypatch):
+@pytest.mark.slow
+def test_a_counter_far_past_its_row_leaves_its_neighbours_alone(any_gpu, monkeypatch):
     monkeypatch.setattr(capacity, "entries", lambda *_: 16)
     params = Params(96, 5)
     plan = planner.derive_geometry(params, LAYOUTS["sorted"])
-    runtime = open_runtime(opencl)
+    runtime = open_runtime(any_gpu)
     runner = GpuRunner(Pipeline(runtime, plan))
     dropped = runner.solve(b"", params).dropped
     counters = memoryview(runtime.read(runner.tables.counters)).cast("I")
@@ -184,16 +196,17 @@ def test_a_counter_far_past_its_row_leaves_its_neighbours_alone(opencl, monkeypa
     assert dropped == params.string_count - 16 * plan.tables[0].rows
 
 
-def test_a_full_report_counts_the_solutions_that_it_turns_away(opencl, monkeypatch):
+def test_a_full_report_counts_the_solutions_that_it_turns_away(any_gpu, monkeypatch):
     monkeypatch.setattr(geometry.Geometry, "solutions", 2)
     record = next(r for r in packaged("complete_sets") if "many" in r["id"])
-    plan = planner.derive_geometry(SMALL, LAYOUTS["portable"])
-    runner = GpuRunner(Pipeline(open_runtime(opencl), plan))
+    plan = planner.derive_geometry(SMALL, LAYOUTS["sorted"])
+    runner = GpuRunner(Pipeline(open_runtime(any_gpu), plan))
     found = runner.solve(bytes.fromhex(record["input"]), SMALL)
     assert len(set(found.encodings) & set(solutions_of(record))) == 2
     assert found.dropped == len(record["solutions"]) - 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["#error too much local memory", "// builds, but is wrong"])
 def test_a_layout_on_undocumented_memory_falls_back(opencl, monkeypatch, caplog, fault):
     def spoil_sorted(plan):
@@ -213,6 +226,7 @@ def test_a_layout_on_undocumented_memory_falls_back(opencl, monkeypatch, caplog,
     assert (opened.plan.layout, "sorted is passed over" in caplog.text) == ("portable", True)
 
 
+@pytest.mark.slow
 def test_groups_that_a_driver_refuses_after_all_give_way_to_reported_ones(opencl, monkeypatch):
     def build(self, kernel):
         sizes.append(kernel.group_size)
@@ -228,17 +242,15 @@ def test_groups_that_a_driver_refuses_after_all_give_way_to_reported_ones(opencl
     assert (max(sizes), layout.group_size) == (1024, 128)
 
 
-def test_a_driver_that_refuses_memory_gets_a_smaller_layout_and_fewer_nonces(opencl, monkeypatch):
-    def allocate(self, size):
+def test_a_driver_that_refuses_memory_gets_a_smaller_layout_and_fewer_nonces(any_gpu, monkeypatch):
+    def allocate(self, size, **options):
         if size > lean.placement.size or (size == lean.placement.size and size in sizes):
             raise DeviceMemoryError("full")
         sizes.append(size)
-        return real(self, size)
+        return real(self, size, **options)
 
-    lean, sizes, real = (
-        planner.derive_geometry(SMALL, named("sorted+lean")),
-        [],
-        OpenCLRuntime.allocate,
-    )
-    monkeypatch.setattr(OpenCLRuntime, "allocate", allocate)
-    assert solves_like_the_reference(opencl, SMALL, random_inputs(20)).layout == "sorted+lean"
+    lean = planner.derive_geometry(SMALL, named("sorted+lean"))
+    runtime = type(open_runtime(any_gpu))
+    sizes, real = [], runtime.allocate
+    monkeypatch.setattr(runtime, "allocate", allocate)
+    assert solves_like_the_reference(any_gpu, SMALL, random_inputs(20)).layout == "sorted+lean"

@@ -11,7 +11,7 @@ from equihash.gpu.known_answers import KNOWN_ANSWERS
 from equihash.header import ZCASH_GENESIS
 from equihash.params import CHAINS, valid_sets
 
-from ..support import SMALL
+from ..support import SMALL, slow
 from . import miniature, oracle
 
 RESET, HASH, RECOVER = 0, 1, -1  # places among the kernels; round r is at r + 1
@@ -140,11 +140,13 @@ def shared_solver(accelerator, monkeypatch):
     return lambda: Solver(Params(96, 5), device=accelerator.id, layout="shared+lean")
 
 
+@pytest.mark.slow
 def test_shared_rows_pass_the_self_test_without_a_fault(shared_solver):
     with shared_solver() as solver:
         assert len(solver.solve(ZCASH_GENESIS.replace(nonce=17).data)) == 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("place", "right", "wrong", "stage"),
     [f[1:] for f in SHARED_FAULTS],
@@ -156,6 +158,7 @@ def test_a_fault_in_shared_rows_is_caught(shared_solver, plant_in, place, right,
         shared_solver()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("place", "right", "wrong"),
     [
@@ -164,15 +167,12 @@ def test_a_fault_in_shared_rows_is_caught(shared_solver, plant_in, place, right,
     ],
     ids=["hash", "recover"],
 )
-@pytest.mark.parametrize("size", ["miniature", pytest.param("full", marks=pytest.mark.slow)])
-def test_a_fault_in_spared_bits_is_caught(accelerator, plant_in, size, place, right, wrong):
+def test_a_fault_in_spared_bits_is_caught(accelerator, plant_in, place, right, wrong):
     plant_in(place, right, wrong)
-    if size == "full":
-        with pytest.raises(DeviceError, match="self-test at recovery"):
-            Solver(device=accelerator.id, layout="wide")
-    else:
-        with pytest.raises(AssertionError, match="wrong solutions"):
-            miniature.check(accelerator, miniature.miniature(miniature.DEFAULTS["shared+lean"]))
+    with pytest.raises(AssertionError, match="wrong solutions"):
+        miniature.check(accelerator, miniature.miniature(miniature.DEFAULTS["shared+lean"]), 2)
+    with pytest.raises(DeviceError, match="self-test at recovery"):
+        Solver(device=accelerator.id, layout="wide+lean")
 
 
 @pytest.mark.slow
@@ -189,16 +189,22 @@ def test_the_check_command_runs_the_full_size_kernels(accelerator, plant_in, cli
         (SMALL, 2, "position++;", "position += LAST_ROUND;", "round 1"),
         (SMALL, RECOVER, "> least[2", "< least[2", "recovery"),
         # These parameters have no known answer.
-        (Params(104, 7), RESET, "counters[i] = 0", "counters[i] &= i == 0", "BLAKE2b"),
-        (Params(104, 7), 3, "other = work->links[other] & NO_ENTRY", "other = NO_ENTRY", "round 2"),
+        slow(Params(104, 7), RESET, "counters[i] = 0", "counters[i] &= i == 0", "BLAKE2b"),
+        slow(
+            Params(104, 7),
+            3,
+            "other = work->links[other] & NO_ENTRY",
+            "other = NO_ENTRY",
+            "round 2",
+        ),
     ],
 )
 def test_a_fault_names_the_device_and_the_stage(
-    opencl, plant_in, params, place, right, wrong, stage
+    any_gpu, plant_in, params, place, right, wrong, stage
 ):
     plant_in(place, right, wrong)
-    with pytest.raises(DeviceError, match=f"{opencl.id} .* self-test at {stage}:"):
-        Solver(params, device=opencl.id, layout="portable")
+    with pytest.raises(DeviceError, match=f"{any_gpu.id} .* self-test at {stage}:"):
+        Solver(params, device=any_gpu.id, layout="portable")
 
 
 def test_every_listed_chain_has_a_known_answer():
@@ -206,7 +212,7 @@ def test_every_listed_chain_has_a_known_answer():
     assert used == set(KNOWN_ANSWERS)
 
 
-@pytest.mark.parametrize("n_k", [(48, 5), (96, 5), pytest.param((200, 9), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("n_k", [(48, 5), slow((96, 5)), slow((200, 9))])
 def test_known_answers_are_the_oracles(n_k):
     known = KNOWN_ANSWERS[n_k]
     assert oracle.known_answer(Params(*n_k), known.nonce) == known

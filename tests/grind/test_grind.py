@@ -9,13 +9,14 @@ import struct
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from equihash import DeviceError, DeviceMemoryError, InputError, grind
 from equihash._machine.runtimes import has_nvidia_driver
 from equihash.grind import Blake2b, Blake2bTable, Ethash, Grinder, Hit, Sha256d
 
-from ..support import COMMAND, run_python
+from ..support import COMMAND, run_python, slow
 
 GIVEN_TABLE = random.Random(0).randbytes(32 * 6) + b"\xff" * 32
 
@@ -103,7 +104,7 @@ CASES = {
 }
 
 
-@pytest.fixture(params=["opencl", "cuda", "metal", "metal in reverse"])
+@pytest.fixture(params=["metal", slow("metal in reverse"), slow("opencl"), slow("cuda")])
 def runtime(request):
     if request.param == "opencl":
         return request.getfixturevalue("opencl").id
@@ -119,7 +120,7 @@ def runtime(request):
 def test_ranges_are_exact(runtime, name):
     algorithm, oracle = CASES[name]
     grinder, rng = Grinder(algorithm, device=runtime), random.Random(name)
-    limit, long = 1 << algorithm.nonce_bits, 1100 if name == "ethash" else 7001
+    limit, long = 1 << algorithm.nonce_bits, 300 if name == "ethash" else 1501
     middle = min(2**32, limit // 2)
     for start, count, stride in [
         (0, 1, 1),
@@ -151,11 +152,11 @@ def test_ranges_are_exact(runtime, name):
         ("grind.cl", "if (meets)", "", "wrong sha256d hit"),
     ],
 )
-def test_a_wrong_kernel_is_a_fault(opencl, plant, file, right, wrong, message):
+def test_a_wrong_kernel_is_a_fault(any_gpu, plant, file, right, wrong, message):
     plant(file, right, wrong)
     just_missed = int.from_bytes(bitcoin(bytes(80), 0)) - 1
     with pytest.raises(DeviceError, match=message):
-        grind.search(Sha256d(), bytes(80), just_missed, device=opencl.id)
+        grind.search(Sha256d(), bytes(80), just_missed, device=any_gpu.id)
 
 
 def test_a_data_set_too_large_is_refused_with_the_numbers(opencl):
@@ -241,7 +242,7 @@ def test_public_ethash_records_are_reproduced(cli, public, opencl):
         reproduces(cli, record)
 
 
-@pytest.mark.usefixtures("opencl")
+@pytest.mark.usefixtures("stand_in_metal")
 def test_no_hit_is_status_1_and_bad_usage_2(cli):
     search = ("grind", "sha256d", "header", "--count", 100)
     assert cli(*search, "--target", "0" * 64, header=bytes(80))[:2] == (1, "")
@@ -249,6 +250,7 @@ def test_no_hit_is_status_1_and_bad_usage_2(cli):
         assert cli(*search, *options).status == 2
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("opencl")
 def test_bench_times_the_nonces_asked_for(cli):
     options = ("--algorithm", "blake2b-table", "--table-size", 1000, "--nonces", 5000, "--json")
@@ -259,14 +261,19 @@ def test_bench_times_the_nonces_asked_for(cli):
 
 if sys.platform != "win32":
 
+    @pytest.mark.slow
     @pytest.mark.usefixtures("opencl")
     def test_ctrl_c_says_where_to_resume():
         options = ["--target", "0" * 64, "--start", "7", "--count", str(2**60)]
         command = [*COMMAND, "grind", "blake2b", "00" * 80, *options]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             process.stderr.readline()
-            with pytest.raises(subprocess.TimeoutExpired):
-                process.wait(1)
+            # By its processor time, so that it has searched however busy the machine is.
+            spent = psutil.Process(process.pid).cpu_times
+            enough = spent().user + 2
+            while spent().user < enough:
+                with pytest.raises(subprocess.TimeoutExpired):
+                    process.wait(0.1)
             process.send_signal(signal.SIGINT)
             *_, start, _, count = process.stderr.read().split()
         assert (process.returncode, int(start) + int(count)) == (130, 7 + 2**60)

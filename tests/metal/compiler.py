@@ -118,13 +118,14 @@ def compile_source(source):
 
     fibres()
     path = f"{FOLDER.name}/{hashlib.sha256(source.encode()).hexdigest()}"
-    run([*CLANG, *NO_GENERIC_SPACE, "-O1", "-fPIC", "-c", "-", "-o", f"{path}.o"], source + caller)
+    # Optimising would take longer than most tests run the kernel.
+    run([*CLANG, *NO_GENERIC_SPACE, "-O0", "-fPIC", "-c", "-", "-o", f"{path}.o"], source + caller)
     # Only threadgroup variables are in .bss. The linker script exports its start and end.
     script = Path(f"{path}.ld")
     script.write_text(
         "SECTIONS { .bss : { first = .; *(.bss .bss.*) last = .; } } INSERT AFTER .data"
     )
-    run(["clang", "-shared", "-nostdlib", f"{path}.o", "-T", script, "-o", f"{path}.so"])
+    run(["ld", "-shared", f"{path}.o", "-T", script, "-o", f"{path}.so"])
     library = ctypes.CDLL(f"{path}.so")
     first, last = (ctypes.addressof(ctypes.c_char.in_dll(library, n)) for n in ("first", "last"))
     return Function(

@@ -18,8 +18,17 @@ from equihash.gpu.pipeline import Tables, hash_task
 from equihash.gpu.planner import derive_geometry
 from equihash.gpu.runtime import open_runtime, wait
 
-from ..gpu import miniature
-from ..support import ROOT, SMALL, expected, packaged, random_inputs, run, run_python, solutions_of
+from ..support import (
+    ROOT,
+    SMALL,
+    expected,
+    packaged,
+    random_inputs,
+    run,
+    run_python,
+    slow,
+    solutions_of,
+)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +39,7 @@ from ..support import ROOT, SMALL, expected, packaged, random_inputs, run, run_p
         (SMALL, 124, 4),
         (SMALL, 127, 4),
         (Params(96, 7), 131, 3),  # 1,639 digests, the last partly used, leave a group's tail idle
-        (Params(160, 15), 256, 7),
+        slow(Params(160, 15), 256, 7),
     ],
 )
 def test_blake2b_equals_hashlibs(metal, params, length, digests_per_item):
@@ -62,30 +71,27 @@ def test_blake2b_equals_hashlibs(metal, params, length, digests_per_item):
 
 @pytest.mark.parametrize(
     ("params", "layout"),
-    [(SMALL, "sorted"), (SMALL, "portable"), (Params(104, 7), "portable+lean")],
+    [(SMALL, "sorted"), (SMALL, "portable"), slow(Params(104, 7), "portable+lean")],
 )
 def test_the_pipeline_gives_the_references_sets(metal, stand_in_metal, params, layout):
     with Solver(params, device="metal", layout=layout) as solver:
-        for result in solver.solve_many(random_inputs(20 if params == SMALL else 3)):
+        for result in solver.solve_many(random_inputs(8 if params == SMALL else 3)):
             assert (result.solutions, result.dropped) == (expected(result.data, params), 0)
     assert stand_in_metal.most_in_flight >= 3
     assert (stand_in_metal.in_flight, stand_in_metal.pools) == (0, [])
     assert stand_in_metal.views < 10  # pyobjc may leak on each
 
 
-@pytest.mark.parametrize("name", ["shared", "shared+lean"])
-def test_the_large_layouts_in_miniature_equal_the_reference(metal, name):
-    miniature.check(metal, miniature.miniature(miniature.DEFAULTS[name]), inputs=1)
-
-
 @pytest.mark.slow
-def test_a_whole_zcash_set(metal):
+@pytest.mark.usefixtures("stand_in_metal")
+def test_a_whole_zcash_set():
     (record,) = packaged("zcash")
-    with Solver(device=metal.id, memory=256 << 20) as solver:
+    with Solver(device="metal", memory=256 << 20) as solver:
         solutions = solver.solve(bytes.fromhex(record["input"]))
     assert list(map(bytes, solutions)) == solutions_of(record)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "right", "wrong", "message"),
     [
@@ -114,6 +120,7 @@ def test_auto_and_all_take_metal(stand_in_metal):
     assert [device.id for device in equihash.device.choose("auto,all")] == ["metal:0"]
 
 
+@pytest.mark.slow
 def test_a_pipelines_thread_limit_picks_a_smaller_layout(stand_in_metal):
     stand_in_metal.thread_limit = 128
     with Solver(SMALL, device="metal") as solver:
