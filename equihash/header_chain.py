@@ -24,7 +24,10 @@ class HeaderChain:
 
     `chain` is a known chain's name, or the `Params` of any other. `height` is the first header's.
     `checked` counts, for each rule, the headers on which it could be checked.
+    `lacked_history` has the rules that could not be checked on the last one.
     """
+
+    lacked_history: tuple[str, ...] = ()
 
     def __init__(self, chain: str | Params = "zcash", height: int | None = None) -> None:
         if (height := optional_integer(height, "height")) is not None and height < 0:
@@ -55,6 +58,7 @@ class HeaderChain:
         if not (broken := in_words(faults)):
             self._tip = self._tip.after(header)
             self.checked.update(faults.keys())
+            self.lacked_history = tuple(r for r in known_rules(self._tip.chain) if r not in faults)
         return broken
 
     def check(self, header: Header) -> list[str]:

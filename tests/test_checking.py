@@ -40,12 +40,15 @@ def edited(rng, headers, stranger):
 def appended(content, name, params):
     """Each record's verdict, by the calls that a program makes on its own."""
     followed = HeaderChain(name)
-    return [
+    verdicts = [
         not isinstance(record, InputError)
         and record.params(params) == params
         and followed.append(record.header()) == []
         for record in read_records(content)
-    ], followed.work
+    ]
+    if all(verdicts) and followed.lacked_history:
+        return [*verdicts[:-1], False], followed.work - [*read_records(content)][-1].header().work
+    return verdicts, followed.work
 
 
 @pytest.fixture(params=["zcash", "zcash-regtest"])
@@ -76,7 +79,7 @@ def test_every_way_of_asking_agrees_after_random_edits(cli, run):
         assert {line["block_hash"] for line in lines if line["valid"]} <= sound | {stranger.hash}
         if linked:
             by_hand, work = appended(content, name, Params.for_chain(name))
-            assert (verdicts[: len(by_hand)], last["summary"]["work"]) == (by_hand, work)
+            assert (verdicts, last["summary"]["work"]) == (by_hand, work)
         statuses.add(text.status)
     assert statuses == {0, 1, 2}
 
@@ -90,7 +93,8 @@ def test_a_forged_last_header_never_gives_status_0(cli, cases, count, options, s
     lines.append((cases / "forged_2940852.hex").read_text())
     dump = "\n".join(lines[-count:])
     outcome = cli("verify", "dump", "--linked", "--json", *options.split(), dump=dump)
-    assert (outcome.status, outcome.lines[-1]["valid"]) == (status, False)
+    assert outcome.status == status
+    assert [line["valid"] for line in outcome.lines] == [True] * (count - 1) + [False]
 
 
 def test_a_lone_header_is_a_chain_only_if_it_has_no_parent():

@@ -66,6 +66,8 @@ class Checker:
         self._batches = Batches[_Pending](threads, self._judge_batch)
         self._place = "input"  # of the latest record
         self._latest: Finding | None = None
+        self._held: Finding | None = None  # it lacks history, so it may not be the last
+        self._earlier_tip = self.tip
         self._next_height = terms.height  # by position, whether or not the headers pass
 
     def add(self, place: str, content: Content) -> None:
@@ -82,20 +84,25 @@ class Checker:
         for each in pending:
             self._batches.add(each, each.record.data, each.solution, each.params)
 
-    def flush(self) -> None:
-        """Gives every finding that is still owed."""
+    def flush(self, *, is_awaited: bool = False) -> None:
+        """Gives the findings that are still owed; if one `is_awaited`, even one that is held."""
         self._batches.flush()
+        if is_awaited:
+            self._release()
 
     def finish(self) -> None:
         """A run in which nothing failed may still have shown too little to pass."""
         self.flush()
         if (last := self._latest) is None:
             self._on_finding(Finding(self._place, "there is no solution, so nothing was checked"))
-            return
-        rules = ", ".join(rule for rule in last.unchecked if rule != "transactions")
-        if rules and self.counts["passed"] == self.counts.total():
-            fault = f"there is too little history to check the last header's {rules}"
-            self._on_finding(Finding(last.source, fault))
+        elif (rules := _lacking_history(last)) and self.counts["passed"] == self.counts.total():
+            error = f"there is too little history to check the last header's {', '.join(rules)}"
+            if self._held:
+                self._held, self.tip = None, self._earlier_tip
+                self._give(Finding(last.source, error))
+            else:
+                self._on_finding(Finding(last.source, error))
+        self._release()
 
     def close(self) -> None:
         self._batches.close()
@@ -185,7 +192,7 @@ class Checker:
             is_exempt=is_genesis and bool(verdict.reason or work["target"]),
         )
         if terms.linked and finding:
-            self.tip = tip.after(header, record.height)
+            self._earlier_tip, self.tip = self.tip, tip.after(header, record.height)
         return finding
 
     def _place_in_chain(self, header: HeaderFields, stated: int | None) -> tuple[Tip, int | None]:
@@ -203,6 +210,22 @@ class Checker:
         return tip, height
 
     def _report(self, finding: Finding) -> None:
+        self._release()
         self._latest = finding
+        if finding and _lacking_history(finding):
+            self._held = finding
+        else:
+            self._give(finding)
+
+    def _release(self) -> None:
+        if held := self._held:
+            self._held = None
+            self._give(held)
+
+    def _give(self, finding: Finding) -> None:
         self.counts["unreadable" if finding.error else "passed" if finding else "failed"] += 1
         self._on_finding(finding)
+
+
+def _lacking_history(finding: Finding) -> list[str]:
+    return [rule for rule in finding.unchecked if rule != "transactions"]

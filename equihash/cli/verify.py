@@ -42,7 +42,7 @@ def verify(
     ] = False,
     check_target: Annotated[
         bool,
-        Option("--check-target", help="Hold a vector record, or a --solution, to its target too."),
+        Option("--check-target", help="Treat a vector record, or a --solution, as a block."),
     ] = False,
     target: Annotated[
         str | None,
@@ -72,7 +72,7 @@ def verify(
     as_json: options.JsonOption = False,
     full_json: Annotated[
         bool,
-        Option("--full-json", help="As --json, with the notes and a summary."),
+        Option("--full-json", help="JSON Lines that also hold the notes and a summary."),
     ] = False,
 ) -> Status:
     """Check headers, blocks, node replies and vector records.
@@ -98,11 +98,11 @@ def verify(
     checker = Checker(terms, thread_count(threads), printer.add, printer.add_note)
 
     def answer() -> None:
-        checker.flush()
+        checker.flush(is_awaited=full_json)
         sys.stdout.flush()
 
     def remark(place: str, text: str) -> None:
-        answer()
+        checker.flush()
         printer.add_note(place, text)
 
     with (
