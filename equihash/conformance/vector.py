@@ -31,17 +31,21 @@ class Vector:
         if not (record.solutions or {"solutions", "fingerprints"} & fields.keys()):
             raise InputError("the record states no solution, solutions or fingerprints")
         reason = _optional(fields, "reason", str)
+        valid = _optional(fields, "valid", bool) is not False
+        meets_target = _optional(fields, "meets_target", bool)
+        if meets_target is None and valid and "input" not in fields:
+            meets_target = True  # a whole header claims to be a block
         return cls(
             record,
             record.params(default),
-            valid=_optional(fields, "valid", bool) is not False,
+            valid=valid,
             reasons=_list_of(fields, "all_reasons", str) or ([reason] if reason else []),
             fingerprints={
                 *map(_fingerprint, record.solutions),
                 *map(str.lower, _list_of(fields, "fingerprints", str)),
             },
             complete=bool(_optional(fields, "complete", bool)) or "fingerprints" in fields,
-            meets_target=_optional(fields, "meets_target", bool),
+            meets_target=meets_target,
         )
 
     def against_verifier(self) -> Iterator[str]:
@@ -56,7 +60,7 @@ class Vector:
             if mismatch := self.record.hash_mismatch:
                 yield mismatch
             if self.meets_target not in (None, header.meets()):
-                yield f"it states meets_target {self.meets_target}, and that is not so"
+                yield f"it should {'meet' if self.meets_target else 'miss'} its target, and does not"
 
     def against_solver(self, solutions: list[Solution], dropped: int) -> Iterator[str]:
         found = {_fingerprint(bytes(solution)) for solution in solutions}

@@ -3,13 +3,20 @@ import json
 
 import pytest
 
-from ..support import ROOT, mined, packaged
+from equihash import Header, Solver
+
+from ..support import ROOT, SMALL, mined, packaged
 
 SET = next(record for record in packaged("complete_sets") if "many" in record["id"])
 FAULT = packaged("single_faults")[-1]
 PRINTS = [hashlib.sha256(bytes.fromhex(text)).hexdigest()[:16] for text in SET["solutions"]]
 BARE = {key: SET[key] for key in ("n", "k", "input")}
 BLOCK = BARE | {"input": mined().data.hex(), "solution": mined().solution.hex()}
+
+
+def missing_its_target():
+    with Solver(SMALL, device="cpu", threads=1) as solver:
+        return solver.search(Header(bits=0x1D00FFFF), target=2**256 - 1)
 
 
 def test_the_packaged_vectors_agree(cli):
@@ -46,6 +53,8 @@ def test_the_public_vectors_agree(cli, public_folder):
         (BLOCK | {"block_hash": "0" * 64}, 1, 1),
         (BLOCK | {"meets_target": False}, 1, 1),
         ({"indices": [1] * 8, "index_bits": 9, "solution": "00" * 9}, 1, 1),
+        ({"n": 48, "k": 5, "header": bytes(mined()).hex()}, 0, 0),
+        ({"n": 48, "k": 5, "header": bytes(missing_its_target()).hex()}, 1, 1),
         (SET | {"valid": "yes"}, 2, 2),
         (BARE, 2, 2),
     ],
