@@ -5,13 +5,12 @@ A secret goes to one address at most. If it could be meant for two, it is refuse
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from typer import Context
 
 from ..errors import InputError
-from ..mining.login import Login, is_secret, login_for
+from ..mining.login import Login, cookie_path, is_secret, login_for
 from . import config
 from .config import Table
 from .output import warn
@@ -64,7 +63,16 @@ def read_logins(
         if not all(each.is_node for each in takers):
             rivals += [each for each in (*logins, *replaced) if each.is_node]
         logins = _with_password(logins, password, takers, rivals, "EQUIHASH_PASSWORD")
-    return logins
+    return [_with_one_secret(login, line) for login in logins]
+
+
+def _with_one_secret(login: Login, line: _Options) -> Login:
+    """A node is sent its cookie if it has one, so `--password` must replace a file's."""
+    if not (login.cookie and is_secret(line.password) and login.password == line.password):
+        return login
+    if line.cookie:
+        raise InputError(f"{login.address} takes --password or --cookie, not both")
+    return replace(login, cookie=None)
 
 
 def _given(context: Context, place: str) -> _Options:
@@ -141,7 +149,7 @@ def _with_secrets(logins: list[Login], options: _Options, prefix: str) -> list[L
     if options.cookie is not None:
         takers = [login for login in logins if login.is_node and not login.is_complete]
         _refuse_several(takers, f"{prefix}cookie", "cookie")
-        cookie = Path(options.cookie).expanduser()
+        cookie = cookie_path(options.cookie)
         logins = [replace(each, cookie=cookie) if each in takers else each for each in logins]
     if options.password is not None:
         takers, rivals = _takers(logins, options.user), []

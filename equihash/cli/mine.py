@@ -112,7 +112,7 @@ def mine(
         if all(nodes) and (shares or allow_redirect):
             raise InputError("--shares and --allow-redirect are for a pool; a node takes --blocks")
         if not any(nodes) and (blocks or cookie):
-            raise InputError("--blocks and --cookie are for a node; a pool takes --shares")
+            raise InputError("--blocks and a cookie are for a node; a pool takes --shares")
         if shares and blocks:
             raise InputError("give --shares or --blocks; either one counts all that is accepted")
         access = Access(timeout, ca_file, allow_redirect)

@@ -44,11 +44,19 @@ MemoryOption = Annotated[
     Option("--memory", metavar="SIZE", help="The most memory on each device, such as 2000MiB."),
 ]
 PasswordOption = Annotated[
-    str | None, Option(metavar="TEXT", envvar="EQUIHASH_PASSWORD", help="One server's password.")
+    str | None,
+    Option(
+        metavar="TEXT",
+        envvar="EQUIHASH_PASSWORD",
+        help="The password of the one server that has none yet.",
+    ),
 ]
 CookieOption = Annotated[
     Path | None,
-    Option(metavar="FILE", help="One node's cookie.  [default: Zebra's, at its own local ports]"),
+    Option(
+        metavar="FILE",
+        help="A node's cookie file.  [default: Zebra's, for local ports 8232 and 18232]",
+    ),
 ]
 CaFileOption = Annotated[
     Path | None, Option(metavar="FILE", help="Trust these certificates, not the system's.")

@@ -60,7 +60,7 @@ class Vector:
             if mismatch := self.record.hash_mismatch:
                 yield mismatch
             if self.meets_target not in (None, header.meets()):
-                yield f"it should {'meet' if self.meets_target else 'miss'} its target, and does not"
+                yield f"it should {'meet' if self.meets_target else 'miss'} its target"
 
     def against_solver(self, solutions: list[Solution], dropped: int) -> Iterator[str]:
         found = {_fingerprint(bytes(solution)) for solution in solutions}

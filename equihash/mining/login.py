@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..errors import InputError
 from .remote import Address, parse_url
 
 NODE_SCHEMES = ("http", "https")
@@ -44,6 +45,12 @@ def is_secret(password: str | None) -> bool:
     return password not in (None, "", NO_PASSWORD)
 
 
+def cookie_path(given: str | os.PathLike[str]) -> Path:
+    if os.fspath(given).startswith("__cookie__:"):  # later errors would show it as a file's name
+        raise InputError("give the path of the cookie's file, not what the file holds")
+    return Path(given).expanduser()
+
+
 def login_for(
     url: str | Login,
     schemes: Collection[str],
@@ -61,7 +68,5 @@ def login_for(
         address,
         user or url_user or None,
         url_password if password is None else password,
-        Path(cookie).expanduser()
-        if cookie is not None and address.scheme in NODE_SCHEMES
-        else None,
+        cookie_path(cookie) if cookie is not None and address.scheme in NODE_SCHEMES else None,
     )

@@ -59,7 +59,7 @@ def parse_url(url: str, schemes: Collection[str]) -> tuple[Address, str | None, 
         raise TypeError(f"url must be a str, not {type(url).__name__}")
     url, *others = split_urls(url)
     if others:
-        raise InputError("this takes one URL, and several are joined by commas")
+        raise InputError("a comma joins several URLs here; give each one by itself")
     start = found[0] if (found := re.match(_SCHEME, url)) else "stratum://"
     # All before the last @ is the login, whatever it holds: a slash would end the host otherwise.
     login, has_login, place = url.removeprefix(start).rpartition("@")
@@ -73,7 +73,7 @@ def parse_url(url: str, schemes: Collection[str]) -> tuple[Address, str | None, 
     if not port or not host or scheme not in schemes:
         expected = " or ".join(f"{scheme}://HOST:PORT" for scheme in schemes)
         raise InputError(f"the URL must be {expected}")
-    if any(re.search(r"@.*[,;\s]", part) for part in login.split(":", 1)):
+    if any(re.search(rf"@(?:.*[,;\s]|{_HOST_AND_PORT})", part) for part in login.split(":", 1)):
         raise InputError(
             "a login holds what looks like the end of another URL. Give each URL by itself, with "
             "its port, or write a password's @ as %40"

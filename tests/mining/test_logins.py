@@ -64,6 +64,7 @@ POOL_FILE = "url = 'a:1'\nuser = 'w'\npassword = 's'"
         ("a:1 http://n --user w --password s --cookie c", "", None, "w:s -:c"),
         ("http://n http://u:p@m --cookie c", "", None, "-:c u:p"),
         ("", POOL_FILE, "other", "w:s"),
+        ("--user r --password t", "url = 'http://n'\ncookie = 'c'", None, "r:t"),
         ("--user v", POOL_FILE, None, "v:s"),
         ("--password t", POOL_FILE, None, "w:t"),
         ("b:1", POOL_FILE, None, "w:-"),
@@ -101,6 +102,13 @@ def test_a_login_with_one_owner_reaches_it(read, line, file, environment, expect
 def test_a_secret_with_two_possible_owners_is_refused(read, line, file, environment):
     with pytest.raises(InputError, match=r"could be meant for .* or .*USER:PASSWORD@"):
         read(shlex.split(line), file, environment)
+
+
+@pytest.mark.parametrize("options", ["--password s3 --cookie c", "--cookie __cookie__:s3"])
+def test_a_secret_that_would_not_be_used_is_refused_and_not_shown(read, options):
+    with pytest.raises(InputError, match="cookie") as refusal:
+        read(["http://n", "--user=r", *options.split()])
+    assert "s3" not in str(refusal.value)
 
 
 def test_a_login_is_final_and_shows_no_secret():

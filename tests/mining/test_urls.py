@@ -58,7 +58,7 @@ def test_a_comma_is_never_guessed_at(text):
     assert "secret" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("between", [",", ":1x,", ":1 ", ":1;"])
+@pytest.mark.parametrize("between", [",", ":1x,", ":1 ", ":1;", ":1|", ":1/"])
 def test_a_mistyped_list_sends_no_password_to_the_next_pool(between):
     with pytest.raises(InputError, match="another URL"):
         Pool(f"u:secret@a{between}v:other@b:2")
