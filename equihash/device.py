@@ -1,7 +1,6 @@
 """The devices of this machine, and the choice between them."""
 
 import logging
-import os
 import platform
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -12,34 +11,15 @@ from ._machine import advice, host
 from ._machine.native import chosen_lanes
 from ._machine.runtimes import RUNTIMES, has_nvidia_driver
 from .errors import DeviceError, DeviceMemoryError, InputError
+from .limits import LIMITS_VARIABLE, stand_in
+from .limits import Limits as Limits
 
 T = TypeVar("T")
 
 NVIDIA = 0x10DE
-LIMITS_VARIABLE = "EQUIHASH_GPU_LIMITS"
 INSTALL_ADVICE = advice.for_a_gpu()
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Limits:
-    group_size: int  # work-items in one group; 0 for the native solver, which has none
-    local_bytes: int  # local memory of one group; likewise
-    buffer_bytes: int  # one allocation
-    device_bytes: int  # all allocations
-    # What the driver is known to allow beyond what it reports; otherwise 0.
-    unreported_local_bytes: int = 0
-    unreported_group_size: int = 0
-
-    def lowered(self, group_size: int, local_bytes: int) -> "Limits":
-        return replace(
-            self,
-            group_size=min(self.group_size, group_size),
-            local_bytes=min(self.local_bytes, local_bytes),
-            unreported_group_size=min(self.unreported_group_size, group_size),
-            unreported_local_bytes=min(self.unreported_local_bytes, local_bytes),
-        )
 
 
 @dataclass(frozen=True)
@@ -109,34 +89,21 @@ def devices() -> list[Device]:
 
 def survey(enough: Callable[[str, Survey], bool] = lambda *_: False) -> Survey:
     """Asks each runtime in turn. Drivers are slow to load, so it stops once it has `enough`."""
-    found, imposed = Survey(), imposed_limits()
-    if imposed:
-        items, kib = imposed[0], imposed[1] >> 10
-        log.info("%s holds each GPU to %d work-items and %d KiB.", LIMITS_VARIABLE, items, kib)
+    found, held = Survey(), stand_in()
+    if held:
+        log.info("%s holds each GPU to %s.", LIMITS_VARIABLE, held)
     for runtime in RUNTIMES:
         for entry in _listed_by(runtime):
             if isinstance(entry, Skipped):
                 found = replace(found, skipped=(*found.skipped, entry))
             else:
                 is_listed = entry.duplicate or any(map(entry.is_twin_of, found.devices))
-                limits = entry.limits.lowered(*imposed) if imposed else entry.limits
+                limits = held.lower(entry.limits) if held else entry.limits
                 device = replace(entry, duplicate=is_listed, limits=limits)
                 found = replace(found, devices=(*found.devices, device))
         if enough(runtime, found):
             break
     return found
-
-
-def imposed_limits() -> tuple[int, int] | None:
-    """The largest group and the bytes of local memory that the user allows every GPU."""
-    if not (text := os.environ.get(LIMITS_VARIABLE, "").strip()):
-        return None
-    if not (match := re.fullmatch(r"([1-9][0-9]{0,8})\s*,\s*([1-9][0-9]{0,8})", text)):
-        raise InputError(
-            f"{LIMITS_VARIABLE} must be the work-items of a group and its KiB of local memory, "
-            f"such as 1024,99, not {text!r:.40}"
-        )
-    return int(match[1]), int(match[2]) << 10
 
 
 def _listed_by(runtime: str) -> list[Device | Skipped]:

@@ -4,6 +4,7 @@ import ctypes
 import os
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -13,6 +14,7 @@ from cuda.bindings import driver
 from .._machine import advice
 from ..device import NVIDIA, Device, Limits, Skipped
 from ..errors import DeviceError, DeviceMemoryError
+from ..limits import Multiprocessor, stand_in
 from . import nvrtc
 from .runtime import Kernel, refuse_after_fork
 
@@ -29,6 +31,8 @@ _PRIORITY = driver.CUkernelNodeAttrID.CU_LAUNCH_ATTRIBUTE_PRIORITY
 _WITH_PRIORITIES = int(
     driver.CUgraphInstantiate_flags.CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY
 )
+_MULTIPROCESSORS = driver.CUdevResourceType.CU_DEV_RESOURCE_TYPE_SM
+_DEFAULT_STREAM = int(driver.CUgreenCtxCreate_flags.CU_GREEN_CTX_DEFAULT_STREAM)
 _MOST_VALUE_BYTES = 256
 _MOST_GRAPHS = 4
 
@@ -65,13 +69,27 @@ def _describe(number: int, driver_name: str) -> Device | Skipped:
         bus = [_attribute(handle, f"PCI_{part}_ID") for part in ("DOMAIN", "BUS", "DEVICE")]
         group_size = _attribute(handle, "MAX_THREADS_PER_BLOCK")
         local_bytes = _attribute(handle, "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+        units = _compute_units(handle)
+        # Memory moves its bus's width twice in each of its own cycles.
+        width, clock = (
+            _attribute(handle, each) for each in ("GLOBAL_MEMORY_BUS_WIDTH", "CLOCK_RATE")
+        )
+        bandwidth = width / 4 * _attribute(handle, "MEMORY_CLOCK_RATE")
+        limits = Limits(
+            group_size,
+            local_bytes,
+            memory,
+            memory,
+            multiprocessor=_multiprocessor(handle),
+            bytes_per_cycle=round(bandwidth / max(1, units * clock), 1),
+        )
         device = Device(
             id=identifier,
             name=name,
             kind="gpu",
             driver=driver_name,
-            compute_units=_attribute(handle, "MULTIPROCESSOR_COUNT"),
-            limits=Limits(group_size, local_bytes, memory, memory),
+            compute_units=units,
+            limits=limits,
             vendor_id=NVIDIA,
             bus_id="{:04x}:{:02x}:{:02x}.0".format(*bus),
             integrated=bool(_attribute(handle, "INTEGRATED")),
@@ -90,6 +108,20 @@ def _attribute(handle: Any, name: str) -> int:
     return int(_checked(f"reading {name}", driver.cuDeviceGetAttribute(attribute, handle)))
 
 
+def _multiprocessor(handle: Any) -> Multiprocessor:
+    return Multiprocessor(
+        _attribute(handle, "MAX_THREADS_PER_MULTIPROCESSOR"),
+        _attribute(handle, "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
+        _attribute(handle, "RESERVED_SHARED_MEMORY_PER_BLOCK"),
+    )
+
+
+def _compute_units(handle: Any) -> int:
+    """Those that the solver may use."""
+    count, held = _attribute(handle, "MULTIPROCESSOR_COUNT"), stand_in()
+    return min(count, held.compute_units) if held and held.compute_units else count
+
+
 def _architecture(handle: Any) -> int:
     major, minor = (_attribute(handle, f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR"))
     return 10 * major + minor
@@ -103,6 +135,18 @@ class _Context:
         self.action = f"working on {name}"
         self._handle = _checked(f"opening {name}", driver.cuDevicePrimaryCtxRetain(card))
         _at_last_reference(self, driver.cuDevicePrimaryCtxRelease, card)
+
+    def hold_to(self, card: Any, units: int) -> None:
+        """From now on it is a green context, whose work runs on only that many multiprocessors."""
+        action = f"holding a card to {units} multiprocessors"
+        whole = _checked(action, driver.cuDeviceGetDevResource(card, _MULTIPROCESSORS))
+        parts = _checked(action, driver.cuDevSmResourceSplitByCount(1, whole, 0, units))
+        if (given := parts[0].sm.smCount) != units:
+            raise DeviceError(f"CUDA failed while {action}: it gives {given}")
+        description = _checked(action, driver.cuDevResourceGenerateDesc(parts, 1))
+        green = _checked(action, driver.cuGreenCtxCreate(description, card, _DEFAULT_STREAM))
+        _at_last_reference(self, driver.cuGreenCtxDestroy, green)
+        self._handle = _checked(action, driver.cuCtxFromGreenCtx(green))
 
     def __enter__(self) -> None:
         _checked(self.action, driver.cuCtxPushCurrent(self._handle))
@@ -290,12 +334,22 @@ class CudaRuntime:
         card = _checked(f"opening {device}", driver.cuDeviceGet(int(device.id.partition(":")[2])))
         self._architecture = _architecture(card)
         self._context = _Context(card, str(device))
+        self._multiprocessor = _multiprocessor(card)
+        if device.compute_units < _attribute(card, "MULTIPROCESSOR_COUNT"):
+            self._context.hold_to(card, device.compute_units)
 
     def free_memory(self) -> int:
         return int(self._context.call(driver.cuMemGetInfo))
 
     def build(self, kernel: Kernel) -> _Program:
-        return _Program(self._context, kernel, nvrtc.machine_code(kernel, self._architecture))
+        machine_code = nvrtc.machine_code(kernel, self._architecture)
+        own, held = self._multiprocessor, self.device.limits.multiprocessor
+        if held and held != own:
+            # With unused local memory, a group takes as large a share as on the smaller card.
+            share = min(1, held.share(kernel.group_size, kernel.local_bytes))
+            taken = int(share * own.local_bytes) // 128 * 128 - own.reserved_bytes
+            kernel = replace(kernel, local_bytes=max(kernel.local_bytes, taken))
+        return _Program(self._context, kernel, machine_code)
 
     def allocate(self, size: int) -> _Buffer:
         action = f"allocating {size:,} bytes on {self.device}"

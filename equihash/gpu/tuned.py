@@ -9,8 +9,9 @@ from pathlib import Path
 
 from .._machine.storage import state_folder, write_whole
 from .._version import __version__
-from ..device import Device, imposed_limits, survey
+from ..device import Device, survey
 from ..errors import InputError
+from ..limits import stand_in
 from ..params import Params
 from . import layouts
 from .geometry import Geometry, Layout
@@ -122,6 +123,5 @@ def model(device: Device) -> str:
 
 def _path(device: Device, params: Params) -> Path:
     """With imposed limits a card imitates another card, so it gets a separate record."""
-    limits = imposed_limits()
-    within = f"-within-{limits[0]}-{limits[1]}" if limits else ""
+    within = f"-within-{held.name}" if (held := stand_in()) else ""
     return state_folder() / "tuned" / f"{model(device)}-{params.n}-{params.k}{within}.json"

@@ -26,13 +26,25 @@ GUARD = 256
 RTX_3060 = {
     "COMPUTE_CAPABILITY_MAJOR": 8,
     "COMPUTE_CAPABILITY_MINOR": 6,
+    "CLOCK_RATE": 1_777_000,
+    "MEMORY_CLOCK_RATE": 7_501_000,
+    "GLOBAL_MEMORY_BUS_WIDTH": 192,
     "INTEGRATED": 0,
+    "MAX_THREADS_PER_MULTIPROCESSOR": 1536,
+    "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR": 100 << 10,
+    "RESERVED_SHARED_MEMORY_PER_BLOCK": 1 << 10,
     "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN": 99 << 10,
     "MAX_THREADS_PER_BLOCK": 1024,
     "MULTIPROCESSOR_COUNT": 28,
     "PCI_DOMAIN_ID": 0,
     "PCI_BUS_ID": 0x2B,
     "PCI_DEVICE_ID": 6,
+}
+_H100 = RTX_3060 | {
+    "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN": 227 << 10,
+    "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR": 228 << 10,
+    "MAX_THREADS_PER_MULTIPROCESSOR": 2048,
+    "MULTIPROCESSOR_COUNT": 132,
 }
 
 
@@ -67,6 +79,8 @@ def ok(*results):
 
 
 class Driver:
+    H100 = _H100
+
     def __init__(self):
         self.cards = [dict(RTX_3060)]
         self.version, self.start = 13000, CUresult.CUDA_SUCCESS
@@ -123,6 +137,26 @@ class Driver:
 
     def cuDevicePrimaryCtxRelease(self, card):
         self.retained -= 1
+        return ok()
+
+    def cuDeviceGetDevResource(self, card, kind):
+        return ok(card["MULTIPROCESSOR_COUNT"])
+
+    def cuDevSmResourceSplitByCount(self, groups, whole, flags, least):
+        assert least <= whole
+        return ok([SimpleNamespace(sm=SimpleNamespace(smCount=least))], groups, None)
+
+    def cuDevResourceGenerateDesc(self, parts, count):
+        return ok(parts[0].sm.smCount)
+
+    def cuGreenCtxCreate(self, units, card, flags):
+        return self._made(card=card | {"MULTIPROCESSOR_COUNT": units})
+
+    def cuCtxFromGreenCtx(self, green):
+        return ok(self.alive[green].card)
+
+    def cuGreenCtxDestroy(self, green):
+        del self.alive[green]
         return ok()
 
     def cuCtxPushCurrent(self, context):
@@ -188,6 +222,7 @@ class Driver:
         assert attribute.name == "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES"
         assert value <= self.stack[-1]["MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"]
         self.alive[function].most_local_bytes = value
+        self.alive[function].units = self.stack[-1]["MULTIPROCESSOR_COUNT"]
         return ok()
 
     @in_context

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -9,6 +10,7 @@ import equihash
 from equihash import DeviceError, DeviceMemoryError, Params, Solver
 from equihash._machine import advice, runtimes
 from equihash.device import survey
+from equihash.gpu import programs
 from equihash.gpu.runtime import open_runtime
 
 from ..gpu import miniature
@@ -33,6 +35,34 @@ def test_shared_rows_in_miniature_equal_the_reference(stand_in_cuda):
 
 def test_a_card_opens_in_a_process_that_has_not_listed_it(stand_in_cuda):
     assert open_runtime(card(id="cuda:0")).free_memory() == stand_in_cuda.free
+
+
+@pytest.mark.parametrize(
+    ("limits", "items", "kib", "units", "resident"),
+    [
+        ("ampere", 1024, 1, 48, 1),
+        ("ampere", 128, 32, 48, 3),
+        ("ampere", 128, 33, 48, 2),
+        ("Turing", 512, 1, 48, 2),
+        ("turing", 128, 33, 48, 1),
+        ("1024,64", 128, 33, 132, 6),
+    ],
+)
+def test_a_familys_name_holds_the_multiprocessors_and_their_groups(
+    stand_in_cuda, monkeypatch, limits, items, kib, units, resident
+):
+    monkeypatch.setenv("EQUIHASH_GPU_LIMITS", limits)
+    stand_in_cuda.cards = [stand_in_cuda.H100]
+    runtime = open_runtime(*equihash.device.choose("cuda"))
+    kernel = programs.specialise("copy", [], 1, 128, {})
+    program = runtime.build(replace(kernel, group_size=items, local_bytes=kib << 10))
+    built = stand_in_cuda.alive[program.function]
+    assert (built.units, (228 << 10) // (built.most_local_bytes + 1024)) == (units, resident)
+
+
+def test_a_card_reports_its_bandwidth_for_each_multiprocessor(stand_in_cuda):
+    (device,) = equihash.device.choose("cuda")
+    assert device.limits.bytes_per_cycle == 7.2  # 360 GB/s, for 28 at 1.777 GHz
 
 
 def test_a_stream_of_nonces_runs_as_graphs(stand_in_cuda):

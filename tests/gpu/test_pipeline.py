@@ -236,7 +236,9 @@ def test_groups_that_a_driver_refuses_after_all_give_way_to_reported_ones(opencl
 
     sizes, real = [], OpenCLRuntime.build
     monkeypatch.setattr(OpenCLRuntime, "build", build)
-    limits = dataclasses.replace(opencl.limits.lowered(128, 16 << 10), unreported_group_size=1024)
+    limits = dataclasses.replace(
+        opencl.limits, group_size=128, local_bytes=16 << 10, unreported_group_size=1024
+    )
     device = dataclasses.replace(opencl, limits=limits)
     layout = backend.open_backend(device, Params(96, 5), "shared+lean").pipeline.geometry.layout
     assert (max(sizes), layout.group_size) == (1024, 128)
