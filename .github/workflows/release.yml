@@ -18,8 +18,8 @@ jobs:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12" # newer than the wheel's own, which tries its stable ABI
       - name: Build
@@ -37,7 +37,7 @@ jobs:
           rm equihash/__init__.py # or Python would import the source in the wheel's place
           equihash devices --check
           pytest
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: wheel-${{ matrix.os }}
           path: wheelhouse/*.whl
@@ -51,12 +51,12 @@ jobs:
           apt-get update
           apt-get install -y --no-install-recommends bzip2 ca-certificates curl git \
             gcc libc6-dev clang gcc-mingw-w64-x86-64-win32 wine wine64
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/checkout@v5
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
       - run: for kind in linux hiveos windows windows-wheel; do release/build "$kind" dist; done
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: downloads
           path: dist/*
@@ -66,11 +66,11 @@ jobs:
     runs-on: windows-2025
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: downloads
           path: dist
@@ -82,14 +82,14 @@ jobs:
           wheels=(dist/*.whl)
           python -m pip install "${wheels[0]}[test]"
           rm equihash/__init__.py
-          pytest -m 'not slow and not opt_in'
+          pytest -m 'not slow and not release and not opt_in'
 
   sdist:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: pipx run build --sdist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: sdist
           path: dist/*.tar.gz
@@ -101,7 +101,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
       - name: Attach every file to a release, with checksums
