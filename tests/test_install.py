@@ -9,7 +9,7 @@ import pytest
 from equihash._machine import advice
 from equihash.header import ZCASH_GENESIS_HASH
 
-from .support import ROOT, run, run_python
+from .support import ROOT, run, run_python, slow
 
 UV = (sys.executable, "-m", "uv", "-q")
 NVRTC_VERSION = "from equihash.gpu import nvrtc; print(nvrtc.version()[0])"
@@ -73,8 +73,7 @@ def checkout(tool, tmp_path_factory):
     return folder
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("form", ["sdist", "git"])
+@pytest.mark.parametrize("form", [slow("sdist"), pytest.param("git", marks=pytest.mark.release)])
 def test_installs_and_solves(checkout, opencl, tmp_path, form):
     if form == "git":
         programs, source = tmp_path / "bin", f"git+{checkout.as_uri()}"
@@ -90,7 +89,7 @@ def test_installs_and_solves(checkout, opencl, tmp_path, form):
     assert "agree" in run(programs / "equihash", "vectors", cwd=tmp_path).stdout
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_the_lowest_version_of_each_dependency_works(checkout, wheel, tmp_path):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     python = environment(tmp_path, f"{wheel}[test]")
@@ -101,7 +100,7 @@ def test_the_lowest_version_of_each_dependency_works(checkout, wheel, tmp_path):
     assert passes(python, checkout, *USING_DEPENDENCIES)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_builds_and_runs_on_free_threaded_python(checkout, tool, tmp_path):
     channel = ("--override-channels", "-c", "conda-forge")
     run(
@@ -120,7 +119,7 @@ def test_builds_and_runs_on_free_threaded_python(checkout, tool, tmp_path):
     assert passes(python, checkout, "tests/_engine", "tests/test_verifier.py", "-k", "not opencl")
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_the_advice_leads_from_cuda_13_to_12(wheel, tmp_path):
     python = environment(tmp_path, "pip")
     run(python, "-m", "pip", "install", "--no-compile", f"{wheel}[cuda]")

@@ -21,8 +21,6 @@ from .mining.test_shares import EASIEST, HEADER, NO_BLOCK, NONCE1, NOTIFY, SUBMI
 from .support import ROOT, SMALL, packaged, params_of, run
 from .test_docs import blocks
 
-pytestmark = pytest.mark.slow
-
 PAGE = """<script type="module">
 import { solve } from "./node_modules/equihash-solver/dist/index.mjs";
 const found = await solve(new TextEncoder().encode("a puzzle"), { n: 96, k: 5 });
@@ -45,15 +43,18 @@ def project(tool, tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_its_own_tests_pass(project):
     assert "# fail 0" in run("node", "--test-reporter=tap", "package.test.cjs", cwd=project).stdout
 
 
+@pytest.mark.slow
 def test_it_agrees_with_every_packaged_vector(project, cli):
     outcome = cli("vectors", "--against", shlex.join(["node", str(project / "adapter.mjs")]))
     assert (outcome.status, "skipped" in outcome.out) == (0, False)
 
 
+@pytest.mark.slow
 def test_it_gives_pythons_reasons(project):
     records = packaged("cases_48_5") + packaged("cases_200_9")
     names = ("n", "k", "personalization", "input", "solution")
@@ -66,6 +67,7 @@ def test_it_gives_pythons_reasons(project):
     assert [line.split()[-1] for line in answers] == [each.reason or "valid" for each in verdicts]
 
 
+@pytest.mark.slow
 def test_the_docs_examples(project):
     out = run("node", "-e", blocks("js/README.md", "js"), cwd=project).stdout
     assert set(out.split()) == {"true"}
@@ -77,6 +79,7 @@ def test_the_docs_examples(project):
     assert out.split() == ["null", "duplicate", "wrong_length", "malformed"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("header", [HEADER, NO_BLOCK], ids=["a block", "no block"])
 @pytest.mark.parametrize("margin", [0, -1])
 def test_the_docs_function_agrees_with_check_share_at_the_targets_edge(project, header, margin):
@@ -86,6 +89,7 @@ def test_the_docs_function_agrees_with_check_share_at_the_targets_edge(project, 
     assert out.strip() == ("null" if check_share(*share, target, SMALL) else "low difficulty")
 
 
+@pytest.mark.release
 def test_a_page_solves_a_puzzle(project, tool, tmp_path):
     class Handler(SimpleHTTPRequestHandler):
         def do_POST(self):

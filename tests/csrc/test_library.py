@@ -19,8 +19,6 @@ SANITIZED = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover
 INPUTS = [random_inputs(1, length, seed=length)[0] for length in (0, 1, *range(120, 142), 256)]
 PORTABLE, NEON = 0, 1
 
-pytestmark = pytest.mark.slow
-
 
 def build(compiler, main, output, *flags):
     run(compiler, *STRICT, *flags, *SOURCES, main, "-o", output)
@@ -43,6 +41,7 @@ def sanitized(tool, tmp_path_factory):
     return [build(tool("clang"), HERE / "solve.c", tmp_path_factory.mktemp("c") / "x", *SANITIZED)]
 
 
+@pytest.mark.slow
 def test_every_path_is_clean_under_the_sanitizers(sanitized):
     for lanes in filter(lib.equihash_lanes_supported, range(4)):
         check(sanitized, lanes)
@@ -53,6 +52,7 @@ def test_every_path_is_clean_under_the_sanitizers(sanitized):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("params", "most_slots"),
     # Their strings take from one piece to three.
@@ -65,6 +65,7 @@ def test_overflowing_rows_are_clean_under_the_sanitizers(sanitized, params, most
     assert all(dropped > 0 for dropped, _ in outcomes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sanitizer", ["thread", "address,undefined"])
 def test_shared_rounds_are_clean_under_the_sanitizers(tool, tmp_path, sanitizer):
     flags = ["-g", "-pthread", f"-fsanitize={sanitizer}", "-fno-sanitize-recover=all"]
@@ -78,6 +79,7 @@ def test_shared_rounds_are_clean_under_the_sanitizers(tool, tmp_path, sanitizer)
     assert solve(program, params, inputs[:1], 3, most_slots=6000)[0][0] > 0
 
 
+@pytest.mark.slow
 def test_the_docs_example_shares_an_input(tool, tmp_path):
     _, function = re.findall(r"```c\n(.*?)```", (ROOT / "docs/c.md").read_text(), re.DOTALL)
     main = """int main(void) {
@@ -91,11 +93,13 @@ def test_the_docs_example_shares_an_input(tool, tmp_path):
     assert run(program, check=False).returncode == len(equihash.solve(b"\1", device="cpu")) == 3
 
 
+@pytest.mark.slow
 def test_neon_under_emulation(tool, tmp_path):
     program = build(tool("aarch64-linux-gnu-gcc"), HERE / "solve.c", tmp_path / "x", "-static")
     check([tool("qemu-aarch64"), program], NEON)
 
 
+@pytest.mark.slow
 def test_a_processor_without_avx_is_given_none(tool, tmp_path):
     program = build(tool("x86_64-linux-gnu-gcc"), HERE / "solve.c", tmp_path / "x", "-static")
     old = [tool("qemu-x86_64"), "-cpu", "core2duo", program]
@@ -106,6 +110,7 @@ def test_a_processor_without_avx_is_given_none(tool, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_plain_c_needs_no_extension(tool, tmp_path):
     flags = ["-DEQUIHASH_PLAIN_C", "-Wvla", "-Wgnu"]
     # System headers use attributes, so those are looked for in our own preprocessed lines.
@@ -117,11 +122,13 @@ def test_plain_c_needs_no_extension(tool, tmp_path):
     check([build(tool("clang"), HERE / "solve.c", tmp_path / "x", *flags)], PORTABLE)
 
 
+@pytest.mark.release
 def test_cross_compiles_for_windows(tool, tmp_path):
     program = build(tool("x86_64-w64-mingw32-gcc"), HERE / "solve.c", tmp_path / "x.exe")
     assert program.read_bytes().startswith(b"MZ")
 
 
+@pytest.mark.slow
 def test_a_short_seeded_fuzzing_run(tool, tmp_path):
     flags = [*SANITIZED, "-fsanitize=fuzzer"]
     fuzzer = build(tool("clang"), HERE / "fuzz_verify.c", tmp_path / "fuzz", *flags)
@@ -139,6 +146,7 @@ def test_a_short_seeded_fuzzing_run(tool, tmp_path):
     assert "Done 100000 runs" in done.stderr
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("shared", ["OFF", "ON"])
 def test_the_docs_example_builds_against_the_installed_library(tool, tmp_path, shared):
     page, prefix = (ROOT / "docs/c.md").read_text(), tmp_path / "installed"

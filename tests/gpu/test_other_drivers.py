@@ -9,7 +9,7 @@ from equihash.header import ZCASH_GENESIS_HASH
 
 from ..support import COMMAND, json_lines, run
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.release
 
 
 def only_device(env, driver):

@@ -165,7 +165,7 @@ if importlib.util.find_spec("Metal"):
         assert "disagree" not in done.stdout
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_every_selector_and_constant_is_in_pyobjcs_metadata(tmp_path):
     from . import framework
 
