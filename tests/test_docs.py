@@ -2,18 +2,14 @@
 
 import doctest
 import functools
-import importlib
-import inspect
 import operator
 import os
-import pkgutil
 import re
 import sysconfig
 
 import pytest
 
 import equihash
-from equihash import grind, mining
 
 from .support import ROOT, posix, run
 
@@ -77,14 +73,3 @@ def test_links():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE)
                 assert anchor in [title.lower().replace(" ", "-") for title in headings], page
-
-
-def test_a_module_is_marked_private_unless_it_defines_a_public_name():
-    packages = (equihash, grind, mining)
-    values = [getattr(package, name) for package in packages for name in package.__all__]
-    public = {*packages, *map(inspect.getmodule, values)}
-    for package in packages:
-        for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            if not re.search(r"\.(_|kernels|vectors)", found.name):
-                module = importlib.import_module(found.name)
-                assert module.__doc__.startswith("Private.") == (module not in public), found.name

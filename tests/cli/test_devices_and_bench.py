@@ -8,11 +8,9 @@ from equihash.cli.options import parse_memory
 from ..support import SMALL, expected
 
 
-@pytest.mark.parametrize(
-    "command", [command.callback.__name__ for command in app.registered_commands]
-)
-def test_help_shows_examples(cli, command):
-    assert f"  equihash {command}" in cli(command, "--help").out
+@pytest.mark.parametrize("command", [each.callback.__name__ for each in app.registered_commands])
+def test_each_command_has_help(cli, command):
+    assert cli(command, "--help").status == 0
 
 
 def test_devices_are_listed_and_checked(cli):

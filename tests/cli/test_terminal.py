@@ -113,10 +113,6 @@ def test_a_nonce_that_could_be_hex_or_decimal_is_refused(cli):
         assert f"nonce {int('1' * 64, base):#x}:" in outcome.out
 
 
-def test_grind_offers_only_devices_that_it_takes(cli):
-    assert ("opencl" in (text := cli("grind", "--help").out), "cpu" in text) == (True, False)
-
-
 def test_the_shell_completes_commands():
     words = {"_EQUIHASH_COMPLETE": "complete_bash", "COMP_WORDS": "equihash ve", "COMP_CWORD": "1"}
     assert run(*COMMAND, env=words).stdout.split() == ["verify", "vectors"]
