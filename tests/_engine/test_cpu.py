@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter
 
+import psutil
 import pytest
 
 import equihash
@@ -154,9 +155,12 @@ with equihash.Solver(equihash.Params(192, 7), device="cpu", threads=1) as solver
 """
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         with subprocess.Popen([sys.executable, "-c", source], **pipes) as process:
-            times = [(process.stdout.readline(), time.monotonic())[1] for _ in range(2)]
-            whole_solve = times[1] - times[0]
-            time.sleep(whole_solve / 10)
+            # Processor time, which the machine's load does not stretch.
+            spent = psutil.Process(process.pid).cpu_times
+            first, second = [(process.stdout.readline(), spent().user)[1] for _ in range(2)]
+            whole_solve = second - first
+            while spent().user < second + whole_solve / 10:
+                time.sleep(0.01)
             process.send_signal(signal.SIGINT)
-            assert b"KeyboardInterrupt" in process.communicate()[1]
-        assert time.monotonic() - times[1] < whole_solve / 2
+            assert b"KeyboardInterrupt" in process.stderr.read()
+            assert spent().user - second < whole_solve / 2

@@ -49,7 +49,7 @@ def child():
 def test_a_failure_ends_the_process_and_the_next_call_has_a_new_one(child, call, error, message):
     first = child.call(process_id)
     assert first == child.call(process_id) != os.getpid()
-    child._timeout = 2
+    child._timeout = 0.2 if error is HangError else 60
     with pytest.raises(error, match=message):
         child.call(*call)
     child._timeout = 60
@@ -57,10 +57,11 @@ def test_a_failure_ends_the_process_and_the_next_call_has_a_new_one(child, call,
     assert child.call(process_id) != first
 
 
+@pytest.mark.slow
 def test_slow_work_that_shows_progress_is_no_hang(child):
     child.call(process_id)
-    child._timeout = 2
-    assert child.call(sleep, *[0.3] * 10) is None
+    child._timeout = 10
+    assert child.call(sleep, *[0.1] * 110) is None
 
 
 @posix

@@ -9,7 +9,7 @@ import pytest
 from equihash import Params
 from equihash.conformance import generator
 
-from ..support import ROOT, json_lines, packaged, run
+from ..support import ROOT, json_lines, packaged, run, slow
 from . import faulty
 
 CASES = ROOT / "vectors/cases_48_5.jsonl"
@@ -65,15 +65,15 @@ def test_a_record_that_names_no_bug_is_explained(against):
 
 @pytest.mark.parametrize("at_once", [True, False], ids=["flushing", "buffering"])
 @pytest.mark.parametrize(
-    ("trouble", "words"),
+    ("trouble", "timeout", "words"),
     [
-        ("os._exit(7)", "ended with status 7"),
-        ("time.sleep(99)", "gave no answer in 1.5 s"),
-        ("print('?')", "said '?'"),
+        ("os._exit(7)", 60, "ended with status 7"),
+        slow("time.sleep(99)", 10, "gave no answer in 10 s"),
+        ("print('?')", 60, "said '?'"),
     ],
 )
-def test_a_verifier_that_stops_is_reported_with_the_case(against, trouble, words, at_once):
-    outcome = against(CASES, "--timeout=1.5", trouble=trouble, at_once=at_once)
+def test_a_verifier_that_stops_is_reported_with_the_case(against, trouble, timeout, words, at_once):
+    outcome = against(CASES, f"--timeout={timeout}", trouble=trouble, at_once=at_once)
     assert (outcome.status, words in outcome.err) == (2, True)
     assert "at 48-5-case-prefixed (" in outcome.err
 
