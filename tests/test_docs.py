@@ -11,13 +11,15 @@ import pytest
 
 import equihash
 
-from .support import ROOT, posix, run
+from .support import ROOT, posix, run, slow
 
 PAGES = [
     path.relative_to(ROOT).as_posix()
     for pattern in ("*.md", "docs/*.md", "js/*.md")
     for path in sorted(ROOT.glob(pattern))
 ]
+# Their examples solve at full size many times, or compile kernels.
+SLOW_PAGES = ["docs/api.md", "docs/cli.md", "docs/grind.md", "docs/vectors.md"]
 
 
 def text_of(page):
@@ -28,6 +30,11 @@ def blocks(page, language):
     return "".join(re.findall(rf"```{language}\n(.*?)```", text_of(page), re.DOTALL))
 
 
+def pages_with(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    return [slow(page) if page in SLOW_PAGES else page for page in pages]
+
+
 @pytest.fixture
 def page(request):
     if request.param == "docs/grind.md":
@@ -36,7 +43,7 @@ def page(request):
 
 
 @posix
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], indirect=True)
+@pytest.mark.parametrize("page", pages_with("console"), indirect=True)
 def test_commands(page, tmp_path):
     path = {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
     (tmp_path / "adapter.py").write_text(blocks(page, "python"))
@@ -47,7 +54,7 @@ def test_commands(page, tmp_path):
         assert doctest.OutputChecker().check_output(shown, output, doctest.ELLIPSIS), output
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "pycon")], indirect=True)
+@pytest.mark.parametrize("page", pages_with("pycon"), indirect=True)
 def test_python(page):
     examples = doctest.DocTestParser().get_doctest(blocks(page, "pycon"), {}, page, page, 0)
     outcome = doctest.DocTestRunner().run(examples)

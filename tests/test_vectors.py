@@ -1,10 +1,13 @@
 import sys
 
+import pytest
+
 from equihash import Reason
 
 from .support import ROOT, packaged, run
 
 
+@pytest.mark.slow
 def test_the_generator_gives_the_packaged_files(tmp_path):
     run(sys.executable, ROOT / "vectors/generate.py", tmp_path)
     for name in ("complete_sets.jsonl", "single_faults.jsonl"):

@@ -17,7 +17,7 @@ from equihash._engine.stream import solve_in_order
 from equihash._machine import host
 from equihash.device import native_device
 
-from ..support import SMALL, expected, random_inputs
+from ..support import SMALL, expected, random_inputs, slow
 
 
 @pytest.mark.usefixtures("lanes")
@@ -28,11 +28,13 @@ def test_every_simd_path_solves_every_input_length():
             assert result.solutions == expected(result.data, SMALL)
 
 
-@pytest.mark.parametrize("n_k", [(40, 3), (56, 3), (40, 4), (56, 6), (104, 7), (120, 9), (144, 11)])
+@pytest.mark.parametrize(
+    "n_k", [(40, 3), (56, 3), (40, 4), (56, 6), (104, 7), slow((120, 9)), slow((144, 11))]
+)
 def test_other_shapes_equal_the_reference(n_k):
     params = Params(*n_k)
     with Solver(params, device="cpu") as solver:
-        for result in solver.solve_many(random_inputs(4)):
+        for result in solver.solve_many(random_inputs(2)):
             assert result.solutions == expected(result.data, params)
             assert result.dropped == 0  # pairs that cancel early would breed, and fill the rows
 

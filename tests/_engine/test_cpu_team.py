@@ -12,7 +12,7 @@ from equihash._engine import cpu, cpu_team
 from equihash._machine.native import lib
 from equihash.conformance import generator
 
-from ..support import packaged, random_inputs, solutions_of
+from ..support import packaged, random_inputs, slow, solutions_of
 
 SHARED = Params(152, 7)
 INPUTS = random_inputs(5)
@@ -46,7 +46,7 @@ def calls(monkeypatch):
     return seen
 
 
-@pytest.mark.parametrize("threads", [2, 3, 7, 64])
+@pytest.mark.parametrize("threads", [slow(2), 3, slow(7), slow(64)])
 def test_the_results_do_not_depend_on_the_threads(threads):
     assert sum(len(result.solutions) for result in alone()) >= 5
     with Solver(SHARED, device="cpu", threads=threads, memory=300 << 20) as solver:
@@ -128,6 +128,7 @@ def test_every_parts_drops_are_counted():
     assert cpu_team.Team(4, 4).solve(tables, SHARED, lambda: False).dropped >= 2**20 - 128 * 4
 
 
+@pytest.mark.slow
 def test_near_misses_do_not_depend_on_the_threads(calls):
     search = next(spec.search for spec in generator.planned(SHARED) if spec.search.flipped_indices)
     one, three = (

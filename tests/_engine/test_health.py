@@ -8,7 +8,7 @@ from equihash._engine.cpu import CpuRunner
 from equihash._engine.health import Monitor, expected_solutions
 from equihash.backend import Found
 
-from ..support import SMALL, random_inputs
+from ..support import SMALL, random_inputs, slow
 
 
 def complaints(params, counts, drops=lambda: 0):
@@ -29,9 +29,7 @@ def test_chance_is_never_reported():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    "n_k", [(32, 3), (48, 5), (56, 6), pytest.param((72, 8), marks=pytest.mark.slow)], ids=str
-)
+@pytest.mark.parametrize("n_k", [(32, 3), slow((48, 5)), slow((56, 6)), slow((72, 8))], ids=str)
 def test_small_parameters_bunch_their_solutions_and_are_not_reported(n_k):
     with Solver(Params(*n_k), device="cpu") as solver:
         assert sum(1 for _ in solver.solve_many(random_inputs(5000))) == 5000

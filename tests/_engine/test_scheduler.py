@@ -55,7 +55,11 @@ def ticks_for(clock, backends, batches):
     return clock.now - began
 
 
-@pytest.mark.parametrize("batches", [[1] * 200, [40] * 50, [5000]], ids=["one", "few", "many"])
+@pytest.mark.parametrize(
+    "batches",
+    [[1] * 200, [40] * 50, pytest.param([5000], marks=pytest.mark.slow)],
+    ids=["one", "few", "many"],
+)
 @pytest.mark.parametrize("slow_ticks", [9, 60, 400, 5000, 10**9])
 @pytest.mark.parametrize("order", [1, -1], ids=["fast first", "slow first"])
 def test_adding_a_device_never_slows_a_solver(clock, order, slow_ticks, batches):

@@ -12,7 +12,7 @@ from equihash._engine.cpu import CpuRunner
 from equihash._engine.health import Monitor
 from equihash.backend import Found
 
-from ..support import SMALL, expected, mined, posix, random_inputs, run_python
+from ..support import SMALL, expected, mined, posix, random_inputs, run_python, slow
 
 INPUTS = random_inputs(40, seed=5)
 RIGHT = [expected(data, SMALL) for data in INPUTS]
@@ -240,6 +240,7 @@ futures[-1].add_done_callback(lambda last: print("cancelled" if last.cancelled()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("count", "ending", "last"),
     [(20, "", "solved"), (20_000, "raise KeyboardInterrupt", "cancelled")],
@@ -291,7 +292,7 @@ signal.signal(signal.SIGALRM, interrupt)
 faulthandler.dump_traceback_later(200, exit=True)
 count, is_armed, rng = 0, False, random.Random(0)
 with equihash.Solver(params, device="cpu", threads=2) as solver:
-    while count < 5000:
+    while count < COUNT:
         try:
             is_armed = True
             # It repeats, since Python drops an exception that lands in a finalizer.
@@ -308,5 +309,6 @@ print(count)
 
 
 @posix
-def test_the_cpu_solver_survives_thousands_of_interrupts():
-    assert run_python(INTERRUPTED).stdout == "5000\n"
+@pytest.mark.parametrize("count", [300, slow(5000)])
+def test_the_cpu_solver_survives_many_interrupts(count):
+    assert run_python(f"COUNT = {count}\n{INTERRUPTED}").stdout == f"{count}\n"

@@ -371,6 +371,7 @@ def test_a_node_takes_each_kind_of_login(follow, node):
     assert follow(node.url, "--cookie=cookie").status == 0
 
 
+@pytest.mark.slow
 def test_watching_a_node_outlasts_its_absence_and_ends_at_a_bad_header(node, tmp_path):
     with watching(node.url, START, "--state", tmp_path / "s") as watcher:
         watcher.until(MAIN[9].hash)

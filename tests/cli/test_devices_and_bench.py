@@ -74,6 +74,7 @@ def test_bench_takes_fresh_inputs_unless_a_seed_repeats_them(cli):
     assert bench("--seed=1")[1] != bench("--seed=2")[1]
 
 
+@pytest.mark.slow
 def test_the_profile_lists_every_kernel(cli, any_gpu):
     out = cli("bench", "--params=48,5", "--nonces=3", "--device", any_gpu.id, "--profile").out
     kernels = [row.split("  ")[0] for row in out.partition("bandwidth")[2].strip().splitlines()]

@@ -7,6 +7,7 @@ from ..support import header_of
 GENESIS = ("genesis", "--time", 1, "--bits", "200f0f0f", "--params", "48,5", "--device", "cpu")
 
 
+@pytest.mark.slow
 def test_zcashs_three_blocks_are_reproduced(cli, public):
     for record in public("genesis_blocks"):
         header = header_of(record)

@@ -119,6 +119,7 @@ def test_a_records_height_picks_the_chains_era(cli):
 
 if sys.platform == "linux":
 
+    @pytest.mark.slow
     def test_without_a_driver(tmp_path):
         env = {"OCL_ICD_VENDORS": str(tmp_path)}
         assert "solution" in run(*COMMAND, "solve", "--params=48,5", env=env).stdout

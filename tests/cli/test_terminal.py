@@ -55,6 +55,7 @@ def test_solve_fits_one_screen_and_names_the_genesis_block():
     assert sum("this is Zcash's genesis block" in line for line in lines) == 1
 
 
+@pytest.mark.slow
 def test_a_new_chains_nonce_and_hash_stay_on_the_screen():
     _, lines = on_terminal(*GENESIS, "--bits=207fffff", "--device=cpu")
     assert [line[:12].strip() for line in lines[-3:]] == ["nonce", "merkle root", "block hash"]
@@ -118,6 +119,7 @@ def test_the_shell_completes_commands():
     assert run(*COMMAND, env=words).stdout.split() == ["verify", "vectors"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "redirection", "status"),
     [

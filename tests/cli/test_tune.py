@@ -110,7 +110,7 @@ def test_a_setting_that_fails_its_self_test_never_wins(stand_in_cuda, cli, plant
     assert "sorted" not in report["winner"]["layout"]
 
 
-@pytest.mark.usefixtures("few_settings")
+@pytest.mark.slow
 def test_a_setting_that_gives_a_wrong_solution_while_it_is_timed_fails(
     stand_in_cuda, cli, monkeypatch
 ):
@@ -119,6 +119,7 @@ def test_a_setting_that_gives_a_wrong_solution_while_it_is_timed_fails(
     assert (outcome.status, "gave a wrong (48,5) solution" in outcome.err) == (3, True)
 
 
+@pytest.mark.slow
 def test_auto_takes_the_runtime_that_won(stand_in_cuda, opencl, monkeypatch, cli, times):
     from equihash.gpu import opencl as module
 

@@ -20,6 +20,7 @@ HEX = bytes(HEADER).hex()
 VERIFY = ("verify", "--params", "48,5")
 
 
+@pytest.mark.slow
 def test_public_headers_verify_from_their_bytes(cli, public):
     for record in public("zcash_blocks", "other_chains"):
         if record["chain"] == "aion":
@@ -332,6 +333,7 @@ def test_a_program_that_feeds_a_line_at_a_time_gets_each_answer(line):
         watchdog.cancel()
 
 
+@pytest.mark.slow
 def test_with_full_json_every_line_gets_an_answer():
     lines = [
         ("nonsense", "error"),
@@ -403,6 +405,7 @@ RECORDS = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(RECORDS), VALUES, st.data())
 def test_no_damaged_record_gives_a_traceback(cli, record, value, data):
@@ -411,6 +414,7 @@ def test_no_damaged_record_gives_a_traceback(cli, record, value, data):
         assert cli(*command, "record", "--params", "48,5", record=damaged).status in (0, 1, 2)
 
 
+@pytest.mark.slow
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.binary(max_size=400), st.text(st.characters(exclude_characters="\0"), max_size=12))
 def test_no_file_or_option_gives_a_traceback(cli, content, text):

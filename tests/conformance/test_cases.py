@@ -59,6 +59,7 @@ def test_a_set_follows_from_its_seed_alone():
     assert not {record["input"] for record in again[8:]} & {record["input"] for record in other[8:]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["cases_200_9", "fresh"])
 def test_every_fault_planted_in_a_verifier_is_caught(name):
     def disagrees(replacements):

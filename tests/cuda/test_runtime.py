@@ -73,6 +73,7 @@ def test_a_stream_of_nonces_runs_as_graphs(stand_in_cuda):
     assert stand_in_cuda.calls == {"graph": 10}
 
 
+@pytest.mark.slow
 def test_a_queue_keeps_the_graphs_of_launches_that_take_turns_but_only_a_few(stand_in_cuda):
     with Solver(SMALL, device="cuda") as solver:
         for data in [b"short", b"longer"] * 2:

@@ -80,9 +80,10 @@ def test_every_form_gives_every_header(form, version):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_no_changed_or_missing_byte_of_a_header_gives_status_0(cli, form):
+@pytest.mark.parametrize("rounds", [4, pytest.param(70, marks=pytest.mark.slow)])
+def test_no_changed_or_missing_byte_of_a_header_gives_status_0(cli, form, rounds):
     rng = random.Random(form)
-    for _ in range(70):
+    for _ in range(rounds):
         headers = chain(4, rng.choice([4, 0x20000000]))
         parts = [rng.choice([bytes, block])(header) for header in headers]
         which = rng.randrange(len(parts))
@@ -236,6 +237,7 @@ def test_transactions_that_have_a_headers_size_by_chance_are_no_header():
     assert read((bytes(header) + transactions).hex()) == [header]
 
 
+@pytest.mark.slow
 def test_megabytes_of_an_unknown_layout_hold_no_header_by_chance():
     parts = [block(header, "unknown") + some(4 << 20) for header in chain(20)]
     assert read(framed(parts)) == chain(20)

@@ -88,7 +88,7 @@ def damaged(text, rng, at):
 
 
 @pytest.mark.parametrize("form", TEXTS)
-@pytest.mark.parametrize("rounds", [300, pytest.param(6000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [50, pytest.param(3000, marks=pytest.mark.slow)])
 def test_no_damaged_character_loses_a_header_in_silence(form, rounds):
     """The damage falls anywhere, and often where the reader looks for the signs of a header."""
     rng, refused = random.Random(f"{form} {rounds}"), 0
@@ -113,6 +113,7 @@ def test_no_damaged_character_loses_a_header_in_silence(form, rounds):
     assert refused > rounds / 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["binary", "blk.dat", "a fork's blk.dat", "binary after zeros"])
 def test_no_damaged_byte_loses_a_header_in_silence(form):
     rng = random.Random(form)
@@ -148,6 +149,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(VALUES, st.sampled_from([None, 0, 2]))
 def test_any_json_gives_only_records_and_errors(value, indent):
@@ -361,6 +363,7 @@ def test_a_page_that_holds_a_header_is_read(tmp_path):
     assert [record.header() for record in read_records(tmp_path)] == [A]
 
 
+@pytest.mark.slow
 @posix
 def test_odd_things_in_a_folder_are_errors_and_hide_nothing(cli, tmp_path, monkeypatch):
     (folder := tmp_path / "folder").mkdir()

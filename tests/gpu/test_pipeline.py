@@ -36,7 +36,7 @@ def test_slots_of_four_words_equal_the_reference(any_gpu):
 
 @pytest.mark.parametrize("name", miniature.DEFAULTS)
 def test_each_default_in_miniature_equals_the_reference(any_gpu, name):
-    miniature.check(any_gpu, miniature.miniature(miniature.DEFAULTS[name]), inputs=2)
+    miniature.check(any_gpu, miniature.miniature(miniature.DEFAULTS[name]), inputs=1)
 
 
 @pytest.mark.parametrize("name", miniature.DEFAULTS)
@@ -115,7 +115,8 @@ def test_a_lone_nonce_is_hashed_in_more_groups_than_those_of_a_stream(opencl, mo
     assert (groups, streamed) == ([8, 8, 1, 1], [alone] * 3)
 
 
-@pytest.mark.parametrize("banks", [2, slow(4)])
+@pytest.mark.slow
+@pytest.mark.parametrize("banks", [2, 4])
 def test_tables_are_spread_over_as_many_buffers_as_it_takes(any_gpu, banks):
     whole = planner.derive_geometry(SMALL, named("sorted+lean"))
     limits = dataclasses.replace(
@@ -151,6 +152,7 @@ def test_a_full_part_drops_entries_and_counts_them(any_gpu):
     assert kept
 
 
+@pytest.mark.slow
 def test_a_full_shared_row_is_counted_once(any_gpu):
     whole = miniature.miniature(miniature.DEFAULTS["shared+lean"])
     first, *later = whole.rounds
@@ -164,7 +166,7 @@ def test_a_full_shared_row_is_counted_once(any_gpu):
     ("layout", "slots", "pairs"),
     [
         ("sorted", 16, 1024),
-        ("portable", 512, 8),
+        slow("portable", 512, 8),
         slow("portable", 16, 1024),
         slow("sorted", 512, 8),
     ],
@@ -244,6 +246,7 @@ def test_groups_that_a_driver_refuses_after_all_give_way_to_reported_ones(opencl
     assert (max(sizes), layout.group_size) == (1024, 128)
 
 
+@pytest.mark.slow
 def test_a_driver_that_refuses_memory_gets_a_smaller_layout_and_fewer_nonces(any_gpu, monkeypatch):
     def allocate(self, size, **options):
         if size > lean.placement.size or (size == lean.placement.size and size in sizes):

@@ -116,7 +116,9 @@ def runtime(request):
     return "metal"
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "name", [slow(name) if name in ("ethash", "table") else name for name in CASES]
+)
 def test_ranges_are_exact(runtime, name):
     algorithm, oracle = CASES[name]
     grinder, rng = Grinder(algorithm, device=runtime), random.Random(name)

@@ -154,6 +154,7 @@ def test_a_nodes_password_never_goes_to_a_pool(cli, serve):
 if sys.platform != "win32":
     import pty
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
     def test_metrics_and_a_signal_with_an_undelivered_block(serve, number):
         class Deaf(Calls):

@@ -150,6 +150,7 @@ def set_back(server):
     return lambda: server.new_template(bits=f"{IMPOSSIBLE_BITS:08x}", curtime=template["curtime"])
 
 
+@pytest.mark.slow
 def test_a_block_waits_for_a_node_that_is_behind(serve, mine):
     def restart(self, block):
         threading.Timer(1, set_back(self.server)).start()
@@ -174,6 +175,7 @@ def test_a_block_waits_for_a_node_that_is_behind(serve, mine):
     )
 
 
+@pytest.mark.slow
 def test_a_saved_block_is_sent_once_the_node_has_caught_up(serve, mine, cli):
     server = serve(faulty("submitblock", busy, times=10**9))
     mine(node_at(server), until=lambda event: "keep trying" in str(event.fields))

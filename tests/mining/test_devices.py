@@ -44,6 +44,7 @@ def test_a_wrong_result_has_the_device_reopened_and_self_tested(serve, mine, in_
     assert (delays, server.invalid) == (["0.02 s.", "0.04 s."], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
@@ -109,6 +110,7 @@ def test_the_delay_starts_anew_after_steady_mining(serve, mine, in_workers, monk
     assert set(errors) == {"It is on fire. Opening it again in 0.02 s."}
 
 
+@pytest.mark.slow
 def test_the_miner_ends_when_no_device_has_worked_for_long(serve, mine, in_workers, monkeypatch):
     in_workers("""
         @patch(CpuRunner)
@@ -158,6 +160,7 @@ class Busy(Connection):
         threading.Thread(target=send_jobs, daemon=True).start()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seconds", "hangs"), [(0.3, False), (999, True)])
 def test_jobs_that_come_faster_than_a_nonce_are_no_hang_and_hide_none(
     serve, mine, in_workers, monkeypatch, seconds, hangs
@@ -209,6 +212,7 @@ def script(serve, tmp_path):
             process.kill()
 
 
+@pytest.mark.slow
 @posix
 def test_a_suspended_miner_is_no_hang(script):
     (child,) = workers(script.pid)
@@ -244,6 +248,7 @@ def test_a_worker_ends_when_its_input_does():
     assert done.stdout == ""
 
 
+@pytest.mark.slow
 def test_identical_cards_compile_once_and_show_their_state(serve, cards, tmp_path):
     cards(
         3,
@@ -296,6 +301,7 @@ def test_auto_takes_the_next_card_watches_its_heat_and_returns(
     assert events.of("warning", "device") == ["opencl:1", "opencl:1", "opencl:0"]
 
 
+@pytest.mark.slow
 def test_a_card_that_is_too_small_is_idle_until_it_has_room(serve, cards, monkeypatch, tmp_path):
     monkeypatch.setattr(worker, "ROOM_SECONDS", 0.2)
     cards(2, SHORT_OF_MEMORY)
@@ -316,6 +322,7 @@ def test_a_card_that_is_too_small_is_idle_until_it_has_room(serve, cards, monkey
     assert (small.accepted > 0, small.detail, len(errors)) == (True, None, 1)
 
 
+@pytest.mark.slow
 def test_a_hot_card_pauses_until_it_has_cooled_though_another_sensor_is_stuck(
     serve, mine, cards, monkeypatch
 ):

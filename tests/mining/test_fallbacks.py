@@ -82,6 +82,7 @@ def hopeless(serve, connection):
     return pool_at(serve(PoolServer(connection)), params=None if connection.extras else SMALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("connection", HOPELESS)
 def test_a_hopeless_source_ends_the_miner_with_the_cause(serve, mine, connection):
     with pytest.raises(SourceError, match=HOPELESS[connection]) as ending:
@@ -89,6 +90,7 @@ def test_a_hopeless_source_ends_the_miner_with_the_cause(serve, mine, connection
     assert isinstance(ending.value, DeviceMemoryError) == (connection is TooLarge)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("connection", [Rejects, OtherPuzzle, TooLarge, RefusesLogin])
 def test_a_hopeless_source_is_left_for_the_next(serve, mine, connection):
     good = serve(PoolServer())
@@ -101,6 +103,7 @@ def test_with_none_left_each_cause_is_given(serve, mine):
         mine([hopeless(serve, RefusesLogin), hopeless(serve, Rejects)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bad", [OtherPuzzle, TooLarge])
 def test_one_bad_job_among_good_ones_is_only_skipped(serve, mine, bad):
     class Once(Connection):
@@ -163,6 +166,7 @@ def test_a_source_that_was_left_gets_another_chance(serve, mine, monkeypatch):
     assert events.of("source", "source") == [spare.url, first.url]
 
 
+@pytest.mark.slow
 def test_nothing_is_kept_of_a_source_that_was_left(serve, mine, monkeypatch):
     monkeypatch.setattr(source_manager, "FIRST_BACKOFF", 0.1)
     monkeypatch.setattr(source_manager, "_LONGEST_BACKOFF", 0.1)
@@ -284,6 +288,7 @@ def test_few_enough_shares_are_unanswered_for_s_nomp(serve, mine):
     assert 9000 < max(unanswered) <= 10_240
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clean", [True, False])
 def test_shares_of_an_earlier_job_are_sent_unless_it_was_cleaned(serve, mine, clean):
     class Holding(Connection):
@@ -301,6 +306,7 @@ def test_shares_of_an_earlier_job_are_sent_unless_it_was_cleaned(serve, mine, cl
     assert ("1-0" in unsent) == clean
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["id", "nonce1"])
 def test_a_job_also_ends_if_its_id_is_used_again_or_nonce1_changes(serve, mine, change):
     class Holding(Connection):
@@ -378,6 +384,7 @@ class HangsUpOnShares(Connection):
         self.hang_up()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("connection", [Mute, HangsUpOnShares])
 def test_a_pool_that_answers_no_share_is_avoided_for_longer_each_time(
     serve, mine, monkeypatch, connection
@@ -423,6 +430,7 @@ def test_a_lone_pool_that_has_worked_is_tried_again(serve, mine, step):
         mine(pool_at(server), until=lambda _: "9-0" in server.accepted)
 
 
+@pytest.mark.slow
 def test_a_pool_that_hangs_up_on_the_extranonce_request_is_not_asked_again(serve, mine, cases):
     server = scripted(cases, "pool_drops_on_extranonce")
     server.RequestHandlerClass.mining_extranonce_subscribe = lambda self, _: self.hang_up()

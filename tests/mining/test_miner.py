@@ -1,3 +1,5 @@
+import pytest
+
 from equihash import Header
 from equihash.mining import Job, Pool
 from equihash.mining.nonces import Nonces
@@ -10,6 +12,7 @@ def pool_at(server):
     return Pool(server.url, "worker", params=SMALL)
 
 
+@pytest.mark.slow
 def test_no_nonce_is_solved_twice_across_devices_and_jobs(
     serve, mine, opencl, in_workers, tmp_path
 ):

@@ -81,6 +81,7 @@ def test_duplicate_after_our_own_retry_is_an_acceptance(serve, mine):
     assert events.of("accepted", "hash") == server.chain[1:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "last_words"),
     [({"timeout": 0.2}, "may not have reached"), ({}, "keep trying")],
@@ -114,6 +115,7 @@ def test_an_inconclusive_block_is_stale_and_waits_for_a_new_parent(serve, mine):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "error",
     [
@@ -127,6 +129,7 @@ def test_a_syncing_node_is_waited_for_and_said_so_once(serve, mine, error):
     assert mine(node_at(server), accepted=1).errors.count("still syncing") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
@@ -241,6 +244,7 @@ def test_horizens_node_is_refused_by_name(serve, mine, cli):
     assert "Horizen" in cli("mine", server.url, "--chain=zen").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("part", "cause"),
     [(b" ", "not whole after 0.3 s"), (b" " * 2**20, "over 33,554,432")],
@@ -295,6 +299,7 @@ def test_a_parent_is_taken_up_again_if_the_node_lost_our_block(serve, mine, monk
     assert mine(node_at(server), accepted=2).of("accepted", "height") == [1, 1]
 
 
+@pytest.mark.slow
 def test_blocks_found_together_give_one_for_each_parent(serve, mine):
     server = serve(NodeServer(bits=0x2100FFFF))
     mine(node_at(server), until=lambda _: len(server.chain) > 60)

@@ -58,6 +58,7 @@ def full_pipe():
         os.close(theirs)
 
 
+@pytest.mark.slow
 @linux
 def test_a_full_pipe_defeats_no_signal_and_loses_no_block(serve):
     class Tiring(Calls):
@@ -73,6 +74,7 @@ def test_a_full_pipe_defeats_no_signal_and_loses_no_block(serve):
     assert [path.read_text() for path in state_folder().glob("blocks/*")] == [f"{held[0]}\n"]
 
 
+@pytest.mark.slow
 @linux
 def test_a_full_pipe_holds_up_no_ending(serve):
     class Refuses(Connection):
@@ -85,6 +87,7 @@ def test_a_full_pipe_holds_up_no_ending(serve):
             assert process.wait(60) == status
 
 
+@pytest.mark.slow
 @linux
 def test_a_full_disk_gets_one_warning_for_each_file(serve):
     arguments = serve(PoolServer()).url, "--user=me", "--shares=20", "--log-file=/dev/full"
@@ -99,6 +102,7 @@ def test_a_full_disk_gets_one_warning_for_each_file(serve):
             assert process.wait() == 0
 
 
+@pytest.mark.slow
 @linux
 def test_a_dead_terminal_stops_nothing(serve, tmp_path):
     (ours, theirs), server, log = os.openpty(), serve(PoolServer(target=2**250)), tmp_path / "log"
@@ -115,6 +119,7 @@ def test_a_dead_terminal_stops_nothing(serve, tmp_path):
         assert process.wait() == 130
 
 
+@pytest.mark.slow
 @linux
 @pytest.mark.parametrize(("options", "status"), [([], 141), (["--log-file=log"], 0)])
 def test_a_closed_pipe_ends_a_miner_that_has_no_log(serve, tmp_path, options, status):
@@ -195,6 +200,7 @@ def test_the_pools_view_of_the_rate_follows_from_the_accepted_shares(serve):
     assert rig.progress.accepted_work == 5 * 8
 
 
+@pytest.mark.slow
 def test_a_busy_port_is_waited_for_and_then_serves_the_status(serve):
     taken, pool = socket.create_server(("127.0.0.1", 0)), serve(PoolServer(target=2**250))
     address = f"127.0.0.1:{taken.getsockname()[1]}"

@@ -153,6 +153,7 @@ def test_shares_are_right_on_one_connection(serve, mine, connection):
     assert bool(events.errors) == (connection is Garbage)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("connection", "cause"),
     [
