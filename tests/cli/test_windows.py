@@ -48,7 +48,7 @@ def test_wildcards_name_files(cli, monkeypatch):
     assert expanded == ["2.hex", "10.hex", "a[1].hex", "a[1].hex", "[1]", "-", "*.none"]
     outcome = cli("verify", "--params=48,5", "--json", "?.hex", "a*")
     sources = [line["source"].partition(":")[0] for line in outcome.lines]
-    assert sources == (["2.hex", "a[1].hex"] if sys.platform == "win32" else [])
+    assert sources == (["2.hex", "a[1].hex"] if sys.platform == "win32" else ["?.hex", "a*"])
     assert ("no file matches" in cli("verify", "*.none").err) == (sys.platform == "win32")
 
 
