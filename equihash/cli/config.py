@@ -63,7 +63,7 @@ def listed_urls(context: typer.Context) -> list[tuple[str, Table]]:
 
 def each_url(tables: Sequence[Table]) -> list[tuple[str, Table]]:
     """With its table, in which several may be joined by commas."""
-    from ..mining.remote import split_urls  # other commands need not wait for it to load
+    from ..remote.address import split_urls  # other commands need not wait for it to load
 
     return [(url, table) for table in tables for url in split_urls(table["url"])]
 

@@ -75,7 +75,7 @@ def follow(
         nodes = {}
         if urls := [each for each in arguments if _URL.match(each) and not os.path.exists(each)]:  # noqa: PTH110
             # Other commands need not wait for these to load.
-            from ..mining.login import NODE_SCHEMES
+            from ..remote.login import NODE_SCHEMES
             from .follow_node import NodeSource
             from .logins import read_logins
 

@@ -10,9 +10,9 @@ from .._following.follower import Follower
 from ..errors import InputError, SourceError
 from ..formats.record import Record
 from ..formats.statements import as_hash
-from ..mining.login import Login
-from ..mining.node_rpc import Client, NoAnswer, Refusal
-from ..mining.remote import tls_context
+from ..remote.address import tls_context
+from ..remote.login import Login
+from ..remote.node_rpc import Client, NoAnswer, Refusal
 
 # zcashd has 4 threads for calls, and refuses more than 16 that wait.
 _CALLS_AT_ONCE = 4

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from typer import Context
 
 from ..errors import InputError
-from ..mining.login import Login, cookie_path, is_secret, login_for
+from ..remote.login import Login, cookie_path, is_secret, login_for
 from . import config
 from .config import Table
 from .output import warn

@@ -100,7 +100,7 @@ def mine(
     """
     # Other commands need not wait for these to load.
     from ..mining import Miner, Node, Pool
-    from ..mining.login import NODE_SCHEMES, POOL_SCHEMES
+    from ..remote.login import NODE_SCHEMES, POOL_SCHEMES
     from .logins import read_logins
     from .mining_run import MiningRun
     from .mining_sources import Access, source

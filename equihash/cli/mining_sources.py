@@ -7,8 +7,8 @@ from .._chains.eras import known_name
 from .._chains.rules import refuse_other_headers
 from ..errors import InputError
 from ..mining import Node, Pool
-from ..mining.login import Login
 from ..mining.template import NOT_BITCOIN_GOLD, NOT_HORIZEN
+from ..remote.login import Login
 from .config import Table
 from .options import Puzzle
 

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from ..remote.node_rpc import Client, NoAnswer, Refusal
+from ..remote.redaction import redacted
 from . import saved_blocks
 from .events import Outcome
 from .job import Job, Share
-from .node_rpc import Client, NoAnswer, Refusal
-from .redaction import redacted
 from .retry import FIRST_DELAY
 from .source_state import SourceState
 

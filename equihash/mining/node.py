@@ -12,14 +12,14 @@ from .._chains.eras import known_name
 from .._checks import instance
 from ..errors import InputError, SourceError
 from ..params import Params, params_for
+from ..remote.address import Address, tls_context
+from ..remote.login import NODE_SCHEMES, Login, login_for
+from ..remote.node_rpc import Client, NoAnswer, Refusal, Slow, Unauthorised
+from ..remote.redaction import redacted
 from . import saved_blocks
 from .delivery import SUBMIT_SECONDS, Delivery
 from .events import Outcome
 from .job import Job, Share
-from .login import NODE_SCHEMES, Login, login_for
-from .node_rpc import Client, NoAnswer, Refusal, Slow, Unauthorised
-from .redaction import redacted
-from .remote import Address, tls_context
 from .retry import FIRST_DELAY, RetryableError, keep_trying, together
 from .source_state import SourceState
 from .template import NOT_BITCOIN_GOLD, parse_template, refusal

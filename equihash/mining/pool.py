@@ -12,11 +12,11 @@ from typing import Any
 from .._checks import instance
 from ..errors import InputError
 from ..params import ZCASH, Params
+from ..remote.address import Address, parse_url, tls_context
+from ..remote.login import POOL_SCHEMES, Login, is_secret, login_for
+from ..remote.redaction import redacted
 from . import stratum
 from .channel import MAX_LINE_BYTES, Channel, SilenceError
-from .login import POOL_SCHEMES, Login, is_secret, login_for
-from .redaction import redacted
-from .remote import Address, parse_url, tls_context
 from .retry import FIRST_DELAY, RetryableError, keep_trying
 from .session import Session, SessionSettings
 from .source_state import SourceState

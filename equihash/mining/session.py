@@ -12,12 +12,12 @@ from typing import Any
 from .._version import __version__
 from ..errors import InputError
 from ..params import Params
+from ..remote.address import Address
+from ..remote.login import Login
+from ..remote.redaction import redacted
 from . import stratum
 from .channel import Channel, Message
 from .job import Job, Share
-from .login import Login
-from .redaction import redacted
-from .remote import Address
 from .retry import RetryableError, together
 from .source_state import SourceState
 

@@ -14,8 +14,8 @@ import trustme
 
 from equihash import DeviceMemoryError, Header, Params, SourceError
 from equihash.mining import Node, Pool, channel, retry, source_health, source_manager
-from equihash.mining.redaction import redacted
 from equihash.mining.source_state import SourceState
+from equihash.remote.redaction import redacted
 from equihash.solver import Result, headers_meeting
 
 from ..support import SMALL, expected, json_lines, mined

@@ -15,7 +15,7 @@ from equihash import InputError
 from equihash.cli import app, config
 from equihash.cli.logins import read_logins
 from equihash.mining import Node, Pool
-from equihash.mining.login import NODE_SCHEMES, POOL_SCHEMES, login_for
+from equihash.remote.login import NODE_SCHEMES, POOL_SCHEMES, login_for
 
 COMMANDS = typer.main.get_command(app).commands
 

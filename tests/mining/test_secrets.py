@@ -7,8 +7,9 @@ import ssl
 
 import pytest
 
-from equihash.mining import Pool, node_rpc
-from equihash.mining.login import NODE_SCHEMES, login_for
+from equihash.mining import Pool
+from equihash.remote import node_rpc
+from equihash.remote.login import NODE_SCHEMES, login_for
 
 from ..support import SMALL
 from .node import Calls, NodeServer

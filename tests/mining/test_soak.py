@@ -15,8 +15,9 @@ import pytest
 
 from equihash import Header
 from equihash._machine.storage import state_folder
-from equihash.mining import Miner, Node, node, node_rpc, retry, source_manager, worker
+from equihash.mining import Miner, Node, node, retry, source_manager, worker
 from equihash.mining.source_manager import SourceManager
+from equihash.remote import node_rpc
 
 from ..support import SMALL, mined
 from .node import Calls, NodeServer

@@ -2,7 +2,7 @@ import pytest
 
 from equihash import InputError
 from equihash.mining import Pool
-from equihash.mining.remote import parse_url, split_urls
+from equihash.remote.address import parse_url, split_urls
 
 from .pool import PoolServer
 from .test_command import MINE

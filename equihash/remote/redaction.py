@@ -1,4 +1,4 @@
-"""Private. Keeps a password out of what a server says, in whatever form the server repeats it."""
+"""Keeps a password out of what a server says, in whatever form the server repeats it."""
 
 import base64
 import html

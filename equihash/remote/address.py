@@ -1,4 +1,4 @@
-"""Private. A pool's or a node's address and login, as people paste them."""
+"""A pool's or a node's address and login, as people paste them."""
 
 import os
 import re

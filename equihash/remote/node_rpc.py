@@ -1,4 +1,4 @@
-"""Private. Calls to a node's JSON-RPC."""
+"""Calls to a node's JSON-RPC."""
 
 import asyncio
 import json
@@ -10,9 +10,9 @@ import httpx
 import platformdirs
 
 from .._encoding.replies import describe_error
+from .address import Address
 from .login import Login
 from .redaction import redacted
-from .remote import Address
 
 ZEBRA_PORTS = (8232, 18232)  # its default RPC ports, on mainnet and testnet
 _NOT_READY = (-9, -10, -28, -32)  # no peers, syncing, starting, and Zero's syncing of its nodes

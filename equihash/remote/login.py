@@ -1,4 +1,4 @@
-"""Private. A login, bound to the one server that may get its secret."""
+"""A login, bound to the one server that may get its secret."""
 
 import os
 from collections.abc import Collection
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
-from .remote import Address, parse_url
+from .address import Address, parse_url
 
 NODE_SCHEMES = ("http", "https")
 POOL_SCHEMES = ("stratum+tcp", "stratum+ssl", "stratum+tls")
