@@ -264,8 +264,8 @@ def test_bench_times_the_nonces_asked_for(cli):
 if sys.platform != "win32":
 
     @pytest.mark.slow
-    @pytest.mark.usefixtures("opencl")
-    def test_ctrl_c_says_where_to_resume():
+    def test_ctrl_c_says_where_to_resume(opencl):
+        Grinder(Blake2b(), device=opencl.id)  # so that the command has nothing to compile
         options = ["--target", "0" * 64, "--start", "7", "--count", str(2**60)]
         command = [*COMMAND, "grind", "blake2b", "00" * 80, *options]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
