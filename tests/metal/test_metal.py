@@ -82,7 +82,7 @@ def test_the_pipeline_gives_the_references_sets(metal, stand_in_metal, params, l
     assert stand_in_metal.views < 10  # pyobjc may leak on each
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @pytest.mark.usefixtures("stand_in_metal")
 def test_a_whole_zcash_set():
     (record,) = packaged("zcash")
