@@ -61,8 +61,11 @@ def entries(buffer: Lookahead) -> Iterator[Part]:
             header = buffer.take(size)
             # A pipe's writer may be waiting for the answer to this line, so do not read past it.
             fills_line = not buffer.data and buffer.line == position
-            is_block = not fills_line and starts_transactions(buffer, header)
-            yield Part(position, BlockStart(header) if is_block else header)
+            is_block = False
+            try:
+                is_block = not fills_line and starts_transactions(buffer, header)
+            finally:  # the header is whole, even if what follows cannot be read
+                yield Part(position, BlockStart(header) if is_block else header)
             if is_block or starts_transactions(buffer, header):
                 start = buffer.position
                 if outcome := pass_transactions(buffer, header, position):
