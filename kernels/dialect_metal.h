@@ -17,7 +17,8 @@ typedef ulong2 u64x2;
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 
-#define KERNEL kernel void
+// Unless it is told the size, Metal may take so many registers that a group no longer fits.
+#define KERNEL [[max_total_threads_per_threadgroup(GROUP_SIZE)]] kernel void
 #define BUFFER(number, type, name) device type *name [[buffer(number)]]
 #define VALUE(number, type, name) constant type &name [[buffer(number)]]
 #define IN_VALUE constant

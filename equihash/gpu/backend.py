@@ -74,8 +74,8 @@ def open_backend(
                 if not untried or layouts.is_within_reported_limits(geometry, device):
                     raise
             refusal = str(error)
-            log.warning("The layout %s is passed over: %s", geometry.layout.name, refusal)
             runtime = open_runtime(device)  # a kernel's fault makes its context unusable
+        log.warning("The layout %s is passed over: %s", geometry.layout.name, refusal)
     least = min(geometry.device_bytes for geometry in geometries)
     raise DeviceMemoryError(
         f"{device} cannot hold {params}: it needs {least:,} free bytes ({mebibytes(least)} MiB), "

@@ -46,6 +46,7 @@ class Function:
     indices: list[int]  # of its buffers
     group_memory: int  # an address
     group_memory_size: int
+    stated_threads: int | None
 
 
 def run(command, source=None):
@@ -128,6 +129,8 @@ def compile_source(source):
     run(["ld", "-shared", f"{path}.o", "-T", script, "-o", f"{path}.so"])
     library = ctypes.CDLL(f"{path}.so")
     first, last = (ctypes.addressof(ctypes.c_char.in_dll(library, n)) for n in ("first", "last"))
+    stated = re.search(r"\[\[max_total_threads_per_threadgroup\((\d+)\)\]\] kernel", expanded)
+    entry = ctypes.cast(library.run_item, ctypes.c_void_p)
     return Function(
-        name, ctypes.cast(library.run_item, ctypes.c_void_p), indices, first, last - first
+        name, entry, indices, first, last - first, stated and int(stated[1])
     )

@@ -100,9 +100,10 @@ class Device:
         return SimpleNamespace(newFunctionWithName_={function.name: function}.get), "a warning"
 
     def newComputePipelineStateWithFunction_error_(self, function, error):
+        threads = function.stated_threads or 64  # Metal may give any number, if none is stated
         return SimpleNamespace(
             function=function,
-            maxTotalThreadsPerThreadgroup=lambda: settings.thread_limit,
+            maxTotalThreadsPerThreadgroup=lambda: min(threads, settings.thread_limit),
             staticThreadgroupMemoryLength=lambda: function.group_memory_size,
         ), None
 

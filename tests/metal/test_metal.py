@@ -121,10 +121,11 @@ def test_auto_and_all_take_metal(stand_in_metal):
 
 
 @pytest.mark.slow
-def test_a_pipelines_thread_limit_picks_a_smaller_layout(stand_in_metal):
+def test_a_pipelines_thread_limit_picks_a_smaller_layout_and_says_so(stand_in_metal, caplog):
     stand_in_metal.thread_limit = 128
     with Solver(SMALL, device="metal") as solver:
         assert solver.plans[0].layout == "compact"
+    assert re.search("is passed over: .* needs 256 threads", caplog.text)
 
 
 def test_no_memory_is_an_error_or_with_auto_the_cpu(stand_in_metal):
