@@ -22,7 +22,7 @@ from .runtime import Kernel
 @cache
 def _handles() -> dict[Device, Any]:
     with autorelease_pool():
-        handles = sorted(Metal.MTLCopyAllDevices(), key=lambda handle: handle.isLowPower())
+        handles = sorted(Metal.MTLCopyAllDevices(), key=lambda handle: handle.hasUnifiedMemory())
         return {_describe(handle, number): handle for number, handle in enumerate(handles)}
 
 
@@ -34,7 +34,7 @@ def _describe(handle: Any, number: int) -> Device:
         device_bytes=handle.recommendedMaxWorkingSetSize(),
     )
     driver = f"Metal, macOS {platform.mac_ver()[0]}"
-    name, integrated = str(handle.name()), bool(handle.isLowPower())
+    name, integrated = str(handle.name()), bool(handle.hasUnifiedMemory())
     return Device(f"metal:{number}", name, "gpu", driver, 0, limits, integrated=integrated)
 
 

@@ -131,6 +131,4 @@ def compile_source(source):
     first, last = (ctypes.addressof(ctypes.c_char.in_dll(library, n)) for n in ("first", "last"))
     stated = re.search(r"\[\[max_total_threads_per_threadgroup\((\d+)\)\]\] kernel", expanded)
     entry = ctypes.cast(library.run_item, ctypes.c_void_p)
-    return Function(
-        name, entry, indices, first, last - first, stated and int(stated[1])
-    )
+    return Function(name, entry, indices, first, last - first, stated and int(stated[1]))

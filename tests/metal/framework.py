@@ -69,8 +69,8 @@ class Device:
     def name(self):
         return autoreleased("Stand-in GPU")
 
-    def isLowPower(self):
-        return False
+    def hasUnifiedMemory(self):
+        return True
 
     def maxThreadsPerThreadgroup(self):
         return MTLSize(1024, 1024, 1024)

@@ -117,7 +117,8 @@ def test_planted_faults_are_caught(plant, file, right, wrong, message):
 
 
 def test_auto_and_all_take_metal(stand_in_metal):
-    assert [device.id for device in equihash.device.choose("auto,all")] == ["metal:0"]
+    (device,) = equihash.device.choose("auto,all")
+    assert (device.id, device.integrated) == ("metal:0", True)
 
 
 @pytest.mark.slow
