@@ -9,6 +9,7 @@ import logging
 from . import genesis, reference
 from ._version import __version__
 from .backend import Plan
+from .chain.chain import Chain
 from .checking.check import check
 from .checking.finding import Finding, Report
 from .device import Device, devices
@@ -37,6 +38,7 @@ from .verifier import verify, verify_many
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 __all__ = [
+    "Chain",
     "Device",
     "DeviceError",
     "DeviceMemoryError",

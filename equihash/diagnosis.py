@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from . import reference
+from .chain.chain import listed_spans
 from .header import DATA_SIZE, NONCE_OFFSET, Header
-from .params import CHAINS, Params, era_name, valid_sets
+from .params import Params, valid_sets
 from .solution import BytesLike, Solution, as_bytes, params_of, unpack, without_prefix
 from .verdict import Reason, Verdict
 from .verifier import verify
@@ -34,9 +35,8 @@ def hints(data: bytes, solution: bytes, params: Params) -> Iterator[str]:
 
 def _chains_that_accept(data: bytes, solution: bytes) -> dict[Params, list[str]]:
     names = defaultdict(list)
-    for name, eras in CHAINS.items():
-        for era in eras:
-            names[era.params].append(era_name(name, era))
+    for _, description, params in listed_spans():
+        names[params].append(description)
     return {params: names[params] for params in names if verify(data, solution, params)}
 
 

@@ -4,37 +4,34 @@ import sys
 from collections import Counter
 from typing import Any, Self
 
-from ._chains import genesis
-from ._chains.difficulty import Adjustment
-from ._chains.eras import known_name
-from ._chains.rules import Rules, refuse_other_headers
-from ._chains.tip import RULES, Faults, Tip, in_words, known_rules
 from ._checks import instance, integer, optional_integer
+from .chain import released
+from .chain.chain import Chain, chain_of, unlisted
+from .chain.difficulty import Past
+from .chain.tip import Faults, Tip, in_words, known_rules
 from .errors import InputError
 from .header import Header
-from .params import Params, params_for
+from .params import Params
 
-# A `HeaderChain` that version 0.2.0 pickled names these two modules by their old paths.
-sys.modules["equihash.chains"] = sys.modules[Rules.__module__]
-sys.modules["equihash.difficulty"] = sys.modules[Adjustment.__module__]
+sys.modules.update(dict.fromkeys(released.MOVED, released))
 
 
 class HeaderChain:
     """Takes a chain's headers in order. It keeps only as many as the rules look back on.
 
-    `chain` is a known chain's name, or the `Params` of any other. `height` is the first header's.
+    `chain` is a `Chain`, a listed one's name, or only `Params`. `height` is the first header's.
     `checked` counts, for each rule, the headers on which it could be checked.
     `lacked_history` has the rules that could not be checked on the last one.
     """
 
     lacked_history: tuple[str, ...] = ()
 
-    def __init__(self, chain: str | Params = "zcash", height: int | None = None) -> None:
+    def __init__(self, chain: str | Chain | Params = "zcash", height: int | None = None) -> None:
         if (height := optional_integer(height, "height")) is not None and height < 0:
             raise InputError(f"the height must not be negative, and is {height}")
-        self._chain = chain if isinstance(chain, Params) else known_name(chain)
-        self._tip = Tip(self._chain if isinstance(self._chain, str) else None, height)
-        refuse_other_headers(self._tip.chain, "follow its chain")
+        self._given = chain
+        self._tip = Tip(_rules(chain), height)
+        self._tip.chain.refuse_other_header("follow its chain")
         self.checked: Counter[str] = Counter()
 
     @property
@@ -49,8 +46,8 @@ class HeaderChain:
 
     @property
     def unknown_rules(self) -> list[str]:
-        """Those that are not known for this chain, and so are never checked."""
-        return [rule for rule in RULES if rule not in known_rules(self._tip.chain)]
+        """Those that are not known for the next header's era, and so are not checked."""
+        return list(self._tip.chain.era_at(self._tip.next_height).unknown_rules)
 
     def append(self, header: Header) -> list[str]:
         """The rules that `header` breaks, in words. It is added only if it breaks none."""
@@ -58,7 +55,8 @@ class HeaderChain:
         if not (broken := in_words(faults)):
             self._tip = self._tip.after(header)
             self.checked.update(faults.keys())
-            self.lacked_history = tuple(r for r in known_rules(self._tip.chain) if r not in faults)
+            known = known_rules(self._tip.chain, self.height)
+            self.lacked_history = tuple(rule for rule in known if rule not in faults)
         return broken
 
     def check(self, header: Header) -> list[str]:
@@ -77,32 +75,28 @@ class HeaderChain:
         """The `bits` of a next header with that time, or None without the rule or the history."""
         return self._tip.next_bits(integer(time, "time"))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain values. A chain given by name takes the rules of the release that opens it."""
+        tip = self._tip._asdict() | {"chain": self._given, "past": [*map(tuple, self._tip.past)]}
+        return {"format": 1, "tip": tip, "checked": self.checked, "lacked": self.lacked_history}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_tip" not in state:  # as releases up to 0.3.0 pickled it
-            chain, height = state["_chain"], state["height"]
-            tip = Tip(
-                chain if isinstance(chain, str) else None,
-                state["_first_height"] if height is None else height + 1,
-                state["_latest_hash"],
-                tuple(state["_past"]),
-                state["count"],
-                state["work"],
-            )
-            state = {"_chain": chain, "_tip": tip, "checked": state["checked"]}
-        vars(self).update(state)
+        if "format" not in state:
+            state = released.migrated(state)
+        if state["format"] > 1:
+            raise InputError("this HeaderChain is of a later release; upgrade this package")
+        tip = state["tip"]
+        past = tuple(Past(*each) for each in tip["past"])
+        self._tip = Tip(**tip | {"chain": _rules(tip["chain"]), "past": past})
+        self._given = tip["chain"]
+        self.checked, self.lacked_history = state["checked"], state["lacked"]
 
     def _faults(self, header: Header) -> Faults:
         instance(header, Header, "header")
         if header.solution is None:
             raise InputError("a header without a solution has no hash, and cannot be in a chain")
-        return all_faults(self._tip, header, self._chain)
+        return self._tip.all_faults(header)
 
 
-def all_faults(tip: Tip, header: Header, chain: str | Params) -> Faults:
-    """By every rule, the solution's included."""
-    size = len(header.solution or b"")
-    params = params_for(chain, tip.height_of(header), size) if isinstance(chain, str) else chain
-    verdict = header.verify(params)
-    if verdict or genesis.is_known(tip.chain, header.hash):
-        return tip.faults(header)
-    return {"solution": f"it is {verdict} under {params}"} | tip.faults(header)
+def _rules(chain: str | Chain | Params) -> Chain:
+    return unlisted(chain) if isinstance(chain, Params) else chain_of(chain)

@@ -1,12 +1,14 @@
 """The parameters of an Equihash instance, and every size that follows from them."""
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING
 
-from ._chains.eras import SPANS, RawParams, puzzles_at
 from ._checks import integer
 from .errors import InputError, WrongTypeError
+
+if TYPE_CHECKING:
+    from .chain.chain import Chain
 
 # No valid set has more than 2**16 indices of 32 bits.
 MAX_SOLUTION_SIZE = 4 << 16
@@ -38,9 +40,11 @@ class Params:
             )
 
     @staticmethod
-    def for_chain(name: str, height: int | None = None) -> "Params":
-        """A known chain's parameters: its latest, or those at `height`."""
-        return Params(*puzzles_at(name, height)[-1])
+    def for_chain(name: "str | Chain", height: int | None = None) -> "Params":
+        """A chain's parameters: its latest, or those at `height`."""
+        from .chain.chain import chain_of  # which imports this module
+
+        return chain_of(name).params_at(height)
 
     def __str__(self) -> str:
         return f"({self.n},{self.k})"
@@ -81,28 +85,6 @@ class Params:
     def solution_size(self) -> int:
         """The bytes in a solution's minimal encoding."""
         return self.index_count * self.index_bits // 8
-
-
-class Era(NamedTuple):
-    params: Params
-    first_height: int = 0
-    last_height: int | None = None
-
-
-def era_name(chain: str, era: Era) -> str:
-    return f"{chain} up to height {era.last_height}" if era.last_height else chain
-
-
-@lru_cache(maxsize=16, typed=True)
-def params_for(name: str, height: int | None, solution_size: int | None = None) -> Params:
-    """A chain's parameters. If two eras overlap, `solution_size` decides, or the later wins."""
-    current = [_params(puzzle) for puzzle in puzzles_at(name, height)]
-    return next((each for each in current if each.solution_size == solution_size), current[-1])
-
-
-@cache
-def _params(puzzle: RawParams) -> Params:
-    return Params(*puzzle)
 
 
 @cache
@@ -146,7 +128,3 @@ def _fault(n: int, k: int) -> str | None:
 
 
 ZCASH = Params()
-CHAINS: dict[str, list[Era]] = {
-    name: [Era(Params(*puzzle), first, last) for puzzle, first, last in spans]
-    for name, spans in SPANS.items()
-}

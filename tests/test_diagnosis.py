@@ -15,7 +15,12 @@ ODD = mined(params=Params(40, 4))
 @pytest.mark.parametrize(
     ("data", "solution", "params", "hint"),
     [
-        (DATA, SOLUTION, Params(), "(48,5) ZcashPoW, as in zcash-regtest"),
+        (
+            DATA,
+            SOLUTION,
+            Params(),
+            "(48,5) ZcashPoW, as in bitcoin-gold-regtest up to height 2000,",
+        ),
         (DATA, b"\x24" + SOLUTION, SMALL, "without the compact size"),
         (DATA, SOLUTION[1:], SMALL, "has 36 bytes, and this has 35"),
         (ODD.data, ODD.solution, SMALL, "holds under (40,4)"),

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from .._chains.difficulty import Past
-from .._chains.rules import rules_of
-from .._chains.tip import Tip, in_words
+from ..chain.chain import Chain
+from ..chain.difficulty import Past
+from ..chain.tip import Tip, in_words
 from ..header import Header
-from ..header_chain import all_faults
 from ..target import target_from_bits, work_of
 
 # As many as Zebra undoes.
@@ -31,21 +30,15 @@ class Block(NamedTuple):
     past: Past
 
 
-def longest_history(chain: str) -> int:
-    """The most headers that the chain's rules look back on."""
-    adjustment = rules_of(chain).adjustment
-    return adjustment.longest_history if adjustment else 1
-
-
 class Branches:
     """`floor` is the height of the latest header that can no longer be undone."""
 
     def __init__(
-        self, chain: str, stubs: Sequence[Stub], height: int, work: int, floor: int
+        self, chain: Chain, stubs: Sequence[Stub], height: int, work: int, floor: int
     ) -> None:
         """`stubs` are linked headers, and `height` and `work` those of the last."""
         self.chain, self.floor = chain, floor
-        self._history = longest_history(chain)
+        self._history = chain.longest_history
         self._blocks: dict[str, Block] = {}
         for age, stub in enumerate(reversed(stubs)):
             parent = stubs[-age - 2].hash if age + 1 < len(stubs) else None
@@ -69,7 +62,7 @@ class Branches:
             where = "before the headers that are kept" if fork < 0 else f"after height {fork}"
             return [f"depth: its branch leaves the chain {where}, and height {self.floor} is final"]
         tip = Tip(self.chain, parent.height + 1, parent.stub.hash, tuple(past), work=parent.work)
-        if broken := in_words(all_faults(tip, header, self.chain)):
+        if broken := in_words(tip.all_faults(header)):
             return broken
         stub, work = Stub(header.hash, header.time, header.bits), tip.after(header).work
         block = Block(

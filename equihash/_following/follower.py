@@ -4,14 +4,12 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .._chains import genesis
-from .._chains.rules import rules_of
+from ..chain.chain import Chain
 from ..errors import InputError
 from ..formats.record import Record
 from ..header import ZERO_HASH, Header
 from ..header_chain import HeaderChain
-from ..params import params_for
-from .branches import Branches, Stub, longest_history
+from .branches import Branches, Stub
 from .state import Checkpoint, State
 
 
@@ -28,10 +26,10 @@ class _Run:
 
 class Follower:
     def __init__(
-        self, chain: str, state: State | None, checkpoint: Checkpoint | None, depth: int
+        self, chain: Chain, state: State | None, checkpoint: Checkpoint | None, depth: int
     ) -> None:
         self.chain, self.state, self._depth = chain, state, depth
-        self._adjustment, self._longest_history = rules_of(chain).adjustment, longest_history(chain)
+        self._longest_history = chain.longest_history
         self.unchecked = HeaderChain(chain).unknown_rules
         self._checkpoint = checkpoint
         self._runs: dict[str, _Run] = {}  # by the hash of its last header
@@ -39,18 +37,20 @@ class Follower:
         if state:
             _refuse_another_start(state, chain, checkpoint)
             state.branches.limit_depth(depth)
-        elif not checkpoint and chain not in genesis.HASHES:
-            raise InputError(f"{chain} cannot be followed from its first block; give --checkpoint")
+        elif not checkpoint and not chain.genesis:
+            raise InputError(
+                f"{chain.name} cannot be followed from its first block; give --checkpoint"
+            )
 
     @property
     def start(self) -> Checkpoint:
         """Of a new state."""
-        return self._checkpoint or Checkpoint(0, genesis.HASHES[self.chain])
+        return self._checkpoint or Checkpoint(0, str(self.chain.genesis))
 
     @property
     def history(self) -> int:
         """How many headers a new state needs, up to its start."""
-        return self._adjustment.history_after(self.start.height) if self._adjustment else 1
+        return self.chain.history_after(self.start.height)
 
     def take(self, place: str, record: Record) -> list[str]:
         """The rules that its header breaks, as far as can be told yet."""
@@ -109,9 +109,11 @@ class Follower:
         if record.height not in (None, height):
             broken.append(f"height: it states {record.height}, and should be at {height}")
         if record.fields:
-            params = params_for(self.chain, height, len(record.solutions[0]))
+            params = self.chain.params_at(height, len(record.solutions[0]))
             if record.params(params) != params:
-                broken.append(f"parameters: the record states others than those of {self.chain}")
+                broken.append(
+                    f"parameters: the record states others than those of {self.chain.name}"
+                )
         return broken
 
     def _begin(self, header: Header, run: _Run) -> None:
@@ -131,13 +133,13 @@ class Follower:
     def _start_is_missing(self) -> str:
         if self._checkpoint:
             return f"the source does not hold the checkpoint's header, {self._checkpoint.hash}"
-        return f"the source does not hold the genesis block of {self.chain}; give --checkpoint"
+        return f"the source does not hold the genesis block of {self.chain.name}; give --checkpoint"
 
 
-def _refuse_another_start(state: State, chain: str, checkpoint: Checkpoint | None) -> None:
+def _refuse_another_start(state: State, chain: Chain, checkpoint: Checkpoint | None) -> None:
     branches = state.branches
     if branches.chain != chain:
-        raise InputError(f"the state follows {branches.chain}, not {chain}")
+        raise InputError(f"the state follows {branches.chain.name}, not {chain.name}")
     if checkpoint and checkpoint != state.checkpoint:
         is_known = branches.height_of(checkpoint.hash) == checkpoint.height
         if not (is_known and checkpoint.height <= branches.floor):

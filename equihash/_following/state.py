@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._machine.storage import write_whole
+from ..chain.chain import Chain
 from ..errors import InputError
 from .branches import Branches, Stub
 
@@ -30,7 +31,7 @@ def save(path: Path, state: State) -> None:
     fields = {
         "format": _FORMAT,
         "version": _VERSION,
-        "chain": branches.chain,
+        "chain": branches.chain.name,
         "checkpoint": state.checkpoint,
         "height": branches.best.height,
         "work": f"{branches.best.work:#x}",  # not every program that rewrites JSON keeps its digits
@@ -56,7 +57,7 @@ def load(path: Path) -> State | None:
         stubs = [Stub(block_hash, int(time), int(bits, 16)) for block_hash, time, bits in rows]
         height, work, floor = fields["height"], int(fields["work"], 16), fields["final_height"]
         checkpoint = fields["checkpoint"] and Checkpoint(*fields["checkpoint"])
-        return State(checkpoint, Branches(fields["chain"], stubs, height, work, floor))
+        return State(checkpoint, Branches(Chain.named(fields["chain"]), stubs, height, work, floor))
     except FileNotFoundError:
         return None
     except OSError as error:

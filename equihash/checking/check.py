@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
-from .._chains.eras import known_name
 from .._checks import instance, optional_integer
 from .._machine.host import thread_count
+from ..chain.chain import Chain, chain_of
 from ..errors import InputError, WrongTypeError
 from ..formats.record import Content, Record
 from ..formats.source import entries_of
@@ -25,7 +25,7 @@ Item = Header | Record | InputError
 
 def check(
     source: str | os.PathLike[str] | bytes | Item | Iterable[Item],
-    chain: str | None = None,
+    chain: str | Chain | None = None,
     *,
     params: Params | None = None,
     height: int | None = None,
@@ -38,7 +38,7 @@ def check(
     if params is not None:
         instance(params, Params, "params")
     terms = Terms(
-        None if chain is None else known_name(chain),
+        None if chain is None else chain_of(chain),
         None if params is None else (params.n, params.k),
         None if params is None else params.personalization,
         optional_integer(height, "height"),

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._chains.rules import refuse_other_headers
-from .._chains.tip import Faults, Tip, in_words, known_rules, missed_target, work_faults
 from .._encoding.replies import hash_mismatch
 from .._encoding.wire import DATA_SIZE, block_hash, with_size
+from ..chain.tip import Faults, Tip, in_words, known_rules, missed_target
 from ..errors import InputError
 from ..formats.record import Content, Record
 from ..params import Params
@@ -18,7 +17,7 @@ from ..verifier import Batches, verify
 from .finding import Finding
 from .terms import Terms
 
-_FIELDS = struct.Struct("<I32s64xII32x")
+_FIELDS = struct.Struct("<I32s32x32sII32x")
 
 
 class HeaderFields(NamedTuple):
@@ -26,15 +25,18 @@ class HeaderFields(NamedTuple):
 
     version: int
     previous_hash: str
+    commitments: str
     time: int
     bits: int
     hash: str
 
     @staticmethod
     def of(data: bytes, solution: bytes) -> "HeaderFields":
-        version, parent, time, bits = _FIELDS.unpack(data)
+        version, parent, commitments, time, bits = _FIELDS.unpack(data)
         own_hash = block_hash(data + with_size(solution))
-        return HeaderFields(version, parent[::-1].hex(), time, bits, own_hash)
+        return HeaderFields(
+            version, parent[::-1].hex(), commitments[::-1].hex(), time, bits, own_hash
+        )
 
 
 class _Pending(NamedTuple):
@@ -58,9 +60,9 @@ class Checker:
         on_note: Callable[[str, str], object],
     ) -> None:
         if terms.linked:
-            refuse_other_headers(terms.chain, "follow its chain")
+            terms.rules.refuse_other_header("follow its chain")
         self.terms = terms
-        self.tip = Tip(terms.chain, terms.height)  # of the linked headers that passed
+        self.tip = Tip(terms.rules, terms.height)  # of the linked headers that passed
         self.counts: Counter[str] = Counter(passed=0, failed=0, unreadable=0)
         self._on_finding, self._on_note = on_finding, on_note
         self._batches = Batches[_Pending](threads, self._judge_batch)
@@ -69,6 +71,8 @@ class Checker:
         self._held: Finding | None = None  # it lacks history, so it may not be the last
         self._earlier_tip = self.tip
         self._next_height = terms.height  # by position, whether or not the headers pass
+        self._latest_parent: str | None = None
+        self._is_order_noted = False
 
     def add(self, place: str, content: Content) -> None:
         self._place = place
@@ -97,6 +101,8 @@ class Checker:
             self._on_finding(Finding(self._place, "there is no solution, so nothing was checked"))
         elif (rules := _lacking_history(last)) and self.counts["passed"] == self.counts.total():
             error = f"there is too little history to check the last header's {', '.join(rules)}"
+            if last.height is None:
+                error += ", or its height is needed"
             if self._held:
                 self._held, self.tip = None, self._earlier_tip
                 self._give(Finding(last.source, error))
@@ -121,7 +127,7 @@ class Checker:
         if terms.linked and (len(solutions) != 1 or len(record.data) != DATA_SIZE):
             raise InputError("a linked record must be a header with one solution")
         if needs_work:
-            refuse_other_headers(terms.chain, "check a target; check the solution only")
+            terms.rules.refuse_other_header("check a target; check the solution only")
         if fields:
             if isinstance(name := fields.get("id"), str):
                 place = f"{place} ({name:.100})"
@@ -152,11 +158,12 @@ class Checker:
         unchecked = ["transactions"] * record.has_transactions
         faults: Faults = {}
         if terms.linked and header:
+            self._note_order(place, header)
             tip, height = self._place_in_chain(header, record.height)
             if (params := terms.params_of(record, height, len(solution))) != pending.params:
                 verdict = verify(data, solution, params)
             faults = tip.faults(header, record.height)
-            unchecked += (rule for rule in known_rules(terms.chain) if rule not in faults)
+            unchecked += (rule for rule in known_rules(tip.chain, height) if rule not in faults)
         if record.doubt and verdict.reason in (Reason.NO_COLLISION, Reason.NONZERO_ROOT):
             raise InputError(record.doubt)
 
@@ -171,12 +178,14 @@ class Checker:
 
         is_genesis = terms.is_genesis(header.hash)
         if terms.target is None:
-            work = work_faults(terms.chain, header)
+            alone = Tip(terms.rules, height if terms.linked else terms.height_of(record))
+            work = alone.work_faults(header)
             needs_work &= not (is_genesis or terms.linked)
         else:
             work = {"target": missed_target(header.hash, terms.target)}
         failures += in_words(work) if needs_work else []
         failures += filter(None, [hash_mismatch(header.hash, record.stated_hash)])
+        meets = not work["target"]
         finding = Finding(
             place,
             None,
@@ -188,12 +197,18 @@ class Checker:
             params,
             header.hash,
             None if faults.get("previous hash") else height,
-            meets_target=not work["target"],
-            is_exempt=is_genesis and bool(verdict.reason or work["target"]),
+            meets_target=meets,
+            is_exempt=is_genesis and not (verdict and meets),
         )
         if terms.linked and finding:
             self._earlier_tip, self.tip = self.tip, tip.after(header, record.height)
         return finding
+
+    def _note_order(self, place: str, header: HeaderFields) -> None:
+        if header.hash == self._latest_parent and not self._is_order_noted:
+            self._is_order_noted = True
+            self._on_note(place, "hint: the headers run newest first; give them oldest first")
+        self._latest_parent = header.previous_hash
 
     def _place_in_chain(self, header: HeaderFields, stated: int | None) -> tuple[Tip, int | None]:
         """The tip to hold a header against, and its height.

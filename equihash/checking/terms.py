@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from .._chains import genesis
+from ..chain.chain import Chain, unlisted
 from ..errors import InputError
 from ..formats.record import Record
-from ..params import ZCASH, Params, params_for
+from ..params import ZCASH, Params
+
+_ANY_CHAIN = unlisted(ZCASH)
 
 
 @dataclass(frozen=True)
 class Terms:
-    chain: str | None = None  # a listed chain's own name
+    chain: Chain | None = None
     n_k: tuple[int, int] | None = None
     personalization: bytes | None = None
     height: int | None = None  # of every record; if they are linked, of the first
@@ -23,20 +25,25 @@ class Terms:
         if self.check_target is False and (self.linked or self.target is not None):
             raise InputError("a check of the solutions alone takes no target, and is not linked")
         if self.linked and (self.chain, self.n_k, self.personalization) == (None, None, None):
-            object.__setattr__(self, "chain", "zcash")
+            object.__setattr__(self, "chain", Chain.named("zcash"))
         if self.height is not None and not self.linked:
             if self.chain is None:
                 raise InputError("a height picks an era of a chain, so it needs a chain")
             self.params_at(self.height)  # for its errors
         _replaced(ZCASH, self.n_k, self.personalization)
 
+    @property
+    def rules(self) -> Chain:
+        """The chain, or else one with only the rules that every chain has."""
+        return self.chain or _ANY_CHAIN
+
     def is_genesis(self, block_hash: str) -> bool:
         """Whether it passes by its hash alone, as in the nodes of a chain that was not altered."""
         is_altered = self.n_k or self.personalization
-        return not is_altered and genesis.is_known(self.chain, block_hash)
+        return not is_altered and block_hash == self.rules.genesis
 
     def params_at(self, height: int | None, solution_size: int | None = None) -> Params:
-        base = ZCASH if self.chain is None else params_for(self.chain, height, solution_size)
+        base = ZCASH if self.chain is None else self.chain.params_at(height, solution_size)
         return _replaced(base, self.n_k, self.personalization)
 
     def params_of(self, record: Record, height: int | None, size: int | None = None) -> Params:

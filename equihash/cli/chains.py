@@ -1,31 +1,73 @@
 """`equihash chains`."""
 
-from ..params import CHAINS, Era
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..chain.chain import Chain, Span, listed
+from ..chain.era import RULES
 from . import options
-from .output import Status, say_json, say_table
+from .output import Status, say, say_json, say_table
 
 
-def chains(as_json: options.JsonOption = False) -> Status:
-    """List the chains that --chain knows, and their eras.
+def chains(
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="Print this chain as a file for --chain.")
+    ] = None,
+    every: Annotated[
+        bool, Option("--all", help="Also list chains that have ended, and the -early names.")
+    ] = False,
+    as_json: options.JsonOption = False,
+) -> Status:
+    """List the chains that --chain knows, with their parameters and rules.
 
     A ticker such as zec, btg, btcz, yec, zcl or kmd may stand for its chain's name.
 
     \b
     Examples:
       equihash chains
+      equihash chains ycash > mychain.toml
       equihash verify block.hex --chain bitcoin-gold --height 500000
     """
-    eras = [(name, era) for name, eras in CHAINS.items() for era in eras]
+    shown = listed() if name is None else [options.parse_chain(name)]
     if as_json:
-        for name, era in eras:
-            heights = {"first_height": era.first_height, "last_height": era.last_height}
-            say_json({"chain": name, **options.params_fields(era.params), **heights})
+        for chain in shown:
+            for span in chain.spans:
+                say_json(_fields(chain, span))
+    elif name is not None:
+        for line in shown[0].text.splitlines():
+            say(line)
     else:
-        say_table(("chain", "n,k", "personalization", "heights"), (_row(*pair) for pair in eras))
+        shown = [chain for chain in shown if every or not chain.historic]
+        rows = (_row(chain, span) for chain in shown for span in chain.spans)
+        say_table(("chain", "n,k", "personalization", "heights", "rules"), rows)
     return Status.OK
 
 
-def _row(name: str, era: Era) -> list[str]:
-    first, last = era.first_height, era.last_height
+def _unknown_rules(chain: Chain, span: Span) -> list[str]:
+    """In any era of the span."""
+    _, first, last = span
+    starts = (era.first_height for era in chain.eras)
+    heights = [start for start in starts if first <= start and (last is None or start <= last)]
+    unknown = {rule for height in heights for rule in chain.missing_rules(height)}
+    unknown |= {rule for height in heights for rule in chain.era_at(height).unknown_rules}
+    return [rule for rule in (*RULES, "notaries") if rule in unknown]
+
+
+def _fields(chain: Chain, span: Span) -> dict[str, object]:
+    return {
+        "chain": chain.name,
+        **options.params_fields(span.params),
+        "first_height": span.first_height,
+        "last_height": span.last_height,
+        "unknown_rules": _unknown_rules(chain, span),
+        "historic": chain.historic,
+    }
+
+
+def _row(chain: Chain, span: Span) -> list[str]:
+    params, first, last = span
     heights = f"from {first}" if last is None else f"{first} to {last}"
-    return [name, f"{era.params.n},{era.params.k}", era.params.personalization.decode(), heights]
+    unknown = _unknown_rules(chain, span)
+    rules = f"all but {', '.join(unknown)}" if unknown else "all"
+    return [chain.name, f"{params.n},{params.k}", params.personalization.decode(), heights, rules]

@@ -7,6 +7,8 @@ from typing import Any, get_args, get_type_hints
 
 import typer
 
+from .options import is_chain_file
+
 Table = dict[str, Any]
 
 # What one of the URLs may have of its own.
@@ -86,5 +88,6 @@ def _checked(settings: Table, names: dict[str, str], hints: Table, path: Path) -
             # The message leaves out the value, which may be a password.
             raise typer.BadParameter(f"{path}: {key} must be {expected}")
         # Paths are relative to the file, since a service seldom runs in the file's folder.
-        values[name] = str(path.parent / Path(value).expanduser()) if kind is Path else value
+        is_path = kind is Path or (name == "chain" and is_chain_file(value))
+        values[name] = str(path.parent / Path(value).expanduser()) if is_path else value
     return values

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
-from .._chains.eras import known_name
 from .._following import state
 from .._following.branches import DEFAULT_DEPTH
 from .._following.follower import Follower
 from .._machine import folders
 from .._machine.windows import with_wildcards
+from ..chain.chain import Chain
 from ..errors import InputError, SourceError
 from ..formats.record import Content, Record
 from . import options, sources
@@ -68,7 +68,7 @@ def follow(
     """
     arguments = with_wildcards(arguments)
     start = None if checkpoint is None else _parse_checkpoint(checkpoint)
-    follower = Follower(known_name(chain), state.load(state_file), start, depth)
+    follower = Follower(Chain.named(chain), state.load(state_file), start, depth)
     run = _Run(follower, state_file, as_json)
     with ExitStack() as stack:
         stack.callback(run.finish)

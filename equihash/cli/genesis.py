@@ -1,12 +1,14 @@
 """`equihash genesis`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
 
 from .. import genesis as builder
-from .._chains.rules import refuse_other_headers
 from .._encoding.hex_text import from_hex
+from ..chain.chain import Chain
+from ..chain.tip import Tip
 from ..errors import InputError
 from ..header import Header
 from . import options
@@ -16,7 +18,10 @@ from .solvers import opened, search
 
 def genesis(
     time: Annotated[int, Option(metavar="N", help="The block's time, in seconds since 1970.")],
-    bits: Annotated[str, Option(metavar="HEX", help="The compact target, such as 1f07ffff.")],
+    bits: Annotated[
+        str | None,
+        Option(metavar="HEX", help="The compact target, such as 1f07ffff.  [default: a file's]"),
+    ] = None,
     text: Annotated[str | None, Option(metavar="T", help="The coinbase's timestamp text.")] = None,
     merkle_root: Annotated[
         str | None, Option(metavar="H", help="In place of --text, for a coinbase of your own.")
@@ -45,7 +50,13 @@ def genesis(
       equihash genesis --text "A headline of today" --time 1798156800 --bits 2007ffff
       equihash genesis --text regtest --time 1798156800 --bits 200f0f0f --params 48,5
     """
-    refuse_other_headers(puzzle.chain, "make its first block")
+    if chain := puzzle.rules:
+        chain.refuse_other_header("make its first block")
+        # A listed chain only lends its parameters, but a file describes the chain being made.
+        if options.is_chain_file(str(puzzle.chain)) and puzzle.height is None:
+            puzzle, bits = replace(puzzle, height=0), _first_bits(chain, time, bits)
+    if bits is None:
+        raise InputError("give --bits, or a chain's file that has a difficulty rule")
     chosen = puzzle.chosen()
     root, coinbase = _contents(text, merkle_root, reward, output_script)
     start = Header(
@@ -74,6 +85,11 @@ def genesis(
     del values["header"]
     say_fields({name.replace("_", " "): text for name, text in values.items() if text}, 12)
     return Status.OK
+
+
+def _first_bits(chain: Chain, time: int, given: str | None) -> str | None:
+    expected = Tip(chain, 0).next_bits(time)
+    return given if given or expected is None else f"{expected:08x}"
 
 
 def _contents(

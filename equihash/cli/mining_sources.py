@@ -3,11 +3,8 @@
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-from .._chains.eras import known_name
-from .._chains.rules import refuse_other_headers
 from ..errors import InputError
 from ..mining import Node, Pool
-from ..mining.template import NOT_BITCOIN_GOLD, NOT_HORIZEN
 from ..remote.login import Login
 from .config import Table
 from .options import Puzzle
@@ -24,7 +21,8 @@ def source(login: Login, own: Table, puzzle: Puzzle, access: Access) -> Pool | N
     """`own` has the options that the configuration gives for this URL alone."""
     named = {field.name: own[field.name] for field in fields(Puzzle) if field.name in own}
     own_puzzle = Puzzle(**named) if named else puzzle
-    refuse_other_headers(own_puzzle.chain, "mine it")
+    if own_puzzle.rules:
+        own_puzzle.rules.refuse_other_header("mine it")
     return (_node if login.is_node else _pool)(login, own_puzzle, access)
 
 
@@ -47,17 +45,15 @@ def _pool(login: Login, puzzle: Puzzle, access: Access) -> Pool:
 
 
 def _node(login: Login, puzzle: Puzzle, access: Access) -> Node:
-    if puzzle.chain and known_name(puzzle.chain).startswith("bitcoin-gold"):
-        raise InputError(NOT_BITCOIN_GOLD)
-    if puzzle.chain and known_name(puzzle.chain).startswith("horizen"):
-        raise InputError(NOT_HORIZEN)
+    if puzzle.rules and puzzle.rules.other_template:
+        raise InputError(puzzle.rules.other_template)
     if (named := _without_auto(puzzle)) != puzzle and not puzzle.chain:
         raise InputError("a node does not name its personalisation; give --chain, or the 8 letters")
     follows_eras = named == Puzzle(chain=named.chain)
     return Node(
         login,
         params=None if follows_eras else named.chosen(),
-        chain=puzzle.chain if follows_eras else None,
+        chain=puzzle.rules if follows_eras else None,
         timeout=access.timeout,
         ca_file=access.ca_file,
     )

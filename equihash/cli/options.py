@@ -10,9 +10,9 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
-from .._chains.eras import known_name
 from .._encoding.hex_text import hex_digits
 from .._machine.runtimes import RUNTIMES
+from ..chain.chain import Chain
 from ..checking.terms import Terms
 from ..errors import InputError
 from ..formats.record import Record
@@ -25,7 +25,8 @@ ParamsOption = Annotated[
     str | None, Option("--params", metavar="N,K", help="Equihash parameters.  [default: 200,9]")
 ]
 ChainOption = Annotated[
-    str | None, Option("--chain", metavar="NAME", help="Take a known chain's parameters.")
+    str | None,
+    Option("--chain", metavar="NAME", help="A listed chain, or the path of a .toml file."),
 ]
 _DEVICES = ", ".join(RUNTIMES)
 DeviceOption = Annotated[
@@ -81,11 +82,15 @@ class Puzzle:
     def is_given(self) -> bool:
         return self != Puzzle()
 
+    @functools.cached_property
+    def rules(self) -> Chain | None:
+        return None if self.chain is None else parse_chain(self.chain)
+
     def terms(self, **others: Any) -> Terms:
         if self.chain is None and self.height is not None and not others.get("linked"):
             raise InputError("--height picks an era of a chain, so it needs --chain")
         return Terms(
-            None if self.chain is None else known_name(self.chain),
+            self.rules,
             None if self.params is None else parse_n_k(self.params),
             None if self.personalization is None else personalization_bytes(self.personalization),
             self.height,
@@ -142,6 +147,14 @@ def with_groups(command: Callable[..., T]) -> Callable[..., T]:
     run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
     return run
+
+
+def is_chain_file(text: str) -> bool:
+    return text.lower().endswith(".toml")
+
+
+def parse_chain(text: str) -> Chain:
+    return Chain.load(text) if is_chain_file(text) else Chain.named(text)
 
 
 def parse_n_k(text: str, taker: str = "--params") -> tuple[int, int]:

@@ -7,10 +7,11 @@ from typer import Argument
 from .._engine.health import expected_solutions
 from .._machine.native import c_params, lib
 from ..backend import mebibytes
+from ..chain.chain import listed_spans
 from ..device import Device, Limits
 from ..errors import DeviceMemoryError
 from ..gpu import layouts
-from ..params import CHAINS, Params, era_name
+from ..params import Params
 from . import options
 from .output import Status, say_fields, say_json
 from .solvers import NEXT_TO_NONE
@@ -37,10 +38,9 @@ def params(
     cpu_bytes: int = lib.equihash_solver_size(c_params(chosen))
     gpu_bytes, mean = _least_gpu_bytes(chosen), expected_solutions(chosen)
     eras = [
-        (name, era)
-        for name, eras in CHAINS.items()
-        for era in eras
-        if (era.params.n, era.params.k) == (chosen.n, chosen.k)
+        (name, description)
+        for name, description, used in listed_spans()
+        if (used.n, used.k) == (chosen.n, chosen.k)
     ]
     if as_json:
         names = ("n", "k", "solution_size", "index_count", "string_count")
@@ -57,7 +57,7 @@ def params(
         "strings": f"{chosen.string_count:,} are hashed for a nonce, of {chosen.n} bits each",
         "solutions": f"{mean:.3g} a nonce, on average" if mean >= NEXT_TO_NONE else "next to none",
         "memory": f"at least {mebibytes(cpu_bytes)} MiB on a processor, {on_a_gpu}",
-        "chains": ", ".join(era_name(*each) for each in eras) or "none that is known",
+        "chains": ", ".join(description for _, description in eras) or "none that is known",
     }
     say_fields(fields, 10)
     return Status.OK

@@ -2,8 +2,9 @@
 
 from collections import Counter
 
-from .._chains import genesis
-from .._chains.tip import RULES, Tip, known_rules
+from ..chain.chain import Chain
+from ..chain.era import RULES
+from ..chain.tip import Tip
 from ..checking.finding import Finding
 from .output import counted, note
 
@@ -12,29 +13,37 @@ class ChainSummary:
     """Of the headers that passed."""
 
     def __init__(self) -> None:
-        self._unchecked: Counter[str] = Counter()
+        self._lacking: Counter[str] = (
+            Counter()
+        )  # for each rule, the headers with too little history
+        self._unknown: Counter[str] = Counter()  # and those in whose era it is not known
         self._genesis: str | None = None
 
-    def add(self, finding: Finding) -> None:
-        self._unchecked.update(finding.unchecked)
+    def add(self, finding: Finding, chain: Chain) -> None:
+        self._lacking.update(finding.unchecked)
+        self._unknown.update(chain.era_at(finding.height).unknown_rules)
         if finding.height == 0:
             self._genesis = finding.block_hash
 
     def fields(self, tip: Tip) -> dict[str, object]:
-        known = known_rules(tip.chain)
-        unchecked = {rule: self._unchecked[rule] if rule in known else tip.length for rule in RULES}
+        unchecked = {rule: self._lacking[rule] + self._unknown[rule] for rule in RULES}
         return {"work": tip.work, "unchecked": unchecked}
 
     def show(self, tip: Tip) -> None:
         last = f" up to height {tip.next_height - 1}" if tip.length and tip.next_height else ""
         note(f"{counted(tip.length, 'header')}{last}, total work {tip.work} ({tip.work:#x})")
-        if self._genesis and genesis.HASHES.get(tip.chain, self._genesis) != self._genesis:
-            note(f"  the first header is not the genesis block of {tip.chain}")
+        if self._genesis and tip.chain.genesis not in (None, self._genesis):
+            note(f"  the first header is not the genesis block of {tip.chain.name}")
         for rule in RULES:
-            if rule in known_rules(tip.chain):
-                count = self._unchecked[rule]
-                missing = f"; too little history for the other {count:,}" if count else ""
-                note(f"  {rule}: checked on {tip.length - count:,}{missing}")
-            else:
-                reason = "it is not known for this chain" if tip.chain else "give --chain"
-                note(f"  {rule}: not checked: {reason}")
+            note(f"  {rule}: {self._coverage(rule, tip)}")
+
+    def _coverage(self, rule: str, tip: Tip) -> str:
+        lacking, unknown = self._lacking[rule], self._unknown[rule]
+        if unknown == tip.length and (
+            unknown or rule in tip.chain.era_at(tip.next_height).unknown_rules
+        ):
+            reason = "it is not known for this chain" if tip.chain.name else "give --chain"
+            return f"not checked: {reason}"
+        text = f"checked on {tip.length - lacking - unknown:,}"
+        text += f"; not known for the era of {unknown:,}" if unknown else ""
+        return text + (f"; too little history for the other {lacking:,}" if lacking else "")

@@ -40,7 +40,7 @@ class Printer:
         if not finding:
             self.status = max(self.status, Status.INVALID)
         elif self.terms.linked:
-            self._chain.add(finding)
+            self._chain.add(finding, self.terms.rules)
         if not (finding and self.quiet):
             line = self._line(finding)
             say_json(line) if self.as_json else self._show(finding, line)
@@ -67,7 +67,7 @@ class Printer:
             "unchecked": finding.unchecked,
         }
         if finding.block_hash:
-            _, parent, time, bits, _ = HeaderFields.of(finding.data, finding.solution)
+            _, parent, _, time, bits, _ = HeaderFields.of(finding.data, finding.solution)
             line |= {"block_hash": finding.block_hash, "meets_target": finding.meets_target}
             line |= {"previous_hash": parent, "time": time, "bits": f"{bits:08x}"}
             line |= {} if finding.height is None else {"height": finding.height}
@@ -85,7 +85,7 @@ class Printer:
         elif finding.failures:
             text = "failed"
         elif finding.is_exempt:
-            text = f"passes as the genesis block of {self.terms.chain}"
+            text = f"passes as the genesis block of {self.terms.rules.name}"
         else:
             text = "valid"
         if finding.block_hash:

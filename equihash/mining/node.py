@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from .._chains.eras import known_name
 from .._checks import instance
+from ..chain.chain import Chain, chain_of
 from ..errors import InputError, SourceError
-from ..params import Params, params_for
+from ..params import Params
 from ..remote.address import Address, tls_context
 from ..remote.login import NODE_SCHEMES, Login, login_for
 from ..remote.node_rpc import Client, NoAnswer, Refusal, Slow, Unauthorised
@@ -45,12 +45,12 @@ class Node:
         *,
         cookie: str | os.PathLike[str] | None = None,
         params: Params | None = None,
-        chain: str | None = None,
+        chain: str | Chain | None = None,
         timeout: float = 180.0,
         ca_file: str | os.PathLike[str] | None = None,
     ) -> None:
         self._login = login_for(url, NODE_SCHEMES, user, password, cookie)
-        self._chain = known_name(chain) if chain and not params else None
+        self._chain = chain_of(chain) if chain and not params else None
         self.params = instance(params or Params.for_chain(chain or "zcash"), Params, "params")
         self.timeout = timeout
         self._tls = tls_context(ca_file)
@@ -68,7 +68,7 @@ class Node:
             )
 
     def params_at(self, height: int) -> Params:
-        return params_for(self._chain, height) if self._chain else self.params
+        return self._chain.params_at(height) if self._chain else self.params
 
 
 class _Work:

@@ -13,16 +13,19 @@ from equihash import Header, Solver
 from ..support import COMMAND, EASY_BITS, SMALL
 
 WORK = 17  # of a header with EASY_BITS
+_TIMES = {}  # of each header that was mined
 
 
 @cache
 def branch(parent, count, name="a", bits=EASY_BITS, version=4):
     headers = []
     with Solver(SMALL, device="cpu", threads=1) as solver:
-        for number in range(count):
-            start = Header(version, parent, name * 64, time=1_700_000_000 + number, bits=bits)
+        for _ in range(count):
+            time = _TIMES.get(parent, 1_699_999_999) + 1
+            start = Header(version, parent, name * 64, time=time, bits=bits)
             headers.append(solver.search(start))
             parent = headers[-1].hash
+            _TIMES[parent] = time
     return headers
 
 

@@ -11,8 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from equihash import Header, Solver
-from equihash._chains.difficulty import MAINNET
+from equihash import Chain, Header, Solver
 from equihash._following import state
 from equihash._following.branches import Branches, Stub
 
@@ -104,13 +103,13 @@ def test_the_history_outlasts_the_depth(follow, cases):
 
 def test_old_headers_are_forgotten_but_not_those_that_the_rules_need():
     first = Stub(MAIN[0].hash, MAIN[0].time, MAIN[0].bits)
-    branches = Branches("zcash-regtest", [first], 0, 0, 0)
+    branches = Branches(Chain.named("zcash-regtest"), [first], 0, 0, 0)
     for header in MAIN[1:]:
         assert (branches.add(header, depth=2), len(branches.kept())) == (
             [],
-            min(3, MAIN.index(header) + 1),
+            min(13, MAIN.index(header) + 1),
         )
-    assert branches.height_of(MAIN[20].hash) is None
+    assert branches.height_of(MAIN[2].hash) is None
 
 
 def test_a_header_without_work_is_not_taken_as_a_notarys(follow, public):
@@ -118,13 +117,13 @@ def test_a_header_without_work_is_not_taken_as_a_notarys(follow, public):
     parent = header_of(record)
     with Solver(device="cpu") as solver:
         notary = solver.search(Header(4, parent.hash, bits=0x1D00FFFF), target=2**256 - 1)
-    last = follow([parent, notary], f"--checkpoint=9:{parent.hash}", chain="komodo").lines[-1]
+    last = follow([parent, notary], f"--checkpoint=9:{parent.hash}", chain="safe").lines[-1]
     assert (last["height"], last["work"]) == (9, 0)
 
 
 def test_an_exempt_genesis_starts_its_chain(follow, cases):
     outcome = follow(real(cases, "bitcoinz_genesis"), chain="bitcoinz")
-    assert (outcome.status, outcome.lines[-1]["unchecked"]) == (0, ["difficulty", "time"])
+    assert (outcome.status, outcome.lines[-1]["unchecked"]) == (0, [])
 
 
 @pytest.mark.parametrize(
@@ -132,7 +131,7 @@ def test_an_exempt_genesis_starts_its_chain(follow, cases):
     [(0, 1), (26, 27), (99, 28), (3_543_319, 28), (3_543_320, 29), (3_543_404, 113), (10**7, 113)],
 )
 def test_the_history_serves_the_next_era_too(height, count):
-    assert MAINNET.history_after(height) == count
+    assert Chain.named("zcash").history_after(height) == count
 
 
 @pytest.mark.parametrize(
@@ -189,7 +188,9 @@ def test_unreadable_input_outranks_the_rest_and_hides_nothing(follow):
     assert (tip(outcome), outcome.err.count("error: f0:")) == ((2, MAIN[5].hash), 2)
 
 
-def test_the_most_work_wins_and_the_first_at_a_tie(follow):
+def test_the_most_work_wins_and_the_first_at_a_tie(follow, monkeypatch):
+    Path("any.toml").write_text(Chain.named("zcash-regtest").text.replace('"fixed"', '"any"'))
+    monkeypatch.setattr(Chain, "named", lambda _: Chain.load("any.toml"))
     follow(MAIN[:10], START)
     assert tip(follow(branch(MAIN[5].hash, 4, "b"))) == (0, MAIN[9].hash)
     harder = branch(MAIN[5].hash, 3, "c", bits=0x2007FFFF)
@@ -252,7 +253,7 @@ def test_no_branch_replaces_the_checkpoint(follow):
 def test_the_state_stays_small_and_old_files_may_be_given_again(follow):
     sources = MAIN[:12], MAIN[8:20], MAIN[20:]
     assert tip(follow(*sources, START, "--depth=2")) == (0, MAIN[-1].hash)
-    assert len(json.loads(Path("s").read_text())["headers"]) == 3
+    assert len(json.loads(Path("s").read_text())["headers"]) == 13
     assert tip(follow(*sources)) == (0, MAIN[-1].hash)
     assert tip(follow(MAIN[:12])) == (1, MAIN[-1].hash)  # nothing vouches for these
 
@@ -402,4 +403,4 @@ def test_a_long_sync_says_how_far_it_is(cli, monkeypatch):
         f"height {height}, block hash {MAIN[height].hash}, work {WORK * height}"
         for height in range(3)
     ]
-    assert outcome.err == "Not checked, as unknown for this chain: difficulty, time.\n"
+    assert outcome.err == ""

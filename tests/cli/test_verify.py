@@ -54,8 +54,8 @@ def test_a_header_of_another_chain_fails_and_names_it(cli):
 
 
 def test_options_override_a_chain(cli):
-    assert cli(*VERIFY, HEX, "--chain", "zero").status == 1
-    assert cli(*VERIFY, HEX, "--chain", "zero", "--personalization", "ZcashPoW").status == 0
+    assert cli(*VERIFY, HEX, "--chain", "zero-regtest").status == 1
+    assert cli(*VERIFY, HEX, "--chain", "zero-regtest", "--personalization", "ZcashPoW").status == 0
 
 
 @pytest.mark.parametrize(

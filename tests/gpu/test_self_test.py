@@ -6,10 +6,11 @@ import pytest
 
 from equihash import DeviceError, Params, Solver
 from equihash.backend import Found
+from equihash.chain.chain import listed_spans
 from equihash.gpu import layouts, planner, programs, self_test
 from equihash.gpu.known_answers import KNOWN_ANSWERS
 from equihash.header import ZCASH_GENESIS
-from equihash.params import CHAINS, valid_sets
+from equihash.params import valid_sets
 
 from ..support import SMALL, slow
 from . import miniature, oracle
@@ -208,7 +209,7 @@ def test_a_fault_names_the_device_and_the_stage(
 
 
 def test_every_listed_chain_has_a_known_answer():
-    used = {(era.params.n, era.params.k) for eras in CHAINS.values() for era in eras}
+    used = {(params.n, params.k) for _, _, params in listed_spans()}
     assert used == set(KNOWN_ANSWERS)
 
 

@@ -5,12 +5,12 @@ import json
 import re
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import httpx
 import pytest
 
-from equihash import Header, HeaderChain, Params
-from equihash._chains import difficulty
+from equihash import Chain, Header, HeaderChain, Params
 from equihash.mining import Node
 from equihash.mining import node as node_module
 
@@ -93,10 +93,10 @@ def test_a_private_testnet_accepts_our_blocks_and_we_its_difficulty(zebrad, mine
         assert cli("verify", "--check-target", json.dumps(node.call("getblock", "10"))).status == 0
 
         headers = [Header.from_rpc(node.call("getblockheader", str(n))) for n in range(41)]
-        chain = HeaderChain("zcash-testnet")
         # This network has Blossom's spacing from its first block.
-        adjustment = dataclasses.replace(difficulty.TESTNET, paces=difficulty.paces(1, 1 << 32))
-        chain.rules = chain.rules._replace(adjustment=adjustment)
+        text = Chain.named("zcash-testnet").text.replace("spacing = 150", "spacing = 75")
+        Path("private.toml").write_text(text)
+        chain = HeaderChain(Chain.load("private.toml"))
         assert [chain.append(header) for header in headers] == [[]] * 41
         assert chain.checked["difficulty"] == chain.checked["time"] == 41
         assert len({header.bits for header in headers[18:]}) > 10

@@ -1,19 +1,18 @@
 import copy
+import dataclasses
 import json
 import re
 from itertools import pairwise
 
 import pytest
 
-from equihash import Header, HeaderChain, InputError, Params
-from equihash._chains import genesis
-from equihash._chains.eras import known_name
-from equihash._chains.tip import in_words
+from equihash import Chain, Header, HeaderChain, InputError, Params
+from equihash.chain.tip import in_words
 from equihash.header import ZCASH_GENESIS_HASH
 
-from ._chains import mainnet
-from .formats.blocks import chain
-from .support import SMALL, header_of, reply_of
+from ..formats.blocks import chain
+from ..support import SMALL, header_of, reply_of
+from . import mainnet
 
 FIRST_HEIGHT = 2940821
 
@@ -144,9 +143,11 @@ def test_a_hash_may_equal_the_target(monkeypatch, excess, broken):
 
 LIMITS = {  # the bits of `powLimit` in each chain's `chainparams`, and the next easier bits
     (0x1F07FFFF, 0x1F080000): "zcash btg btg-testnet bitcoinz gemlink ycash zclassic zelcash"
-    " ltz tent vdl",
+    " ltz tent vdl horizen",
     (0x2007FFFF, 0x20080000): "zcash-testnet bitcoinz-testnet ycash-testnet zclassic-testnet btcp",
-    (0x200F0F0F, 0x200F0F10): "zcash-regtest zclassic-regtest pirate hush",
+    (0x200F0F0F, 0x200F0F10): "zcash-regtest zclassic-regtest pirate hush komodo ycash-regtest",
+    (0x200AB1EF, 0x200AB1F0): "zero",
+    (0x200EFFFF, 0x200F0000): "zero-testnet",
     (0x207FFFFF, 0x21008000): "btg-regtest",
 }
 
@@ -157,7 +158,8 @@ LIMITS = {  # the bits of `powLimit` in each chain's `chainparams`, and the next
 )
 def test_each_chain_has_its_limit(name, easiest, easier):
     headers = made_up([(0, 0, easiest), (1, 1, easier)])
-    assert link_all(HeaderChain(name), headers) == [
+    broken = link_all(HeaderChain(name), headers)
+    assert [text for text in broken if text.startswith("limit")] == [
         f"limit: bits {easier:08x} are easier than {easiest:08x}"
     ]
 
@@ -287,11 +289,12 @@ def test_near_a_change_of_era_no_header_fails_by_one_eras_rule_alone():
     assert link_all(followed, [*headers, late]) == []
 
 
-def test_a_known_genesis_block_may_have_an_old_version(monkeypatch):
+def test_a_known_genesis_block_may_have_an_old_version():
     """As Komodo's has."""
     header = Header(1, bits=0x1F07FFFF, solution=b"")
-    monkeypatch.setitem(genesis.HASHES, "komodo", header.hash)
-    assert "version" not in rules(link(HeaderChain("komodo"), header))
+    komodo = Chain.named("komodo")
+    assert "version" in rules(link(HeaderChain(komodo), header))
+    assert link(HeaderChain(dataclasses.replace(komodo, genesis=header.hash)), header) == []
 
 
 def test_next_bits_need_the_rule_and_the_history():
@@ -302,7 +305,7 @@ def test_next_bits_need_the_rule_and_the_history():
             link(followed, header)
         assert expected == [None] * 28 + [bits for _, _, bits in mainnet.LATER[28:]]
     assert HeaderChain("zcash", 0).next_bits(0) == 0x1F07FFFF
-    assert HeaderChain("zcash-regtest", 0).next_bits(0) is None
+    assert HeaderChain("litecoinz", 0).next_bits(0) is None
     undecided = HeaderChain("zcash")
     link_all(undecided, steady("zcash", 600_000, BLOSSOM))
     assert undecided.next_bits(BLOSSOM + 12_000) is None
@@ -356,7 +359,7 @@ def test_a_header_that_misses_its_target_adds_no_work():
 
 def test_each_public_genesis_is_known_and_passes(public):
     for record in public("genesis_blocks"):
-        assert genesis.HASHES[known_name(record["chain"])] == record["block_hash"]
+        assert Chain.named(record["chain"]).genesis == record["block_hash"]
         assert HeaderChain(record["chain"]).append(Header.from_hex(record["block"])) == []
 
 
@@ -414,7 +417,7 @@ def test_each_rule_of_any_chain_is_named():
         "target",
     ]
     assert rules(HeaderChain(SMALL).append(headers[0].replace(bits=0))) == ["solution", "target"]
-    assert rules(HeaderChain("zcash-regtest").append(headers[0])) == ["limit"]
+    assert rules(HeaderChain("zcash-regtest").append(headers[0])) == ["limit", "difficulty"]
 
 
 def test_eras_follow_the_height(public):
@@ -423,7 +426,7 @@ def test_eras_follow_the_height(public):
     assert [rules(HeaderChain("btcz", h).append(header_of(record))) for h in heights] == [
         [],
         [],
-        ["solution"],
+        ["solution", "difficulty"],
     ]
 
 
@@ -439,7 +442,7 @@ def test_real_runs_of_other_chains_hold(public):
 
 
 def test_a_header_without_work_does_not_pass_as_a_notarys():
-    (fault,) = link(HeaderChain("kmd"), chain(1)[0].replace(bits=0x1D00FFFF))
+    (fault,) = link(HeaderChain("kmd"), chain(2)[1].replace(bits=0x1D00FFFF))
     assert re.match("target: .* notary", fault)
 
 

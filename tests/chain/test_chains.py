@@ -1,8 +1,7 @@
 import pytest
 
-from equihash import InputError, Params
-from equihash._chains.rules import refuse_other_headers
-from equihash.params import CHAINS
+from equihash import Chain, InputError, Params
+from equihash.chain.chain import listed
 
 from ..support import params_of
 
@@ -88,7 +87,11 @@ def test_names_and_tickers_give_the_latest_parameters(name, n, k, personalizatio
 @pytest.mark.parametrize(
     ("name", "height", "cause"),
     [
-        ("snowgem", None, "from snowgem-early$"),
+        ("snowgem", None, "choose from (?!.*early)"),
+        ("hori", None, "choose from (?!.*horizen)"),
+        ("ycsh", None, "choose from ycash"),
+        ("Flux", None, "ZelHash, is not supported"),
+        ("beam", None, "BeamHash, is not supported"),
         ("?", None, "zcash, "),
         ("bitcoin-gold", 5, "491407"),
         ("btg-testnet", 0, "from height 1,"),
@@ -111,9 +114,11 @@ def test_aions_blocks_are_not_made(cli, command):
 
 def test_other_headers_are_refused_under_any_spelling():
     with pytest.raises(InputError, match="so this package cannot mine it"):
-        refuse_other_headers("Aion mainnet", "mine it")
+        Chain.named("Aion mainnet").refuse_other_header("mine it")
 
 
 def test_the_command_lists_every_chain(cli):
-    assert {line["chain"] for line in cli("chains", "--json").lines} == set(CHAINS)
+    assert {line["chain"] for line in cli("chains", "--json").lines} == {
+        each.name for each in listed()
+    }
     assert "491407 to 536199" in cli("chains").out

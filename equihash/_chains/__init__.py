@@ -1,1 +1,0 @@
-"""What is known of each chain: its eras, its limits and its difficulty rule."""

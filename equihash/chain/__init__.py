@@ -1,0 +1,1 @@
+"""Chains: their files, and the rules that their headers keep to."""
