@@ -75,9 +75,9 @@ def header_of(record):
 
 
 @cache
-def mined(time=0, params=SMALL):
+def mined(time=0, params=SMALL, version=4):
     """A header that the reference mined."""
-    start = Header(previous_hash="00" + "12" * 31, merkle_root="ab" * 32, time=time, bits=EASY_BITS)
+    start = Header(version, "00" + "12" * 31, merkle_root="ab" * 32, time=time, bits=EASY_BITS)
     for data in start.inputs():
         for solution in reference.solve(data, params):
             if (header := Header.from_bytes(data).replace(solution=solution)).meets():

@@ -1,0 +1,68 @@
+"""Chooses the parameters for a node's blocks from its newest header, before any work is done."""
+
+from collections.abc import Callable
+
+from .._encoding.replies import ZERO_HASH, parse_reply
+from ..chain.chain import Chain, listed, listed_spans, unlisted
+from ..errors import InputError
+from ..params import ZCASH, Params
+from .block_ids import header_of
+
+ParamsAt = Callable[[int], Params]  # by a block's height
+
+
+def checked_params(
+    newest: object, height: int, named: Chain | Params | None, *, any_personalization: bool = False
+) -> ParamsAt:
+    """The `params_at` for `parse_template`. Raises `InputError` if mining would be useless.
+
+    Call it before a node's first job. `newest` is the result of `getblockheader` for a template's
+    `previousblockhash`, and `height` is one less than the template's. Ask for hex, with `false`
+    as the second argument: zcashd's other form lacks a field. `named` is the user's parameters or
+    chain, or None if they named neither. With `any_personalization` they named only n and k.
+    """
+    chain = unlisted(named) if isinstance(named, Params) else named
+    reply = parse_reply(newest)
+    header = header_of(reply.header)
+    holding = next(filter(header.verify, {params for *_, params in listed_spans()}), None)
+    # The next block may begin an era, and chains with a common history may part there.
+    following = _following(holding, height) if holding else set()
+    found = next(iter(following)) if len(following) == 1 else holding
+
+    if chain:
+        wanted = chain.params_at(height + 1)
+        if wanted in following or any(map(header.verify, _taken(chain, height))):
+            return chain.params_at
+        if found and any_personalization and (found.n, found.k) == (wanted.n, wanted.k):
+            return unlisted(found).params_at
+    elif found:
+        return unlisted(found).params_at
+    # No node checks its genesis block, and Zebra's Regtest makes blocks with a solution of zeros.
+    if header.previous_hash == ZERO_HASH or not any(header.solution or b""):
+        return (chain or unlisted(ZCASH)).params_at
+
+    if reply.doubt and not holding:
+        raise InputError(reply.doubt)
+    subject = f"its newest block, at height {height},"
+    if not chain:
+        raise InputError(
+            f"{subject} is valid under no listed chain's parameters; "
+            "give --params and --personalization"
+        )
+    instead = f"but under {holding.spelled}" if holding else "nor under any listed chain's"
+    raise InputError(f"{subject} is not valid under {chain.params_at(height).spelled}, {instead}")
+
+
+def _following(params: Params, height: int) -> set[Params]:
+    """The next block's parameters, on each listed chain that takes `params` at `height`."""
+    chains = (chain for chain in listed() if params in _taken(chain, height))
+    return {chain.params_at(height + 1) for chain in chains if _taken(chain, height + 1)}
+
+
+def _taken(chain: Chain, height: int) -> list[Params]:
+    """There are two where eras overlap, and none where the chain does not use Equihash."""
+    return [
+        params
+        for params, first, last in chain.spans
+        if first <= height and (last is None or height <= last)
+    ]
