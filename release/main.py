@@ -1,7 +1,6 @@
 """The program in a download: the command, and what its Python needs on another machine."""
 
 import ctypes
-import multiprocessing
 import os
 import ssl
 import sys
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import certifi
 
+from equihash._machine import child_process
 from equihash._worker import launch
 
 _CERTIFICATES = (
@@ -55,8 +55,9 @@ if __name__ == "__main__":
     if sys.platform == "linux":
         load_cpp_libraries()
         restore_library_path()
-    multiprocessing.freeze_support()
-    if sys.argv[1:] == [launch.ARGUMENT]:
+    if sys.argv[1:2] == [child_process.ARGUMENT] and sys.argv[2:]:
+        child_process.serve(sys.argv[2])
+    elif sys.argv[1:] == [launch.ARGUMENT]:
         launch.run()
     else:
         from equihash.cli import main
