@@ -30,6 +30,7 @@ _STEP_ENDS = (0.55, 0.7, 0.85)
 _HANG_SECONDS = 60.0
 # A runtime that hangs this often before any setting has worked is given up.
 _MOST_HANGS = 2
+_MOST_WHILE_MINING = 5
 
 
 @dataclass(frozen=True)
@@ -94,30 +95,18 @@ class Tuner:
         """The first runtime that works tries every kind of choice, and the others its winner."""
         self._memory = layouts.budget(device, self._child.call(_free_memory, device), self._cap)
         self._hangs = 0
+        settings = settings_to_try(device, self._params, self._memory)
         if best := self.fastest(self._devices):
-            self._try(device, [best.setting, next(self._each_layout(device))], 1.0)
+            self._try(device, [best.setting, settings[0]], 1.0)
             return
         layouts_end, groups_end, in_flight_end = _STEP_ENDS
-        self._try(device, self._each_layout(device), layouts_end)
+        self._try(device, _each_layout(device, self._params, self._memory), layouts_end)
         if best := self.fastest([device]):
             usual = best.setting.group_size
             sizes = sorted(GROUP_SIZES, key=lambda size: abs(size - usual))
             self._try(device, (replace(best.setting, group_size=s) for s in sizes), groups_end)
         if best := self.fastest([device]):
             self._try(device, self._each_in_flight(best), in_flight_end)
-
-    def _each_layout(self, device: Device) -> Iterator[Setting]:
-        """The default first. Each layout comes padded and packed, and lean only if it must be."""
-        params, memory = self._params, self._memory
-        yield Setting.of(layouts.candidates(params, device, None, memory)[0].layout)
-        for base in layouts.suitable_layouts(params, device):
-            for form in (base, layouts.varied(base, packed=True)):
-                try:
-                    yield Setting.of(
-                        layouts.candidates(params, device, form.name, memory)[0].layout
-                    )
-                except DeviceMemoryError:
-                    continue
 
     def _each_in_flight(self, best: Trial) -> Iterator[Setting]:
         """Up to twice as many. Where memory is short, lean tables let more be in flight."""
@@ -159,6 +148,27 @@ class Tuner:
                 self._hangs += 1
                 self._began += time.perf_counter() - began  # the other settings keep their time
             return None, str(error)
+
+
+def settings_to_try(device: Device, params: Params, memory: int) -> list[Setting]:
+    """The few settings that a miner times on a card that has no record, the default first."""
+    distinct: dict[Setting, Geometry] = {}
+    for setting in _each_layout(device, params, memory):
+        geometry = setting.geometry(params, device)
+        if not any(_is_same(geometry, other) for other in distinct.values()):
+            distinct[setting] = geometry
+    return list(distinct)[:_MOST_WHILE_MINING]
+
+
+def _each_layout(device: Device, params: Params, memory: int) -> Iterator[Setting]:
+    """The default first. Each layout comes padded and packed, and lean only if it must be."""
+    yield Setting.of(layouts.candidates(params, device, None, memory)[0].layout)
+    for base in layouts.suitable_layouts(params, device):
+        for form in (base, layouts.varied(base, packed=True)):
+            try:
+                yield Setting.of(layouts.candidates(params, device, form.name, memory)[0].layout)
+            except DeviceMemoryError:
+                continue
 
 
 def time_nonce(

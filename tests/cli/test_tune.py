@@ -190,6 +190,17 @@ def test_every_layouts_own_setting_can_be_remembered():
         )
 
 
+@pytest.mark.parametrize("params", [SMALL, Params(), Params(144, 5), Params(192, 7)], ids=str)
+@pytest.mark.parametrize("memory", [4 << 30, 12 << 30])
+def test_a_miner_gets_a_few_distinct_settings_that_fit_the_default_first(params, memory):
+    device = card(group=1024, local=48 << 10)
+    settings = tuning.settings_to_try(device, params, memory)
+    geometries = [setting.geometry(params, device) for setting in settings]
+    assert geometries[0] == layouts.candidates(params, device, None, memory)[0]
+    assert 1 < len(set(geometries)) == len(settings) <= 5
+    assert not any(layouts.shortfall(geometry, device, memory) for geometry in geometries)
+
+
 def test_the_native_solver_has_nothing_to_tune(cli):
     outcome = cli("tune", "--device=cpu")
     assert (outcome.status, "no settings to tune" in outcome.err) == (2, True)
