@@ -16,6 +16,7 @@ from .era import Era, Gap
 
 FORMAT = 1
 MAX_SIZE = 64 << 10
+_MAX_LINE = 2000  # TOML's reader takes quadratic memory for a long dotted key
 _MAX_WINDOW = 10_000
 
 Table = dict[str, Any]
@@ -27,8 +28,11 @@ def read(text: str) -> Table:
     """The fields of a `Chain`."""
     if len(text) > MAX_SIZE:
         raise InputError(f"a chain's file has at most {MAX_SIZE >> 10} KiB")
+    for number, line in enumerate(text.split("\n"), start=1):
+        if len(line) > _MAX_LINE:
+            raise InputError(f"line {number} has over {_MAX_LINE:,} characters")
     try:
-        stated = tomllib.loads(text.removeprefix("\ufeff"))
+        stated = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"it is not TOML: {error}") from None
     if type(version := stated.get("format")) is int and version > FORMAT:
