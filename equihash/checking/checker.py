@@ -12,6 +12,7 @@ from ..chain.tip import Faults, Tip, in_words, known_rules, missed_target
 from ..errors import InputError
 from ..formats.record import Content, Record
 from ..params import Params
+from ..target import target_from_bits
 from ..verdict import Reason, Verdict
 from ..verifier import Batches, verify
 from .finding import Finding
@@ -73,6 +74,7 @@ class Checker:
         self._next_height = terms.height  # by position, whether or not the headers pass
         self._latest_parent: str | None = None
         self._is_order_noted = False
+        self._lacking_height: Finding | None = None  # the error for the first such header
 
     def add(self, place: str, content: Content) -> None:
         self._place = place
@@ -99,10 +101,11 @@ class Checker:
         self.flush()
         if (last := self._latest) is None:
             self._on_finding(Finding(self._place, "there is no solution, so nothing was checked"))
+        elif self._lacking_height is not None:
+            self._release()
+            self._on_finding(self._lacking_height)
         elif (rules := _lacking_history(last)) and self.counts["passed"] == self.counts.total():
             error = f"there is too little history to check the last header's {', '.join(rules)}"
-            if last.height is None:
-                error += ", or its height is needed"
             if self._held:
                 self._held, self.tip = None, self._earlier_tip
                 self._give(Finding(last.source, error))
@@ -186,6 +189,8 @@ class Checker:
         failures += in_words(work) if needs_work else []
         failures += filter(None, [hash_mismatch(header.hash, record.stated_hash)])
         meets = not work["target"]
+        if meets and terms.target is None:  # a chain may let a header pass that misses it
+            meets = not missed_target(header.hash, target_from_bits(header.bits))
         finding = Finding(
             place,
             None,
@@ -201,8 +206,16 @@ class Checker:
             is_exempt=is_genesis and not (verdict and meets),
         )
         if terms.linked and finding:
+            self._note_lack_of_height(finding)
             self._earlier_tip, self.tip = self.tip, tip.after(header, record.height)
         return finding
+
+    def _note_lack_of_height(self, finding: Finding) -> None:
+        """With its whole history, a header is left unchecked only if it fits an earlier era."""
+        has_history = len(self.tip.past) >= self.tip.chain.longest_history
+        if has_history and self._lacking_height is None and (rules := _lacking_history(finding)):
+            error = f"its {', '.join(rules)} cannot be checked without the first header's height"
+            self._lacking_height = Finding(finding.source, error)
 
     def _note_order(self, place: str, header: HeaderFields) -> None:
         if header.hash == self._latest_parent and not self._is_order_noted:
