@@ -1,12 +1,11 @@
 """Why a solution fails: common mistakes that would explain it, and where its tree breaks a rule."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from . import reference
-from .chain.chain import listed_spans
+from .chain.chain import users_by_params
 from .header import DATA_SIZE, NONCE_OFFSET, Header
 from .params import Params, valid_sets
 from .solution import BytesLike, Solution, as_bytes, params_of, unpack, without_prefix
@@ -34,10 +33,11 @@ def hints(data: bytes, solution: bytes, params: Params) -> Iterator[str]:
 
 
 def _chains_that_accept(data: bytes, solution: bytes) -> dict[Params, list[str]]:
-    names = defaultdict(list)
-    for _, description, params in listed_spans():
-        names[params].append(description)
-    return {params: names[params] for params in names if verify(data, solution, params)}
+    return {
+        params: [description for _, description in users]
+        for params, users in users_by_params().items()
+        if verify(data, solution, params)
+    }
 
 
 def _length_hints(data: bytes, solution: bytes, params: Params) -> Iterator[str]:

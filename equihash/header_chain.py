@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ._checks import instance, integer, optional_integer
 from .chain import released
-from .chain.chain import Chain, chain_of, unlisted
+from .chain.chain import DEFAULT, Chain, chain_of, unlisted
 from .chain.difficulty import Past
 from .chain.tip import Faults, Tip, in_words, known_rules
 from .errors import InputError
@@ -26,7 +26,7 @@ class HeaderChain:
 
     lacked_history: tuple[str, ...] = ()
 
-    def __init__(self, chain: str | Chain | Params = "zcash", height: int | None = None) -> None:
+    def __init__(self, chain: str | Chain | Params = DEFAULT, height: int | None = None) -> None:
         if (height := optional_integer(height, "height")) is not None and height < 0:
             raise InputError(f"the height must not be negative, and is {height}")
         self._given = chain

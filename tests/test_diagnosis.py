@@ -19,7 +19,7 @@ ODD = mined(params=Params(40, 4))
             DATA,
             SOLUTION,
             Params(),
-            "(48,5) ZcashPoW, as in bitcoin-gold-regtest up to height 2000,",
+            "(48,5) ZcashPoW, as in zcash-regtest",
         ),
         (DATA, b"\x24" + SOLUTION, SMALL, "without the compact size"),
         (DATA, SOLUTION[1:], SMALL, "has 36 bytes, and this has 35"),

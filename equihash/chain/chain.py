@@ -19,6 +19,7 @@ from ..params import Params
 from . import file
 from .era import Era
 
+DEFAULT = "zcash"
 _FOLDER = Path(__file__).parent
 
 
@@ -148,16 +149,22 @@ def unlisted(params: Params) -> Chain:
 
 
 def listed() -> list[Chain]:
-    return [_listed(name) for name in _names().values()]
+    """The default chain and its test networks come first."""
+    names = sorted(_names().values(), key=lambda name: not name.startswith(DEFAULT))
+    return [_listed(name) for name in names]
 
 
-def listed_spans() -> list[tuple[str, str, Params]]:
-    """Each set of parameters in use: its chain's name, that name with its end, and the set."""
-    return [
-        (chain.name, f"{chain.name} up to height {last}" if last else chain.name, params)
-        for chain in listed()
-        for params, _, last in chain.spans
-    ]
+def users_by_params() -> dict[Params, list[tuple[str, str]]]:
+    """For each set of parameters, the chains that use it: each one's name, and that with its end.
+
+    Historic chains count only for a set that no other has used.
+    """
+    users: dict[bool, dict[Params, list[tuple[str, str]]]] = {True: {}, False: {}}
+    for chain in listed():
+        for params, _, last in chain.spans:
+            description = f"{chain.name} up to height {last}" if last else chain.name
+            users[chain.historic].setdefault(params, []).append((chain.name, description))
+    return users[True] | users[False]
 
 
 def _from_text(text: str) -> Chain:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ..chain.chain import Chain, unlisted
+from ..chain.chain import DEFAULT, Chain, unlisted
 from ..errors import InputError
 from ..formats.record import Record
 from ..params import ZCASH, Params
@@ -25,7 +25,7 @@ class Terms:
         if self.check_target is False and (self.linked or self.target is not None):
             raise InputError("a check of the solutions alone takes no target, and is not linked")
         if self.linked and (self.chain, self.n_k, self.personalization) == (None, None, None):
-            object.__setattr__(self, "chain", Chain.named("zcash"))
+            object.__setattr__(self, "chain", Chain.named(DEFAULT))
         if self.height is not None and not self.linked:
             if self.chain is None:
                 raise InputError("a height picks an era of a chain, so it needs a chain")

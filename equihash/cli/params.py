@@ -7,7 +7,7 @@ from typer import Argument
 from .._engine.health import expected_solutions
 from .._machine.native import c_params, lib
 from ..backend import mebibytes
-from ..chain.chain import listed_spans
+from ..chain.chain import users_by_params
 from ..device import Device, Limits
 from ..errors import DeviceMemoryError
 from ..gpu import layouts
@@ -37,11 +37,12 @@ def params(
     chosen = Params(*options.parse_n_k(n_k, "this command"))
     cpu_bytes: int = lib.equihash_solver_size(c_params(chosen))
     gpu_bytes, mean = _least_gpu_bytes(chosen), expected_solutions(chosen)
-    eras = [
-        (name, description)
-        for name, description, used in listed_spans()
+    eras = sorted(
+        user
+        for used, users in users_by_params().items()
+        for user in users
         if (used.n, used.k) == (chosen.n, chosen.k)
-    ]
+    )
     if as_json:
         names = ("n", "k", "solution_size", "index_count", "string_count")
         sizes = {"solutions_per_nonce": mean, "cpu_bytes": cpu_bytes, "gpu_bytes": gpu_bytes}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from .._encoding.replies import ZERO_HASH, parse_reply
-from ..chain.chain import Chain, listed, listed_spans, unlisted
+from ..chain.chain import Chain, listed, unlisted, users_by_params
 from ..errors import InputError
 from ..params import ZCASH, Params
 from .block_ids import header_of
@@ -24,7 +24,7 @@ def checked_params(
     chain = unlisted(named) if isinstance(named, Params) else named
     reply = parse_reply(newest)
     header = header_of(reply.header)
-    holding = next(filter(header.verify, {params for *_, params in listed_spans()}), None)
+    holding = next(filter(header.verify, users_by_params()), None)
     # The next block may begin an era, and chains with a common history may part there.
     following = _following(holding, height) if holding else set()
     found = next(iter(following)) if len(following) == 1 else holding

@@ -6,7 +6,7 @@ import pytest
 
 from equihash import DeviceError, Params, Solver
 from equihash.backend import Found
-from equihash.chain.chain import listed_spans
+from equihash.chain.chain import users_by_params
 from equihash.gpu import layouts, planner, programs, self_test
 from equihash.gpu.known_answers import KNOWN_ANSWERS
 from equihash.header import ZCASH_GENESIS
@@ -209,7 +209,7 @@ def test_a_fault_names_the_device_and_the_stage(
 
 
 def test_every_listed_chain_has_a_known_answer():
-    used = {(params.n, params.k) for _, _, params in listed_spans()}
+    used = {(params.n, params.k) for params in users_by_params()}
     assert used == set(KNOWN_ANSWERS)
 
 
