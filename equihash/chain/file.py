@@ -142,7 +142,8 @@ def _typed(kind: type, description: str) -> Reader:
 def _number(least: int, most: int = 2**32 - 1) -> Reader:
     def reader(value: Any) -> int:
         if type(value) is not int or not least <= value <= most:
-            raise InputError(f"it must be a whole number from {least} to {most}")
+            right = least if least == most else f"a whole number from {least} to {most}"
+            raise InputError(f"it must be {right}, without quotes")
         return value
 
     return reader
@@ -238,7 +239,7 @@ _REASON = _text(".{1,300}", "one sentence")
 _RULES: dict[str, type[Difficulty]] = {kind.name: kind for kind in get_args(Difficulty)}
 _CHAIN_KEYS: dict[str, Reader] = {
     "format": _number(1, FORMAT),
-    "name": _text(r"\w[\w .+-]{0,63}", "up to 64 letters, digits, spaces and hyphens"),
+    "name": _text(r"\S.{0,63}", "1 to 64 printable characters"),
     "genesis": _hash,
     "last_height": _number(0),
     "historic": _FLAG,

@@ -40,7 +40,7 @@ def test_a_bom_and_crlf_change_nothing():
     [
         ("format = 1", "format = 2\nnew = 1", "format 2 is of a later release"),
         ("format = 1", "", "the key format is missing"),
-        ("format = 1", "format = true", "format: it must be a whole number"),
+        ("format = 1", "format = true", "format: it must be 1,"),
         ("format = 1", "format = ", r"it is not TOML: .*line 1"),
         ("format = 1", "a." * 1000 + "a = 1", "line 1 has over 2,000 characters"),
         ("format = 1", "a = " + "[\n" * 9999, "it is not TOML"),
