@@ -191,3 +191,11 @@ if sys.platform != "win32":
             r"cpu .* (mining|idle) .* 7 +0 +0 *\r\ntotal .* 7 +0 +0 *\r\njob 1-0", screen
         )
         assert re.search(r"Sol/s by accepted shares, latency \d+ ms, best share", screen)
+
+
+def test_a_chains_file_gives_the_parameters(cli, serve):
+    server = serve(PoolServer())
+    text = cli("chains", "zcash-regtest").out
+    options = ("--chain=own.toml", "--user=me", "--shares=1", "--device=cpu", "--threads=1")
+    outcome = cli("mine", server.url, *options, **{"own.toml": text})
+    assert (outcome.status, len(server.accepted)) == (0, 1)

@@ -62,6 +62,7 @@ def test_a_pickled_chain_takes_its_next_header(name, stored):
     assert chain.append(header) == []
     assert (chain.height, chain.work) == (stored["height"] + 1, stored["work"] + header.work)
     assert stored["then checked"].items() <= chain.checked.items()
+    assert "difficulty" not in chain.lacked_history + tuple(chain.unknown_rules)
 
 
 @each("unmined chains")
