@@ -23,11 +23,11 @@ from .errors import (
     SolverStateError,
     SourceError,
 )
-from .formats.record import Record
-from .formats.source import read_records
 from .header import Header
 from .header_chain import HeaderChain
 from .params import Params
+from .records.record import Record
+from .records.source import read_records
 from .solution import Solution
 from .solver import Result, Solver, solve
 from .target import bits_from_target, target_from_bits

@@ -3,10 +3,10 @@
 import struct
 
 from ._checks import instance, integer
-from ._encoding.wire import compact_size, sha256d, with_size
 from .errors import InputError
 from .header import Header
 from .solution import as_bytes
+from .wire import compact_size, sha256d, with_size
 
 # Pays to the public key of Bitcoin's first block, as Zcash's does.
 ZCASH_OUTPUT_SCRIPT = bytes.fromhex(

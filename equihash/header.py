@@ -8,19 +8,18 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from ._checks import instance, integer, optional_integer
-from ._encoding import blocks, replies
-from ._encoding.hex_text import from_hex
-from ._encoding.lookahead import Lookahead
-from ._encoding.wire import DATA_SIZE as DATA_SIZE
-from ._encoding.wire import HEADER_LAYOUT, block_hash, hash_meets, read_solution, with_size
-from ._encoding.wire import NONCE_OFFSET as NONCE_OFFSET
-from ._encoding.wire import NONCE_SIZE as NONCE_SIZE
 from .errors import InputError
 from .params import ZCASH, Params
 from .solution import BytesLike, as_bytes
 from .target import checked_target, target_from_bits, work_of
 from .verdict import Verdict
 from .verifier import verify
+from .wire import DATA_SIZE as DATA_SIZE
+from .wire import HEADER_LAYOUT, block_hash, blocks, hash_meets, read_solution, replies, with_size
+from .wire import NONCE_OFFSET as NONCE_OFFSET
+from .wire import NONCE_SIZE as NONCE_SIZE
+from .wire.hex_text import from_hex
+from .wire.lookahead import Lookahead
 
 ZERO_HASH = replies.ZERO_HASH
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from ._checks import instance, integer
-from ._encoding.hex_text import from_hex
-from ._encoding.wire import compact_size
 from .errors import InputError
 from .params import ZCASH, Params
+from .wire import compact_size
+from .wire.hex_text import from_hex
 
 BytesLike = bytes | bytearray | memoryview
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from ._checks import instance, optional_integer
-from ._encoding.wire import hash_meets, with_size
 from ._engine import cpu_profile
 from ._engine.cpu import CpuBackend
 from ._engine.health import LIKELY_CAUSES, Monitor, verified_solutions
@@ -28,6 +27,7 @@ from .header import Header
 from .params import ZCASH, Params
 from .solution import BytesLike, Solution, as_bytes
 from .target import checked_target
+from .wire import hash_meets, with_size
 
 T = TypeVar("T")
 

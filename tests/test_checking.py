@@ -7,7 +7,7 @@ import pytest
 
 from equihash import Header, HeaderChain, InputError, Params, check, read_records
 
-from .formats.blocks import chain
+from .records.blocks import chain
 from .support import SMALL, mined
 
 

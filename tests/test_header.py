@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from equihash import Header, InputError, Reason, bits_from_target, target_from_bits
 from equihash.header import ZCASH_GENESIS
 
-from .formats.blocks import KNOWN, block, chain
+from .records.blocks import KNOWN, block, chain
 from .support import SMALL, header_of, mined, params_of, reply_of
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from ..chain.chain import Chain
 from ..errors import InputError
-from ..formats.record import Record
 from ..header import ZERO_HASH, Header
 from ..header_chain import HeaderChain
+from ..records.record import Record
 from .branches import Branches, Stub
 from .state import Checkpoint, State
 

@@ -9,10 +9,10 @@ from .._checks import instance, optional_integer
 from .._machine.host import thread_count
 from ..chain.chain import Chain, chain_of
 from ..errors import InputError, WrongTypeError
-from ..formats.record import Content, Record
-from ..formats.source import entries_of
 from ..header import Header
 from ..params import Params
+from ..records.record import Content, Record
+from ..records.source import entries_of
 from ..target import checked_target
 from .checker import Checker
 from .finding import Finding, Report

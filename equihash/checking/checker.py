@@ -6,15 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._encoding.replies import hash_mismatch
-from .._encoding.wire import DATA_SIZE, block_hash, with_size
 from ..chain.tip import Faults, Tip, in_words, known_rules, missed_target
 from ..errors import InputError
-from ..formats.record import Content, Record
 from ..params import Params
+from ..records.record import Content, Record
 from ..target import target_from_bits
 from ..verdict import Reason, Verdict
 from ..verifier import Batches, verify
+from ..wire import DATA_SIZE, block_hash, with_size
+from ..wire.replies import hash_mismatch
 from .finding import Finding
 from .terms import Terms
 

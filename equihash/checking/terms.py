@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from ..chain.chain import DEFAULT, Chain, unlisted
 from ..errors import InputError
-from ..formats.record import Record
 from ..params import ZCASH, Params
+from ..records.record import Record
 
 _ANY_CHAIN = unlisted(ZCASH)
 

@@ -18,7 +18,7 @@ from .._machine import folders
 from .._machine.windows import with_wildcards
 from ..chain.chain import Chain
 from ..errors import InputError, SourceError
-from ..formats.record import Content, Record
+from ..records.record import Content, Record
 from . import options, sources
 from .output import Status, complain, counted, note, progress, say, say_json
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._encoding.hex_text import from_hex
 from .._following.follower import Follower
 from ..errors import InputError, SourceError
-from ..formats.record import Record
-from ..formats.statements import as_hash
+from ..records.record import Record
+from ..records.statements import as_hash
 from ..remote.address import tls_context
 from ..remote.login import Login
 from ..remote.node_rpc import Client, NoAnswer, Refusal
+from ..wire.hex_text import from_hex
 
 # zcashd has 4 threads for calls, and refuses more than 16 that wait.
 _CALLS_AT_ONCE = 4

@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Option
 
 from .. import genesis as builder
-from .._encoding.hex_text import from_hex
 from ..chain.chain import Chain
 from ..chain.tip import Tip
 from ..errors import InputError
 from ..header import Header
+from ..wire.hex_text import from_hex
 from . import options
 from .output import Status, say_fields, say_json
 from .solvers import opened, search

@@ -10,14 +10,14 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
-from .._encoding.hex_text import hex_digits
 from .._machine.runtimes import RUNTIMES
 from ..chain.chain import Chain
 from ..checking.terms import Terms
 from ..errors import InputError
-from ..formats.record import Record
 from ..params import Params, personalization_bytes
+from ..records.record import Record
 from ..target import target_from_bits
+from ..wire.hex_text import hex_digits
 
 T = TypeVar("T")
 

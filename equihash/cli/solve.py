@@ -7,14 +7,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .._encoding.blocks import UnknownBytesError
 from .._machine.windows import with_wildcards
 from ..errors import InputError
-from ..formats.record import Content, Record
 from ..header import DATA_SIZE, NONCE_OFFSET, ZCASH_GENESIS, ZCASH_GENESIS_HASH, Header
 from ..params import Params, solution_sizes
+from ..records.record import Content, Record
 from ..solution import Solution
 from ..solver import Result, Solver
+from ..wire.blocks import UnknownBytesError
 from . import options, sources
 from .output import (
     Status,

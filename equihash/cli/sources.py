@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._encoding.blocks import Remark
-from .._encoding.hex_text import BLANK, QUOTES
 from .._machine.windows import has_input
 from ..errors import InputError
-from ..formats import source
-from ..formats.record import Content
+from ..records import source
+from ..records.record import Content
+from ..wire.blocks import Remark
+from ..wire.hex_text import BLANK, QUOTES
 from .output import note
 
 _LITERAL = re.compile(rf"[{BLANK}]*[\[{{].*|[0-9a-fA-FxX,{QUOTES}{BLANK}]+|.{{255,}}", re.DOTALL)

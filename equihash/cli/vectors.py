@@ -13,8 +13,8 @@ from .._machine.windows import with_wildcards
 from ..conformance.against import Case, Verifier, gaps
 from ..conformance.vector import Vector, against_encoder
 from ..errors import InputError
-from ..formats.record import Record
 from ..params import Params
+from ..records.record import Record
 from . import options, sources
 from .output import Status, complain, counted, note, say, say_json
 from .solvers import opened

@@ -10,15 +10,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .._encoding.hex_text import from_hex
 from .._machine.host import thread_count
 from .._machine.windows import with_wildcards
 from ..checking.checker import Checker
 from ..checking.terms import Terms
 from ..errors import InputError
-from ..formats.record import Content, Record
 from ..params import Params, solution_sizes
+from ..records.record import Content, Record
 from ..solution import Solution, without_prefix
+from ..wire.hex_text import from_hex
 from . import options, sources
 from .output import Status, progress
 from .verify_report import Printer

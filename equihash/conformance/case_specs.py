@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from .._encoding.wire import with_size
 from ..header import DATA_SIZE
 from ..params import Params
 from ..verdict import Reason
+from ..wire import with_size
 from .trees import Tree, doubled, regrouped, swapped
 
 # The 4-byte counter follows the input: it ends a block at 124, and straddles two from 125 to 127.

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
-from .._encoding.hex_text import from_hex
 from ..errors import InputError
-from ..formats.record import Record
 from ..params import Params
+from ..records.record import Record
 from ..solution import Solution, pack, unpack
 from ..verifier import verify
+from ..wire.hex_text import from_hex
 
 T = TypeVar("T")
 

@@ -1,6 +1,6 @@
 """Bitcoin's proof of work."""
 
-from .._encoding.wire import sha256d
+from ..wire import sha256d
 from .algorithm import Algorithm, Hit
 
 

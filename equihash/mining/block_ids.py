@@ -1,7 +1,7 @@
 """The ids by which a node knows blocks. `Header.hash` is not the id of a Crosslink block."""
 
-from .._encoding.wire import DATA_SIZE, block_hash, read_solution, with_size
 from ..header import Header
+from ..wire import DATA_SIZE, block_hash, read_solution, with_size
 from . import crosslink
 
 

@@ -7,8 +7,8 @@ other. The block's id covers the pointer too.
 from collections.abc import Mapping
 from typing import Any
 
-from .._encoding.replies import sized_hex
 from ..errors import InputError
+from ..wire.replies import sized_hex
 
 VERSION = 6
 POINTER = "fat_pointer_to_bft_block"

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from .._encoding.replies import ZERO_HASH, parse_reply
 from ..chain.chain import Chain, listed, unlisted, users_by_params
 from ..errors import InputError
 from ..params import ZCASH, Params
+from ..wire.replies import ZERO_HASH, parse_reply
 from .block_ids import header_of
 
 ParamsAt = Callable[[int], Params]  # by a block's height

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .._encoding.hex_text import from_hex
 from .._machine.storage import state_folder, write_whole
 from ..errors import InputError
 from ..header import Header
+from ..wire.hex_text import from_hex
 
 
 def save(header: Header, height: int | None, block: bytes) -> Path:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from .._checks import instance
-from .._encoding.wire import compact_size, sha256d
 from ..errors import InputError
 from ..header import NONCE_SIZE, Header
 from ..params import ZCASH, Params
 from ..target import checked_target
 from ..verifier import verify
+from ..wire import compact_size, sha256d
 from . import stratum
 
 # Nodes refuse a block whose time is further ahead.

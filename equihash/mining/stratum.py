@@ -4,11 +4,11 @@ import json
 import re
 from typing import Any
 
-from .._encoding.hex_text import from_hex, hex_digits
-from .._encoding.wire import with_size
 from ..errors import InputError
 from ..header import NONCE_SIZE, Header
 from ..params import Params, personalization_bytes
+from ..wire import with_size
+from ..wire.hex_text import from_hex, hex_digits
 from .job import Share
 
 # Pools give a share's difficulty as Zcash's easiest target over the share's.

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._encoding.hex_text import from_hex
-from .._encoding.replies import ZERO_HASH, sized_hex
-from .._encoding.wire import compact_size, sha256d
 from ..errors import InputError
 from ..header import Header
 from ..params import Params
+from ..wire import compact_size, sha256d
+from ..wire.hex_text import from_hex
+from ..wire.replies import ZERO_HASH, sized_hex
 from . import crosslink
 from .job import Job
 

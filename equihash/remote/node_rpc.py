@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 import platformdirs
 
-from .._encoding.replies import describe_error
+from ..wire.replies import describe_error
 from .address import Address
 from .login import Login
 from .redaction import redacted

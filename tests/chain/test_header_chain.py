@@ -10,7 +10,7 @@ from equihash import Chain, Header, HeaderChain, InputError, Params
 from equihash.chain.tip import in_words
 from equihash.header import ZCASH_GENESIS_HASH
 
-from ..formats.blocks import chain
+from ..records.blocks import chain
 from ..support import SMALL, header_of, reply_of
 from . import mainnet
 

@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from equihash import Header, Solution, Solver, genesis
-from equihash.formats import source
+from equihash.records import source
 
-from ..formats.blocks import block, chain, framed
+from ..records.blocks import block, chain, framed
 from ..support import COMMAND, SMALL, header_of, linux, mined, packaged, reply_of, run
 
 HEADER = mined()

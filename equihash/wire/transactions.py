@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable
 
 from ..errors import InputError
+from . import MAX_BLOCK_SIZE, read_compact_size
 from .lookahead import Lookahead
-from .wire import MAX_BLOCK_SIZE, read_compact_size
 
 # What only a coinbase has: one input, which spends nothing.
 COINBASE_INPUT = rb"\x01\0{32}\xff{4}"

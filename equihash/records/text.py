@@ -2,10 +2,10 @@
 
 import re
 
-from .._encoding.blocks import Remark
-from .._encoding.cursor import Cursor, TooLongError
-from .._encoding.hex_text import BLANK
 from ..errors import InputError
+from ..wire.blocks import Remark
+from ..wire.cursor import Cursor, TooLongError
+from ..wire.hex_text import BLANK
 from . import json_text
 from .entry import Entry
 from .lines import Lines

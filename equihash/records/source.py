@@ -12,13 +12,13 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from .._encoding import blocks
-from .._encoding.blocks import Remark
-from .._encoding.cursor import Cursor
-from .._encoding.hex_text import BLANK, QUOTES
-from .._encoding.lookahead import Lookahead
 from .._machine import folders
 from ..errors import InputError, WrongTypeError
+from ..wire import blocks
+from ..wire.blocks import Remark
+from ..wire.cursor import Cursor
+from ..wire.hex_text import BLANK, QUOTES
+from ..wire.lookahead import Lookahead
 from . import frames, text, wrapping
 from .entry import Entry
 from .record import Content, Record

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from .._checks import integer
 from ..errors import InputError
+from . import HEADER_LAYOUT, block_hash, with_size
 from .hex_text import from_hex
-from .wire import HEADER_LAYOUT, block_hash, with_size
 
 ZERO_HASH = "0" * 64
 _FOURTH = slice(68, 100)

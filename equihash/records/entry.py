@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .._encoding.blocks import Remark
+from ..wire.blocks import Remark
 from .record import Content
 
 

@@ -2,7 +2,7 @@
 
 from ..errors import InputError
 from ..params import solution_sizes
-from .wire import DATA_SIZE, NONCE_OFFSET, read_compact_size
+from . import DATA_SIZE, NONCE_OFFSET, read_compact_size
 
 Bytes = bytes | bytearray
 

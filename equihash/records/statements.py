@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._encoding import replies
-from .._encoding.wire import block_hash, with_size
 from ..errors import InputError
 from ..header import DATA_SIZE
+from ..wire import block_hash, replies, with_size
 from .record import Record, solutions_in
 
 Statement = tuple[str, object]  # a field's name as nodes spell it, and its value

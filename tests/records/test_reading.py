@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from equihash import Header, InputError, genesis, read_records
-from equihash._encoding.cursor import MAX_CHARACTERS
-from equihash.formats import source
+from equihash.records import source
+from equihash.wire.cursor import MAX_CHARACTERS
 
 from ..support import header_of, mined, packaged, reply_of
 

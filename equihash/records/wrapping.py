@@ -4,10 +4,10 @@ from binascii import a2b_hex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._encoding import blocks, header_start
-from .._encoding.lookahead import Lookahead
 from ..errors import InputError
 from ..header import NONCE_OFFSET
+from ..wire import blocks, header_start
+from ..wire.lookahead import Lookahead
 from .entry import Entry
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from .._encoding.cursor import MAX_CHARACTERS, Cursor, TooLongError
-from .._encoding.hex_text import BLANK, QUOTES
 from ..errors import InputError
+from ..wire.cursor import MAX_CHARACTERS, Cursor, TooLongError
+from ..wire.hex_text import BLANK, QUOTES
 from . import json_values
 from .entry import Entry
 from .lines import decimal_bytes

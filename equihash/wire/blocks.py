@@ -7,9 +7,16 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from ..params import MAX_SOLUTION_SIZE
-from . import header_start, transactions
+from . import (
+    DATA_SIZE,
+    MAX_BLOCK_SIZE,
+    compact_size,
+    header_start,
+    read_solution,
+    sha256d,
+    transactions,
+)
 from .lookahead import Lookahead
-from .wire import DATA_SIZE, MAX_BLOCK_SIZE, compact_size, read_solution, sha256d
 
 # No header has so many zeros. A wallet's file has them in place of headers not yet fetched.
 _PADDING = bytes(DATA_SIZE + 1)

@@ -4,7 +4,7 @@ import random
 from functools import cache
 
 from equihash import Header, Solver, genesis
-from equihash._encoding.wire import compact_size, with_size
+from equihash.wire import compact_size, with_size
 
 from ..support import SMALL
 

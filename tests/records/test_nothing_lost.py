@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from equihash import InputError, Params, Record, read_records
-from equihash._encoding.wire import with_size
-from equihash.formats import json_values, source
+from equihash.records import json_values, source
+from equihash.wire import with_size
 
 from ..support import SMALL, posix, reply_of
 from .blocks import block, chain

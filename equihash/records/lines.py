@@ -4,10 +4,10 @@ import re
 from binascii import a2b_hex
 from contextlib import suppress
 
-from .._encoding import header_start, replies
-from .._encoding.hex_text import BLANK, QUOTES, hex_digits
 from ..errors import InputError
 from ..header import DATA_SIZE
+from ..wire import header_start, replies
+from ..wire.hex_text import BLANK, QUOTES, hex_digits
 from . import json_values, statements
 from .entry import Entry
 from .json_values import Found, may_be_header

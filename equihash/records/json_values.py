@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
-from .._encoding import blocks, header_start, replies
-from .._encoding.blocks import Remark
-from .._encoding.hex_text import from_hex
-from .._encoding.lookahead import Lookahead
 from ..errors import InputError
 from ..header import DATA_SIZE, NONCE_OFFSET
+from ..wire import blocks, header_start, replies
+from ..wire.blocks import Remark
+from ..wire.hex_text import from_hex
+from ..wire.lookahead import Lookahead
 from . import statements
 from .record import Content, Record
 from .statements import Statement

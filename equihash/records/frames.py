@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from .._encoding import blocks, header_start
-from .._encoding.lookahead import Lookahead
-from .._encoding.wire import MAX_BLOCK_SIZE
 from ..errors import InputError
+from ..wire import MAX_BLOCK_SIZE, blocks, header_start
+from ..wire.lookahead import Lookahead
 from .entry import Entry
 
 _FRAME_SIZE = 8

@@ -1,17 +1,20 @@
 """An input with its solutions, from whichever form it came in."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, cast
 
-from .._encoding import replies
-from .._encoding.blocks import BlockStart
-from .._encoding.hex_text import from_hex
-from .._encoding.wire import block_hash, read_solution, with_size
 from ..errors import InputError
 from ..header import DATA_SIZE, Header
 from ..params import ZCASH, Params, personalization_bytes
 from ..solution import as_bytes
+
+# Pickles of releases up to 0.3.0 name this module by its old path.
+sys.modules["equihash.formats.record"] = sys.modules[__name__]
+from ..wire import block_hash, read_solution, replies, with_size
+from ..wire.blocks import BlockStart
+from ..wire.hex_text import from_hex
 
 
 @dataclass(frozen=True)

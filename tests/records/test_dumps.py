@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 from equihash import Header, InputError, read_records
-from equihash._encoding.wire import block_hash, compact_size
+from equihash.wire import block_hash, compact_size
 
 from ..support import reply_of
 from .blocks import KNOWN, block, chain, framed, some

@@ -1,1 +1,0 @@
-"""Private. Reading headers, blocks, node replies and vector records as people have them."""

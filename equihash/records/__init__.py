@@ -1,0 +1,1 @@
+"""Reading headers, blocks, node replies and vector records as people have them."""
