@@ -9,12 +9,12 @@ from ..errors import InputError
 from ..header import DATA_SIZE, Header
 from ..params import ZCASH, Params, personalization_bytes
 from ..solution import as_bytes
-
-# Pickles of releases up to 0.3.0 name this module by its old path.
-sys.modules["equihash.formats.record"] = sys.modules[__name__]
 from ..wire import block_hash, read_solution, replies, with_size
 from ..wire.blocks import BlockStart
 from ..wire.hex_text import from_hex
+
+# Pickles of releases up to 0.3.0 name this module by its old path.
+sys.modules["equihash.formats.record"] = sys.modules[__name__]
 
 
 @dataclass(frozen=True)
