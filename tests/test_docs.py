@@ -47,6 +47,9 @@ def page(request):
 def test_commands(page, tmp_path):
     path = {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
     (tmp_path / "adapter.py").write_text(blocks(page, "python"))
+    # A block that starts with a file's name, as a comment, is that file.
+    for text, name in re.findall(r"```\w+\n(# (\w+\.\w+)\n.*?)```", text_of(page), re.DOTALL):
+        (tmp_path / name).write_text(text)
     for example in re.split(r"^\$ ", blocks(page, "console"), flags=re.MULTILINE)[1:]:
         command, _, shown = example.partition("\n")
         output = run("sh", "-c", f"exec 2>&1; {command}", cwd=tmp_path, env=path).stdout
