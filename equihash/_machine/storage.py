@@ -1,8 +1,8 @@
 """Where the package keeps its own files. It must work without them."""
 
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -33,15 +33,21 @@ def is_writable(folder: Path) -> bool:
     return folder.is_dir() and os.access(folder, os.W_OK)
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """The old file or the new one is there, never a part, even after a power cut."""
+def write_whole(path: Path, content: bytes, draft: Path | None = None) -> None:
+    """The old file or the new one is there, never a part, even after a power cut.
+
+    The content goes to a new file first. A caller that holds a lock can name that `draft`, and so
+    remove what a killed process left.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        with draft.open("wb") as file:
+    draft = draft or path.with_name(f".{secrets.token_hex(8)}.new")
+    try:
+        with draft.open("xb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
-            shutil.copymode(path, draft)
         draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
