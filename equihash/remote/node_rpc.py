@@ -47,7 +47,8 @@ class Refusal(Exception):
 
 
 class Client:
-    def __init__(self, login: Login, tls: ssl.SSLContext) -> None:
+    def __init__(self, login: Login, tls: ssl.SSLContext, most_bytes: int | None = None) -> None:
+        self._most_bytes = most_bytes or MAX_REPLY_BYTES  # of a reply
         self._url = f"{login.address}{login.address.path}"
         self._login = login
         self._default_cookie = None if login.is_complete else _zebras_cookie(login.address)
@@ -69,7 +70,14 @@ class Client:
 
     async def fetch(self, method: str, params: list[Any], timeout: float) -> Any:
         """The reply must begin within `timeout`, and then end within as long again, or 30 s."""
-        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        return await self._send(_request(method, params, 1), timeout)
+
+    async def fetch_batch(self, method: str, each: list[list[Any]], timeout: float) -> Any:
+        """As `fetch`, with a list of results from one request. Not every node takes a batch."""
+        requests = [_request(method, params, number) for number, params in enumerate(each)]
+        return await self._send(requests, timeout)
+
+    async def _send(self, request: object, timeout: float) -> Any:
         if not (cookie := self._default_cookie):
             return await self._post(request, self._given_login(), timeout)
         if not (self._wants_login and cookie.exists()):
@@ -104,7 +112,7 @@ class Client:
             ):
                 status, limit = response.status_code, min(timeout, _BODY_SECONDS)
                 deadline.reschedule(asyncio.get_running_loop().time() + limit)
-                body = await _bounded(response)
+                body = await _bounded(response, self._most_bytes)
         except TimeoutError:
             if status is None:
                 raise Slow(f"no answer in {timeout:g} s") from None
@@ -121,13 +129,26 @@ class Client:
             reply = json.loads(body)
         except (ValueError, RecursionError):
             reply = None
-        match reply:
-            case {"error": error} if error:
-                code = error.get("code") if isinstance(error, dict) else None
-                raise Refusal(code, redacted(describe_error(error), secret))
-            case {"result": result}:
-                return result
-        raise NoAnswer(f"its answer, with status {status}, is not JSON-RPC")
+        if not isinstance(request, list):
+            return _result(reply, status, secret)
+        # The replies to a batch may come in any order.
+        replies = reply if isinstance(reply, list) else []
+        by_id = {str(each.get("id")): each for each in replies if isinstance(each, dict)}
+        return [_result(by_id.get(str(each["id"])), status, secret) for each in request]
+
+
+def _request(method: str, params: list[Any], number: int) -> dict[str, Any]:
+    return {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+
+
+def _result(reply: object, status: int, secret: str | None) -> Any:
+    match reply:
+        case {"error": error} if error:
+            code = error.get("code") if isinstance(error, dict) else None
+            raise Refusal(code, redacted(describe_error(error), secret))
+        case {"result": result}:
+            return result
+    raise NoAnswer(f"its answer, with status {status}, is not JSON-RPC")
 
 
 def _zebras_cookie(address: Address) -> Path | None:
@@ -149,10 +170,10 @@ def _read_cookie(path: Path) -> tuple[str, str]:
     return user, password
 
 
-async def _bounded(response: httpx.Response) -> bytearray:
+async def _bounded(response: httpx.Response, most_bytes: int) -> bytearray:
     body = bytearray()
     async for part in response.aiter_raw():
         body += part
-        if len(body) > MAX_REPLY_BYTES:
-            raise NoAnswer(f"its answer has over {MAX_REPLY_BYTES:,} bytes")
+        if len(body) > most_bytes:
+            raise NoAnswer(f"its answer has over {most_bytes:,} bytes")
     return body
