@@ -22,6 +22,7 @@ USING_DEPENDENCIES = [
     *(f"tests/mining/test_{name}.py" for name in ("command", "node", "output")),
     *(
         "tests/_machine",
+        "tests/following",
         "tests/cuda/test_runtime.py",
         "tests/test_devices.py",
     ),

@@ -3,32 +3,31 @@
 import os
 import re
 import sys
-import time
-from collections.abc import Iterable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from .._following import state
-from .._following.branches import DEFAULT_DEPTH
-from .._following.follower import Follower
 from .._machine import folders
 from .._machine.windows import with_wildcards
-from ..chain.chain import Chain
-from ..errors import InputError, SourceError
-from ..records.record import Content, Record
+from ..errors import InputError
+from ..following import DEFAULT_DEPTH
+from ..following.events import Best, Kind, Problem
+from ..records.record import Content
 from . import options, sources
-from .output import Status, complain, counted, note, progress, say, say_json
+from .output import Status, counted, note, progress, say, say_json
 
-if TYPE_CHECKING:
-    from .follow_node import NodeSource
-
-_POLL_SECONDS = 1.0
-_SAVE_SECONDS = 2.0
 # Also a mistyped URL with a login, since an error about a missing file would show its password.
 _URL = re.compile(r"https?://|[\w+.%-]*:.*@", re.IGNORECASE)
+_STATUSES = {
+    Kind.FAILED: Status.INVALID,
+    Kind.PUT_OFF: Status.INVALID,
+    Kind.UNREADABLE: Status.BAD_INPUT,
+    Kind.UNUSABLE: Status.BAD_INPUT,
+    Kind.NO_ANSWER: Status.FAULT,
+}
 
 
 def follow(
@@ -37,7 +36,9 @@ def follow(
         list[str],
         Argument(metavar="SOURCE...", help="What verify reads, or a node's http:// URL."),
     ],
-    chain: Annotated[str, Option(metavar="NAME", help="A known chain.")],
+    chain: Annotated[
+        str, Option(metavar="NAME", help="A listed chain, or the path of a .toml file.")
+    ],
     state_file: Annotated[
         Path, Option("--state", metavar="FILE", help="Where to go on from, and to save.")
     ],
@@ -66,137 +67,80 @@ def follow(
       equihash follow http://127.0.0.1:8232 --chain zcash --state zcash.json --watch
       equihash follow headers/ --chain zcash --state new.json --checkpoint HEIGHT:HASH
     """
+    # Other commands need not wait for these to load.
+    from ..following.follower import Follower
+    from ..following.node import Node
+    from ..following.state import Checkpoint
+    from ..remote.login import NODE_SCHEMES
+    from .logins import read_logins
+
     arguments = with_wildcards(arguments)
-    start = None if checkpoint is None else _parse_checkpoint(checkpoint)
-    follower = Follower(Chain.named(chain), state.load(state_file), start, depth)
-    run = _Run(follower, state_file, as_json)
-    with ExitStack() as stack:
-        stack.callback(run.finish)
-        nodes = {}
-        if urls := [each for each in arguments if _URL.match(each) and not os.path.exists(each)]:  # noqa: PTH110
-            # Other commands need not wait for these to load.
-            from ..remote.login import NODE_SCHEMES
-            from .follow_node import NodeSource
-            from .logins import read_logins
-
-            logins = read_logins(context, [(url, {}) for url in urls], NODE_SCHEMES)
-            for url, login in zip(urls, logins, strict=True):
-                nodes[url] = stack.enter_context(closing(NodeSource(login, timeout, ca_file)))
-
-        can_grow = bool(nodes) or any(map(os.path.exists, arguments))
-        while True:
-            for argument in arguments:
-                run.pull(nodes[argument]) if argument in nodes else run.read(argument)
-            is_unreachable = not all(node.has_answered for node in nodes.values())
-            run.end_round()
-            if not (watch and can_grow) or run.has_failed or is_unreachable:
-                return run.status
-            run.status = Status.OK
-            time.sleep(_POLL_SECONDS)
+    urls = [each for each in arguments if _URL.match(each) and not os.path.exists(each)]  # noqa: PTH110
+    logins = read_logins(context, [(url, {}) for url in urls], NODE_SCHEMES) if urls else []
+    printer = _Printer(as_json)
+    follower = Follower(
+        options.parse_chain(chain),
+        state_file,
+        printer,
+        files=[_Files(each) for each in arguments if each not in urls],
+        nodes=[Node(login, timeout, ca_file) for login in logins],
+        checkpoint=None if checkpoint is None else Checkpoint(*_parse_checkpoint(checkpoint)),
+        depth=depth,
+        watch=watch,
+    )
+    return max((_STATUSES[kind] for kind in follower.run()), default=Status.OK)
 
 
-class _Run:
-    """Feeds the follower, says what happens, and saves its state."""
+class _Files:
+    """An argument that is no node."""
 
-    def __init__(self, follower: Follower, path: Path, as_json: bool) -> None:
-        self.status = Status.OK
-        self.has_failed = False  # whether a header broke a rule
-        self._follower, self._path, self._as_json = follower, path, as_json
-        self._saved = follower.state and follower.state.branches.best
-        self._saved_at = time.monotonic()
-        self._is_tip_shown = False  # as the last line
-        self._files_read: dict[str, object] = {}
-        self._node_faults: dict[NodeSource, str] = {}
+    def __init__(self, argument: str) -> None:
+        self._argument = argument
+        self._version: object = None
+        self.can_change = os.path.exists(argument)  # noqa: PTH110
 
-    def read(self, argument: str) -> None:
-        """Unless it was read before, and has not changed."""
-        if self._files_read.get(argument) == (version := _version_of(argument)):
-            return
-        self._files_read[argument] = version
-        with progress("following", sources.total_size([argument]), in_bytes=True) as advance:
-            self._take(sources.Reader(on_wait=self._save, on_read=advance).entries([argument]))
+    def changes(self, on_wait: Callable[[], None]) -> Iterator[tuple[str, Content]] | None:
+        earlier, self._version = self._version, _version_of(self._argument)
+        return None if self._version == earlier else self._entries(on_wait)
 
-    def pull(self, node: "NodeSource") -> None:
-        from .follow_node import DeepBranchError
+    def _entries(self, on_wait: Callable[[], None]) -> Iterator[tuple[str, Content]]:
+        with progress("following", sources.total_size([self._argument]), in_bytes=True) as advance:
+            yield from sources.Reader(on_wait=on_wait, on_read=advance).entries([self._argument])
 
-        try:
-            while heights := node.heights(self._follower):
-                last = None
-                with progress("following", len(heights)) as advance:
-                    for place, record in node.records(heights):
-                        last = record.height
-                        if not self._take([(place, record)]):
-                            return
-                        advance(1)
-                if last == heights[-1]:
-                    break
-            if self._node_faults.pop(node, None):
-                note(f"{node.address} answers again")
-        except DeepBranchError as error:
-            self._fail(str(node.address), [str(error)])
-        except InputError as error:
-            raise InputError(f"{node.address}: {error}") from None
-        except SourceError as error:
-            self.status = Status.FAULT
-            if self._node_faults.get(node) != str(error):
-                self._node_faults[node] = str(error)
-                note(f"error: {error}")
 
-    def end_round(self) -> None:
-        if self._follower.state or self.status != Status.FAULT:
-            for place, fault in self._follower.loose_ends():
-                self._fail(place, [fault])
-        self._save()
+class _Printer:
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+        self._unchecked: list[str] = []
 
-    def finish(self) -> None:
-        self._save()
-        if self._follower.state and not self._is_tip_shown:
-            self._show_tip()
-        if self._follower.state and self._follower.unchecked and not self._as_json:
-            note(f"Not checked, as unknown for this chain: {', '.join(self._follower.unchecked)}.")
-
-    def _take(self, entries: Iterable[tuple[str, Content]]) -> bool:
-        """Whether all were read, and broke no rule."""
-        is_sound = True
-        for place, content in entries:
-            try:
-                if broken := self._follower.take(place, Record.parse(content)):
-                    is_sound = False
-                    self._fail(place, broken)
-            except InputError as error:
-                is_sound, self.status = False, max(self.status, complain(place, error))
-            if time.monotonic() > self._saved_at + _SAVE_SECONDS:
-                self._save()
-        return is_sound
-
-    def _fail(self, place: str, broken: list[str]) -> None:
-        self.status, self.has_failed = max(self.status, Status.INVALID), True
-        self._is_tip_shown = False
+    def on_best(self, best: Best) -> None:
         if self._as_json:
-            say_json({"source": place, "failures": broken})
-        for rule in [] if self._as_json else broken:
-            say(f"{place}: failed: {rule}")
-
-    def _save(self) -> None:
-        """Nothing is said of a header until it is on the disk."""
-        self._saved_at, current = time.monotonic(), self._follower.state
-        if current and (best := current.branches.best) != (old := self._saved):
-            state.save(self._path, current)
-            self._saved = best
-            self._show_tip(undone=current.branches.undone_since(old) if old else 0)
-
-    def _show_tip(self, undone: int = 0) -> None:
-        assert self._follower.state
-        best, self._is_tip_shown = self._follower.state.branches.best, True
-        if self._as_json:
-            tip = {"height": best.height, "hash": best.stub.hash, "work": best.work}
-            say_json(tip | {"unchecked": self._follower.unchecked, "undone": undone})
+            say_json(best._asdict())
         else:
-            branch = f"; a branch with more work replaced {counted(undone, 'header')}" * bool(
-                undone
-            )
-            say(f"height {best.height}, block hash {best.stub.hash}, work {best.work}{branch}")
+            branch = f"; a branch with more work replaced {counted(best.undone, 'header')}"
+            line = f"height {best.height}, block hash {best.hash}, work {best.work}"
+            say(line + branch if best.undone else line)
+            if best.unchecked and best.unchecked != self._unchecked:
+                note(f"Not checked, as unknown or lacking history: {', '.join(best.unchecked)}.")
+            self._unchecked = best.unchecked
         sys.stdout.flush()
+
+    def on_problem(self, problem: Problem) -> None:
+        if _STATUSES[problem.kind] != Status.INVALID:
+            note(f"error: {problem.place}: {problem.reasons[0]}")
+        elif self._as_json:
+            say_json({"source": problem.place, "failures": problem.reasons})
+        else:
+            verdict = "put off" if problem.kind == Kind.PUT_OFF else "failed"
+            for reason in problem.reasons:
+                say(f"{problem.place}: {verdict}: {reason}")
+        sys.stdout.flush()
+
+    def on_recovery(self, node: str) -> None:
+        note(f"{node} answers again")
+
+    def progress(self, total: int) -> AbstractContextManager[Callable[[int], None]]:
+        return progress("following", total)
 
 
 def _version_of(argument: str) -> list[tuple[str, int, int]]:
@@ -209,9 +153,9 @@ def _version_of(argument: str) -> list[tuple[str, int, int]]:
     return version
 
 
-def _parse_checkpoint(text: str) -> state.Checkpoint:
+def _parse_checkpoint(text: str) -> tuple[int, str]:
     if not (found := re.fullmatch(r"([0-9]{1,10}):(?:0x)?([0-9a-f]{64})", text.strip().lower())):
         raise InputError(
             f"--checkpoint takes a height, a colon and 64 hex digits, not {text!r:.80}"
         )
-    return state.Checkpoint(int(found[1]), found[2])
+    return int(found[1]), found[2]

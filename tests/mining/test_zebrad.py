@@ -14,7 +14,7 @@ from equihash import Chain, Header, HeaderChain, Params
 from equihash.mining import Node
 from equihash.mining import node as node_module
 
-from .._following.support import watching
+from ..following.support import watching
 from ..support import ROOT
 from .test_third_party import free_port, running
 
