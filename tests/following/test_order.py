@@ -85,6 +85,12 @@ def test_cheap_headers_beyond_the_depth_do_not_shut_out_a_heavier_branch(follow,
     assert tip(follow(*[cheap, heavy][::step], START, "--depth=5")) == (0, heavy[-1].hash)
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_tie_between_new_branches_goes_to_the_lower_hash(follow, step):
+    ties = world()[0][1:3]
+    assert tip(follow(*ties[::step], START)) == (0, min(each[-1].hash for each in ties))
+
+
 def test_a_checkpoints_history_may_come_in_any_order(follow, cases):
     headers = real(cases, "mainnet_run")
     shuffled = random.Random(0).sample(headers, len(headers))
