@@ -15,6 +15,7 @@ import typer
 
 from .._machine.windows import is_closed_pipe
 from ..errors import EquihashError, InputError
+from ..wire.printable import printable as printable
 
 
 class Status(IntEnum):
@@ -26,13 +27,6 @@ class Status(IntEnum):
     FAULT = 3
     INTERRUPTED = 130
     CLOSED_PIPE = 141  # as a shell shows for any program that SIGPIPE ends
-
-
-def printable(text: str) -> str:
-    """Spells out control characters, so that no file or server can drive the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def say(text: str) -> None:

@@ -4,11 +4,16 @@ import time as clock
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ..errors import DeviceMemoryError, SourceError
 from ..params import Params
 
 Outcome = Literal["accepted", "rejected", "stale"]
 Activity = Literal["starting", "mining", "idle"]
 Kind = Literal["job", "rate", "source", "message", "warning", "error", Outcome]
+
+
+class TooLargeError(SourceError, DeviceMemoryError):
+    """No device can hold a source's jobs."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,8 @@ class Progress:
     best_share: float | None = None  # the highest difficulty of an accepted share's hash
     restored: int = 0  # saved blocks that were accepted, which no device's tally counts
     params: Params | None = None  # of the latest job
+    chain: str | None = None  # of the source that it mines to, if the user has named it
+    user: str | None = None  # the login at that pool
 
     @property
     def accepted_sol_per_s(self) -> float:

@@ -1,0 +1,30 @@
+"""Hands out ranges of nonces, so that no device and no new process repeats one."""
+
+from random import Random
+
+from ...header import DATA_SIZE
+
+# Large enough that a device seldom waits for the next, and small enough that few are lost with a
+# process or at a pause.
+_LARGEST_RANGE = 1 << 20
+_RANGES_A_DEVICE = 64
+_JOBS_KEPT = 16
+
+
+class Nonces:
+    """Each job's count starts at random, which keeps two miners apart."""
+
+    def __init__(self, devices: int, random: Random) -> None:
+        self._devices, self._random = devices, random
+        self._left: dict[bytes, range] = {}  # by the rest of the header, since a job may come again
+
+    def take(self, prefix: bytes) -> range:
+        """Counts, to be taken modulo the size of the job's nonce. Empty once they have run out."""
+        space = 256 ** (DATA_SIZE - len(prefix))
+        first = self._random.randrange(space)
+        left = self._left.pop(prefix, range(first, first + space))
+        size = min(max(1, space // (_RANGES_A_DEVICE * self._devices)), _LARGEST_RANGE)
+        self._left[prefix] = left[size:]
+        if len(self._left) > _JOBS_KEPT:
+            del self._left[next(iter(self._left))]
+        return left[:size]
