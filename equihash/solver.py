@@ -67,7 +67,7 @@ class Solver:
         self.params = instance(params, Params, "params")
         threads, memory = thread_count(threads), memory_cap(memory)
         self._backends = [
-            _open_backend(choice, params, threads, layout, memory) for choice in choices_for(device)
+            backend_for(choice, params, threads, layout, memory) for choice in choices_for(device)
         ]
         self.plans: tuple[Plan, ...] = tuple(backend.plan for backend in self._backends)
         self._scheduler = Scheduler(self._backends, params)
@@ -217,7 +217,7 @@ def headers_meeting(result: Result, target: int) -> Iterator[Header]:
             yield Header.from_bytes(raw)
 
 
-def _open_backend(
+def backend_for(
     choice: Choice, params: Params, threads: int, layout: str | None, memory: int | None
 ) -> Backend:
     def open_device(device: Device) -> Backend:

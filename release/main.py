@@ -9,7 +9,6 @@ from pathlib import Path
 import certifi
 
 from equihash._machine import child_process
-from equihash._worker import launch
 
 _CERTIFICATES = (
     "/etc/ssl/certs/ca-certificates.crt",  # Debian, Ubuntu, Arch, Gentoo
@@ -57,8 +56,6 @@ if __name__ == "__main__":
         restore_library_path()
     if sys.argv[1:2] == [child_process.ARGUMENT] and sys.argv[2:]:
         child_process.serve(sys.argv[2])
-    elif sys.argv[1:] == [launch.ARGUMENT]:
-        launch.run()
     else:
         from equihash.cli import main
 

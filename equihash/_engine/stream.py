@@ -1,8 +1,8 @@
 """`Solver.solve_many`: keeps the devices busy with a stream of inputs, and keeps their order."""
 
-import threading
 from collections import deque
 from collections.abc import Generator, Iterator
+from typing import Protocol
 
 from ..backend import Found
 from ..device import Device
@@ -12,8 +12,12 @@ from .scheduler import Scheduler, Task
 _BACKLOG = 8
 
 
+class Flag(Protocol):
+    def is_set(self) -> bool: ...
+
+
 def solve_in_order(
-    scheduler: Scheduler, inputs: Iterator[bytes], stop: threading.Event | None = None
+    scheduler: Scheduler, inputs: Iterator[bytes], stop: Flag | None = None
 ) -> Generator[tuple[bytes, Device, Found], None, None]:
     """An error from `inputs` is raised after the outcomes of the inputs before it."""
     tasks, most = deque[Task](), _BACKLOG * scheduler.capacity

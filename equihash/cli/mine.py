@@ -79,22 +79,31 @@ def mine(
     ] = None,
     max_temperature: Annotated[
         float | None,
-        Option(min=20, max=120, metavar="C", help="Pause a card above this, until it has cooled."),
+        Option(metavar="C", help="Pause a card above this; 0 is no limit.  [default: 90]"),
     ] = None,
     *,
     puzzle: options.Puzzle,
-    hardware: options.Hardware,
+    device: Annotated[
+        str | None,
+        Option(
+            metavar="D",
+            help="auto, cpu, all, GPUs such as 0,1, or ids from `equihash devices`.  "
+            "[default: every discrete GPU]",
+        ),
+    ] = None,
+    threads: options.ThreadsOption = None,
+    memory: options.MemoryOption = None,
     as_json: options.JsonOption = False,
 ) -> Status:
     """Mine to a Stratum pool, or straight to a node.
 
-    Without --chain or --params, it takes the parameters that a pool's jobs name, or else Zcash's.
-    With --personalization auto, it takes only the personalisation from the pool.
+    Without --chain or --params, it takes the parameters that a pool's jobs name, or that a node's
+    newest block holds under. With --personalization auto, it takes only the personalisation so.
 
     \b
     Examples:
       equihash mine http://127.0.0.1:18232 --blocks 1
-      equihash mine stratum+ssl://pool.example:3443 --user ADDRESS.rig1 --device all
+      equihash mine stratum+ssl://pool.example:3443 --user ADDRESS.rig1
       equihash mine me@pool.example:3333 me@other.example:3333 --chain ycash
       equihash mine --config rig.toml
     """
@@ -122,6 +131,11 @@ def mine(
         ]
 
     def make_miner(made: list[Pool | Node]) -> Miner:
-        return Miner(made, max_temperature=max_temperature, **hardware.keywords())
+        if max_temperature and not 20 <= max_temperature <= 120:
+            raise InputError("--max-temperature takes 20 to 120 degrees, or 0 for no limit")
+        cap = options.parse_memory(memory)
+        return Miner(
+            made, device=device, threads=threads, memory=cap, max_temperature=max_temperature
+        )
 
     return MiningRun(as_json, log_file, metrics).run(make_sources, make_miner, shares or blocks)

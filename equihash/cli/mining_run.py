@@ -10,9 +10,9 @@ from pathlib import Path
 from .._machine.windows import is_closed_pipe
 from ..errors import EquihashError, InputError
 from ..mining import Event, Miner, Node, Pool
-from .background_output import BackgroundWriter, appending_to, standard_streams
-from .mining_log import log_lines, stamped, summary
-from .mining_view import viewing
+from ..mining.log import log_lines, puzzle, stamped, summary
+from ..mining.output import BackgroundWriter, appending_to, standard_streams
+from ..mining.screen import viewing
 from .output import Status, note, report_error
 from .signals import ending_on_signals
 
@@ -21,7 +21,7 @@ class MiningRun:
     def __init__(self, as_json: bool, log_file: Path | None, metrics: str | None) -> None:
         self._as_json, self._log_file, self._metrics = as_json, log_file, metrics
         self._log: BackgroundWriter | None = None
-        self._reader_has_gone = threading.Event()
+        self._stop, self._status = threading.Event(), Status.OK
         if log_file and not _is_writable(log_file):
             raise InputError(
                 f"cannot write a log at {log_file}: its folder is missing, or it is not writable"
@@ -35,7 +35,7 @@ class MiningRun:
     ) -> Status:
         """Calls both once the log is open, so that it also shows a mistake in the options."""
         with ExitStack() as stack:
-            stack.enter_context(ending_on_signals())
+            stack.enter_context(ending_on_signals(lambda: self._end(Status.INTERRUPTED)))
             if self._log_file:
                 self._log = appending_to(self._log_file, self._on_log_fault)
                 stack.enter_context(closing(self._log))
@@ -55,16 +55,26 @@ class MiningRun:
                     self._say(summary(miner))
             except EquihashError as error:  # here, since standard error may be blocked too
                 self._write_log(stamped(f"error: {error}"))
-                return report_error(error)
-        return Status.CLOSED_PIPE if self._reader_has_gone.is_set() else Status.OK
+                if self._status != Status.INTERRUPTED:  # the signal may have caused the error
+                    return report_error(error)
+        return self._status
+
+    def _end(self, status: Status) -> None:
+        self._status = self._status or status
+        self._stop.set()
 
     def _mine(self, miner: Miner, wanted: int | None) -> None:
+        said = ""
+
         def on_event(event: Event) -> None:
+            nonlocal said
+            if event.kind == "job" and (words := puzzle(miner.progress)) != said:
+                self._say(f"Mining {(said := words)}.")
             self._write_log(log_lines(event))
             show(event)
 
         with viewing(miner, self._as_json) as (show, interval):
-            miner.run(on_event, accepted=wanted, stop=self._reader_has_gone, rate_interval=interval)
+            miner.run(on_event, accepted=wanted, stop=self._stop, rate_interval=interval)
 
     def _serve_metrics(self, stack: ExitStack, miner: Miner, host: str, port: int) -> None:
         from ..mining.status_server import serving
@@ -82,7 +92,7 @@ class MiningRun:
     def _on_output_fault(self, error: OSError) -> None:
         # As in `equihash mine | head`: nobody would ever hear of this miner again.
         if is_closed_pipe(error) and not self._log_file:
-            self._reader_has_gone.set()
+            self._end(Status.CLOSED_PIPE)
         else:
             self._say(f"warning: the output is being lost: {error.strerror}. Mining goes on.")
 

@@ -36,6 +36,7 @@ def _pool(login: Login, puzzle: Puzzle, access: Access) -> Pool:
     return Pool(
         login,
         params=named.chosen() if named.is_given else None,
+        chain=named.rules,
         follow_personalization=named != puzzle
         or (named.personalization, named.chain) == (None, None),
         timeout=access.timeout,
@@ -47,13 +48,12 @@ def _pool(login: Login, puzzle: Puzzle, access: Access) -> Pool:
 def _node(login: Login, puzzle: Puzzle, access: Access) -> Node:
     if puzzle.rules and puzzle.rules.other_template:
         raise InputError(puzzle.rules.other_template)
-    if (named := _without_auto(puzzle)) != puzzle and not puzzle.chain:
-        raise InputError("a node does not name its personalisation; give --chain, or the 8 letters")
-    follows_eras = named == Puzzle(chain=named.chain)
+    named = _without_auto(puzzle)
     return Node(
         login,
-        params=None if follows_eras else named.chosen(),
-        chain=puzzle.rules if follows_eras else None,
+        params=None if named == Puzzle(chain=named.chain) else named.chosen(),
+        chain=named.rules,
+        follow_personalization=(named.personalization, named.chain) == (None, None),
         timeout=access.timeout,
         ca_file=access.ca_file,
     )

@@ -40,6 +40,9 @@ DeviceOption = Annotated[
 OneGpuOption = Annotated[
     str, Option("--device", metavar="D", help=f"auto, {_DEVICES}, or an id such as opencl:0.")
 ]
+ThreadsOption = Annotated[
+    int | None, Option(min=1, metavar="N", help="Threads of the CPU solver.  [default: all]")
+]
 MemoryOption = Annotated[
     str | None,
     Option("--memory", metavar="SIZE", help="The most memory on each device, such as 2000MiB."),
@@ -116,13 +119,11 @@ class Hardware:
     """The options that say where to solve."""
 
     device: DeviceOption = "auto"
-    threads: Annotated[
-        int | None, Option(min=1, metavar="N", help="Threads of the CPU solver.  [default: all]")
-    ] = None
+    threads: ThreadsOption = None
     memory: MemoryOption = None
 
     def keywords(self) -> dict[str, Any]:
-        """These options as keyword arguments for `Solver` and `Miner`."""
+        """These options as keyword arguments for `Solver`."""
         return {"device": self.device, "threads": self.threads, "memory": parse_memory(self.memory)}
 
 

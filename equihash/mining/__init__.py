@@ -1,17 +1,21 @@
-"""Mining to a Stratum pool or a node. docs/mining.md is its manual."""
+"""Mining to a Stratum pool or a node. docs/mining.md is its manual, and policy/ its design."""
 
+import importlib
 import sys
+from typing import TYPE_CHECKING
 
-from . import source_health
+from . import events
 from .events import Event, Progress, Tally
 from .job import Job
-from .miner import Miner
-from .node import Node
-from .pool import Pool
 from .shares import CheckedShare, check_share
 
-# An error that version 0.2.0 pickled names this module by its old path.
-sys.modules[f"{__name__}.desk"] = source_health
+if TYPE_CHECKING:
+    from .miner import Miner
+    from .node import Node
+    from .pool import Pool
+
+# Errors that earlier releases pickled name these modules.
+sys.modules[f"{__name__}.desk"] = sys.modules[f"{__name__}.source_health"] = events
 
 __all__ = [
     "CheckedShare",
@@ -24,3 +28,10 @@ __all__ = [
     "Tally",
     "check_share",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """These load on first use, so that no device's process holds the networking libraries."""
+    if name not in ("Miner", "Node", "Pool"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{name.lower()}"), name)

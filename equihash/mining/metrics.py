@@ -1,4 +1,4 @@
-"""Private. A miner's tallies, as Prometheus metrics."""
+"""A miner's tallies, as Prometheus metrics."""
 
 from collections.abc import Iterator, Mapping
 

@@ -1,13 +1,14 @@
-"""Private. One connection's conversation with a Stratum pool."""
+"""One connection's conversation with a Stratum pool: lines in, and lines and events out."""
 
-import asyncio
+import itertools
+import json
 import re
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._version import __version__
 from ..errors import InputError
@@ -16,124 +17,184 @@ from ..remote.address import Address
 from ..remote.login import Login
 from ..remote.redaction import redacted
 from . import stratum
-from .channel import Channel, Message
 from .job import Job, Share
-from .retry import RetryableError, together
-from .source_state import SourceState
+from .messages import Answered, BadJob, Input, NewJob, remark
+
+Message = dict[str, Any]
 
 _JOBS_KEPT = 16
+# s-nomp closes a connection that has 10,240 bytes unread.
+_MOST_UNANSWERED_BYTES = 10_000
 
 
-@dataclass
-class SessionSettings:
-    """What a pool's connections share."""
+class Ended(Exception):
+    """The connection is of no more use."""
 
-    login: Login
-    params_for: Callable[[list[Any]], Params]  # from the extra parameters of a job
-    on_job: Callable[[], None]  # once the login has passed too
-    timeout: float
-    on_reconnect: Callable[[list[Any]], None]  # raises to end the session
-    asks_for_extranonce: bool
+    def __init__(self, reason: str, *, is_final: bool = False, is_overdue: bool = False) -> None:
+        super().__init__(reason)
+        self.is_final, self.is_overdue = is_final, is_overdue
+
+
+class _Request(NamedTuple):
+    on_reply: Callable[[Message], None]
+    sent_at: float
+    size: int
 
 
 class Session:
     def __init__(
-        self, channel: Channel, address: Address, settings: SessionSettings, state: SourceState
+        self,
+        source: int,
+        login: Login,
+        address: Address,
+        *,
+        write: Callable[[bytes], object],
+        post: Callable[[Input], None],
+        params_for: Callable[[list[Any]], Params],  # from the extra parameters of a job
+        asks_for_extranonce: bool = True,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._channel, self._address = channel, address
-        self._settings, self._state = settings, state
-        self.has_asked_for_extranonce = False
-        self.answered = self.unanswered = 0  # shares
-        self._logged_in = asyncio.Event()
+        self._source, self._login, self._address = source, login, address
+        self._write, self._post, self._params_for, self._clock = write, post, params_for, clock
+        self._asks_for_extranonce = asks_for_extranonce
+        self.has_spoken = self.has_asked_for_extranonce = self._is_logged_in = False
+        self.answered = 0  # shares
+        self._began = self._heard = clock()
+        self._ids = itertools.count(1)
+        self._requests: dict[str, _Request] = {}  # that are unanswered, the oldest first
+        self._waiting: deque[Share] = deque()  # for room among them
         self._nonce1: bytes | None = None
         self._target: int | None = None
         self._notice: list[Any] | None = None  # the latest `mining.notify`
         self._jobs: dict[Job, Any] = {}  # those that still take shares, with the pool's own ids
         self._warned: set[str] = set()
         self._ignored: str | None = None  # a message about the target, since the last that we know
+        details = [f"equihash/{__version__}", None, address.host, address.port]
+        self._send("mining.subscribe", details, self._on_subscribed)
 
-    async def run(self) -> None:
-        agent = f"equihash/{__version__}"
-        details = [agent, None, self._address.host, self._address.port]
-        self._channel.send("mining.subscribe", details, self._on_subscribed)
+    @property
+    def has_unanswered_shares(self) -> bool:
+        return self._is_logged_in and bool(self._requests)
+
+    def time_left(self, timeout: float, patience: float) -> float:
+        """Until the pool has been silent for `timeout`, or owed a reply for `patience`."""
+        limits = {f"it has been silent for {timeout:g} s": self._heard + timeout}
+        if oldest := next(iter(self._requests.values()), None):
+            limits["it left a request unanswered"] = oldest.sent_at + patience
+        if not self._jobs:  # a pool may talk, and yet never send work
+            limits[f"it has sent no job in {2 * timeout:g} s"] = self._began + 2 * timeout
+        reason = min(limits, key=limits.__getitem__)
+        if (seconds := limits[reason] - self._clock()) <= 0:
+            raise Ended(reason, is_overdue=True)
+        return seconds
+
+    def take(self, line: bytes) -> list[Any] | None:
+        """Handles a line from the pool. Gives the parameters of a `client.reconnect`."""
+        if line.startswith(b"HTTP/") and not self.has_spoken:
+            raise Ended("it speaks HTTP, not Stratum. For a node, give http://", is_final=True)
+        if not line.strip():
+            return None
         try:
-            await together(self._listen(), self._submit(), self._channel.watch(), self._await_job())
-        finally:
-            self._state.withdraw()  # the next connection has another nonce1
-            self._channel.close()
+            message = stratum.parse_line(line)
+            self._heard, self.has_spoken = self._clock(), True
+            if message.get("method") == "client.reconnect":
+                return values if isinstance(values := message.get("params"), list) else []
+            if message.get("method") or not {"result", "error"} & message.keys():
+                self._on_notification(message)
+            else:
+                self._on_reply(message)
+        except InputError as error:
+            self._post(remark("error", f"ignored a line from the pool: {self._quote(error)}"))
+        return None
 
-    async def _listen(self) -> None:
-        while True:
-            line = await self._channel.read_line()
-            if line.startswith(b"HTTP/") and not self._channel.has_spoken:
-                fault = f"{self._address} speaks HTTP, not Stratum. For a node, give http://"
-                raise RetryableError(fault, final=True)
-            try:
-                if line.strip() and not self._channel.route(message := stratum.parse_line(line)):
-                    self._on_notification(message)
-            except InputError as error:
-                self._state.report(f"ignored a line from the pool: {self._quote(error)}")
+    def submit(self, share: Share) -> None:
+        self._waiting.append(share)
+        self._send_shares()
 
-    async def _await_job(self) -> None:
-        """A pool may talk, and yet never send work."""
-        await asyncio.sleep(2 * self._settings.timeout)
-        if not self._jobs:
-            raise ConnectionError(f"it has sent no job in {2 * self._settings.timeout:g} s")
-        await asyncio.Event().wait()
+    def _send(
+        self, method: str, params: list[Any], on_reply: Callable[[Message], None] | None = None
+    ) -> None:
+        number = next(self._ids)
+        line = json.dumps({"id": number, "method": method, "params": params}).encode() + b"\n"
+        if on_reply:
+            self._requests[str(number)] = _Request(on_reply, self._clock(), len(line))
+        self._write(line)
 
-    def _on_subscribed(self, reply: Message | None) -> None:
+    def _send_shares(self) -> None:
+        while self._waiting:
+            share = self._waiting[0]
+            if share.job in self._jobs:
+                values = [self._login.user, self._jobs[share.job], *stratum.submission(share)]
+                size = len(json.dumps(values)) + sum(each.size for each in self._requests.values())
+                if self._requests and size > _MOST_UNANSWERED_BYTES:
+                    return
+                self._send("mining.submit", values, partial(self._on_verdict, share, self._clock()))
+            else:
+                words = "its job had ended, so it was not sent"
+                self._post(Answered(self._source, share, "stale", words))
+            self._waiting.popleft()
+
+    def _on_reply(self, reply: Message) -> None:
+        """One with no id answers the oldest request."""
+        number = next(iter(self._requests), "") if reply.get("id") is None else str(reply["id"])
+        if request := self._requests.pop(number, None):
+            request.on_reply(reply)
+            self._send_shares()
+
+    def _on_subscribed(self, reply: Message) -> None:
         match reply:
-            case None:
-                return
             case {"result": [_, str(nonce1), *_]}:
                 with suppress(InputError):
                     self._nonce1 = stratum.parse_nonce1(nonce1)
         if self._nonce1 is None:
             error = stratum.parse_error(reply) or (None, "no usable nonce1")
-            raise ConnectionError(f"it refused the subscription: {self._quote(error[1])}")
-        login = self._settings.login
-        values = [login.user, login.password_at(self._address)]
-        self._channel.send("mining.authorize", values, self._on_authorised)
-        self._post()
+            raise Ended(f"it refused the subscription: {self._quote(error[1])}")
+        values = [self._login.user, self._login.password_at(self._address)]
+        self._send("mining.authorize", values, self._on_authorised)
 
-    def _on_authorised(self, reply: Message | None) -> None:
-        if reply is None:
-            return
+    def _on_authorised(self, reply: Message) -> None:
         if (error := stratum.parse_error(reply)) or reply.get("result") is False:
             reason = self._quote(error[1]) if error else "it gave no reason"
-            raise RetryableError(f"{self._address} refused the login: {reason}", final=True)
+            raise Ended(f"it refused the login: {reason}", is_final=True)
         # Pools answer this or ignore it, and without ids an answer would pass for a share's.
-        if reply.get("id") is not None and self._settings.asks_for_extranonce:
+        if reply.get("id") is not None and self._asks_for_extranonce:
             self.has_asked_for_extranonce = True
-            self._channel.send("mining.extranonce.subscribe", [])
-        self._logged_in.set()
-        if self._jobs:
-            self._settings.on_job()
+            self._send("mining.extranonce.subscribe", [])
+        self._is_logged_in = True
+        self._post_job()
+
+    def _on_verdict(self, share: Share, sent_at: float, reply: Message) -> None:
+        self.answered += 1
+        latency, error = self._clock() - sent_at, stratum.parse_error(reply)
+        if reply.get("result") and not error:
+            self._post(Answered(self._source, share, "accepted", None, latency))
+            return
+        code, text = error or (None, "the pool gave no reason")
+        stale = code == stratum.STALE or re.search("stale|job not found", str(text), re.IGNORECASE)
+        words = self._quote(text)
+        self._post(Answered(self._source, share, "stale" if stale else "rejected", words, latency))
+        if code in (stratum.UNAUTHORISED, stratum.NOT_SUBSCRIBED):
+            raise Ended("it has forgotten the login")
 
     def _on_notification(self, message: Message) -> None:
         match message.get("method"), message.get("params"):
             case "mining.notify", [str() | int(), *_] as notice:
                 self._notice = notice
                 self._warn_of_ignored_target()
-                self._post()
+                self._post_job()
             case "mining.set_target", [text, *_]:
                 # It applies from the next job, unless the current one came with no target at all.
                 first, self._target = self._target is None, stratum.parse_target(text)
                 self._ignored = None  # Miningcore sends mining.set_difficulty, and then this
                 if first:
-                    self._post()
+                    self._post_job()
             case "mining.set_extranonce", [text, *_]:
                 self._nonce1 = stratum.parse_nonce1(text)
-            case "client.reconnect", values:
-                self._settings.on_reconnect(values if isinstance(values, list) else [])
             case "client.show_message", [text, *_]:
-                self._state.report(f"the pool says: {self._quote(text)}", kind="message")
-            case "mining.notify", _:
-                self._state.health.note_bad_job(
-                    error := InputError("mining.notify has no usable parameters")
-                )
-                raise error
-            case "mining.set_target" | "mining.set_extranonce" as method, _:
+                self._post(remark("message", f"the pool says: {self._quote(text)}"))
+            case "mining.notify" | "mining.set_target" | "mining.set_extranonce" as method, _:
+                if method == "mining.notify":
+                    self._post(BadJob(self._source, f"{method} has no usable parameters"))
                 raise InputError(f"{method} has no usable parameters")
             case str(method), _ if re.search("diff|target", method, re.IGNORECASE):
                 self._ignored = self._quote(method)
@@ -142,70 +203,28 @@ class Session:
         if (name := self._ignored) and name not in self._warned and len(self._warned) < 8:
             self._warned.add(name)
             words = "which Equihash pools do not define, so shares may miss its target"
-            self._state.report(f"ignored the pool's {name}, {words}", kind="warning")
+            self._post(remark("warning", f"ignored the pool's {name}, {words}"))
 
-    def _post(self) -> None:
-        if self._notice is None or self._nonce1 is None:
+    def _post_job(self) -> None:
+        notice = self._notice
+        if notice is None or self._nonce1 is None or not self._is_logged_in:
             return
-        name, fields, clean, extras = (
-            self._notice[0],
-            self._notice[1:7],
-            self._notice[7:8],
-            self._notice[8:],
-        )
+        name, fields, is_clean, extras = notice[0], notice[1:7], any(notice[7:8]), notice[8:]
         try:
             header = stratum.parse_header(fields)
             target = header.target if self._target is None else self._target
-            params = self._settings.params_for(extras)
+            params = self._params_for(extras)
         except InputError as error:
-            self._state.health.note_bad_job(InputError(self._quote(error)))
+            self._post(BadJob(self._source, self._quote(error)))
             raise
         job = Job(self._quote(name), header, target, params, self._nonce1)
         kept = [
             (old, old_name)
             for old, old_name in self._jobs.items()
-            if not any(clean) and old_name != name and old.nonce_start == job.nonce_start
+            if not is_clean and old_name != name and old.nonce_start == job.nonce_start
         ]
         self._jobs = dict([*kept[-_JOBS_KEPT:], (job, name)])
-        self._state.post(job)
-        if self._logged_in.is_set():
-            self._settings.on_job()
-
-    async def _submit(self) -> None:
-        await self._logged_in.wait()
-        while True:
-            share = await self._state.shares.get()
-            values = [
-                self._settings.login.user,
-                self._jobs.get(share.job),
-                *stratum.submission(share),
-            ]
-            is_sent = False
-            try:
-                await self._channel.wait_for_room(values)
-                if is_sent := share.job in self._jobs:
-                    on_reply = partial(self._on_verdict, share, time.monotonic())
-                    self._channel.send("mining.submit", values, on_reply)
-            finally:
-                if not is_sent:
-                    self._state.settle_unsent(share)
-
-    def _on_verdict(self, share: Share, sent_at: float, reply: Message | None) -> None:
-        if reply is None:
-            self.unanswered += 1
-            self._state.settle(share, "stale", "the connection ended before the pool's answer")
-            return
-        self.answered += 1
-        self._state.note_answer(time.monotonic() - sent_at)
-        error = stratum.parse_error(reply)
-        if reply.get("result") and not error:
-            self._state.settle(share, "accepted")
-            return
-        code, text = error or (None, "the pool gave no reason")
-        stale = code == stratum.STALE or re.search("stale|job not found", str(text), re.IGNORECASE)
-        self._state.settle(share, "stale" if stale else "rejected", self._quote(text))
-        if code in (stratum.UNAUTHORISED, stratum.NOT_SUBSCRIBED):
-            raise ConnectionError("it has forgotten the login")
+        self._post(NewJob(self._source, job))
 
     def _quote(self, text: object) -> str:
-        return redacted(text, self._settings.login.password)
+        return redacted(text, self._login.password)

@@ -1,4 +1,4 @@
-"""Private. The messages of Stratum (ZIP 301), with the liberties that real pools take."""
+"""The messages of Stratum (ZIP 301), with the liberties that real pools take."""
 
 import json
 import re

@@ -1,217 +1,202 @@
-"""Private. Keeps one device mining: gives its process work, and starts another if it fails."""
+"""What runs in a device's process: the latest order. At any failure the process ends."""
 
-import asyncio
-import itertools
 import logging
+import queue
 import time
-from collections.abc import Hashable
-from typing import NoReturn, Protocol
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import NoReturn
 
-from .._worker import messages
-from .._worker.messages import Assignment, Rest, Setup
-from ..device import Device
+from .._engine import cpu, tuning
+from .._engine.health import LIKELY_CAUSES, Monitor, verified_solutions
+from .._engine.scheduler import Scheduler
+from .._engine.stream import solve_in_order
+from .._machine.child_process import Parent
+from ..backend import Backend
+from ..device import Choice
 from ..errors import DeviceError, DeviceMemoryError
-from ..header import Header
+from ..gpu import layouts, tuned
+from ..gpu.backend import GpuBackend
+from ..gpu.runtime import open_runtime
+from ..gpu.tuned import Setting
+from ..header import DATA_SIZE
 from ..params import Params
-from . import worker_process
-from .events import Activity, Tally
-from .job import Job, Share
-from .ledger import Ledger
-from .retry import together
-from .worker_process import WorkerProcess
+from ..solver import Result, backend_for, headers_meeting
+from .messages import Finished, Found, Mine, Opened, Rest, Solved, Timed, TooSmall, remark
+from .timings import Timings
 
-log = logging.getLogger(__name__)
-
-# Before a failed device is started again. It doubles, until the device has mined for a while.
-FIRST_DELAY, LONGEST_DELAY = 1.0, 30.0
-_STEADY_SECONDS = 30.0
-# A device that gives no result for this long hangs. Opening includes compiling, and a processor
-# gets this long for each 2**22 strings.
-HANG_SECONDS, OPENING_SECONDS = 40.0, 180.0
-# Timeouts count these ticks and not the clock, which runs on while the miner is suspended.
-TICK_SECONDS = 0.05
-# How often a device that had too little memory is tried again on the same job.
-ROOM_SECONDS = 15.0
-_EXIT_SECONDS = 1.0
+# A backend, and the settings to try on it if the card has no tuning record.
+Opening = tuple[Backend, Sequence[Setting]]
 
 
-class FarmCallbacks(Protocol):
-    """What a worker needs of the farm."""
-
-    job: Job | None
-
-    def take_nonces(self, job: Job) -> range: ...
-
-    def may_open(self, worker: "Worker", kernels: Hashable) -> bool: ...
-
-    def on_opened(self, worker: "Worker", kernels: Hashable) -> None: ...
-
-    def on_mining(self, job: Job) -> None: ...
-
-    def on_too_small(self, error: DeviceMemoryError) -> None: ...
-
-    def on_share(self, share: Share) -> None: ...
+@dataclass(frozen=True)
+class Setup:
+    choice: Choice
+    threads: int
+    memory: int | None
+    timings: Timings
+    open: "Callable[[Setup, Params, Setting | None], Opening]"
 
 
-class Worker:
-    def __init__(self, setup: Setup, farm: FarmCallbacks, ledger: Ledger) -> None:
-        self.device = setup.choice.device  # that works now: `auto` may take another for some jobs
-        self.fault: DeviceError | None = None  # its latest, until it gives a result again
-        self.too_small_for: Params | None = None
-        self.jobs: dict[int, Job] = {}  # by the number of each assignment that is not finished
-        self._setup, self._farm, self._ledger = setup, farm, ledger
-        self._process: WorkerProcess | None = None
-        self._numbers = itertools.count()
-        self._job: Job | None = None  # of the latest assignment, unless that has ended
-        self._params: Params | None = None  # that the device is open for
-        self._refused: tuple[Job | None, float] = None, 0.0  # for lack of room, and when
-        self._silence = 0.0  # seconds of work since the latest result
-        self._found_at = 0.0
+def open_device(setup: Setup, params: Params, setting: Setting | None) -> Opening:
+    device, settings = setup.choice.device, []
+    if device.id != "cpu" and (
+        setting or not tuned.geometry_for(device, params, device.limits.device_bytes)
+    ):
+        runtime = open_runtime(device)
+        memory = layouts.budget(device, runtime.free_memory(), setup.memory)
+        if setting:
+            geometry = setting.geometry(params, device)
+            if shortfall := layouts.shortfall(geometry, device, memory):
+                raise DeviceMemoryError(shortfall)
+            return GpuBackend(runtime, geometry, memory), []
+        settings = tuning.settings_to_try(device, params, memory)
+    return backend_for(setup.choice, params, setup.threads, None, setup.memory), settings
 
-    @property
-    def tally(self) -> Tally:
-        return self._ledger.tallies[self.device.id]
 
-    @property
-    def is_opening(self) -> bool:
-        return self._job is not None and self._job.params != self._params
+def work(parent: Parent, setup: Setup, is_retry: bool) -> NoReturn:
+    device = setup.choice.device
 
-    async def run(self) -> NoReturn:
-        delay = 0.0
+    class Forwarding(logging.Handler):
+        """Passes the library's warnings on, such as of a layout that a driver refuses."""
+
+        def emit(self, record: logging.LogRecord) -> None:
+            parent.send(remark("warning", record.getMessage().splitlines()[0], device=device.id))
+
+    logger = logging.getLogger("equihash.gpu")
+    logger.addHandler(handler := Forwarding(logging.WARNING))
+    try:
+        if is_retry and device.id == "cpu":
+            cpu.self_test()  # a GPU's runs whenever it is opened
+        _Worker(parent, setup).run()
+    finally:
+        logger.removeHandler(handler)
+
+
+class Stopwatch:
+    """Times a nonce in a steady stream, which each new job interrupts.
+
+    A device's runners tend to finish together, so it counts whole turns of them, and leaves out the
+    first turn of each order. Where orders are too short for that, all the time counts.
+    """
+
+    def __init__(self, turn: int, duration: float) -> None:
+        self._turn, self._duration = turn, duration
+        self.seconds = self._steady_seconds = self._turn_began = 0.0
+        self._nonces = self._steady_nonces = 0
+
+    def add(self, count: int, seconds: float) -> float | None:
+        """Notes the `count`th nonce of an order. Gives the time of one once that is known."""
+        self._nonces, self.seconds = self._nonces + 1, self.seconds + seconds
+        if count % self._turn == 0:
+            if count > self._turn:
+                self._steady_nonces += self._turn
+                self._steady_seconds += self.seconds - self._turn_began
+            self._turn_began = self.seconds
+        if self._steady_seconds < self._duration and self.seconds < 3 * self._duration:
+            return None
+        if self._steady_nonces:
+            return self._steady_seconds / self._steady_nonces
+        return self.seconds / self._nonces
+
+
+class _Worker:
+    def __init__(self, parent: Parent, setup: Setup) -> None:
+        self._parent, self._setup, self._timings = parent, setup, setup.timings
+        self._device = setup.choice.device
+        self._opened: tuple[Params, Setting | None] | None = None
+        self._scheduler: Scheduler | None = None
+        self._stopwatch: Stopwatch | None = None
+        self._slowness = 1  # of a processor, on large parameters
+        self._result_at = 0.0  # the time of the latest result, but for the rests since
+
+    def run(self) -> NoReturn:
         while True:
-            began, process = time.monotonic(), None
-            try:
-                self._show("starting")
-                process = await worker_process.start(self._setup._replace(is_retry=bool(delay)))
-                self._process = process
-                self.update()
-                await together(self._listen(process), self._watch())
-            except DeviceError as error:
-                is_steady = self._found_at > began + _STEADY_SECONDS
-                delay = FIRST_DELAY if is_steady or not delay else min(2 * delay, LONGEST_DELAY)
-                self.fault, self.tally.failed = error, True
-                message = f"{error} Opening it again in {delay:g} s."
-                self._ledger.emit("error", message=message, device=self.device.id)
-            finally:
-                self._process = self._job = self._params = None
-                self._silence = 0.0
-                self.jobs.clear()
-                has_ended = not process or await process.has_ended(_EXIT_SECONDS)
-            if process and not has_ended:  # others would only get stuck beside it
-                await process.has_ended(None)
-            await asyncio.sleep(delay)
-            self.tally.failed = False
+            order = self._latest_order()
+            if isinstance(order, Mine):
+                try:
+                    self._open(order.params, order.setting)
+                except DeviceMemoryError as error:
+                    refusal = TooSmall(self._device.id, order.params, order.setting, str(error))
+                    self._parent.send(refusal)
+                else:
+                    self._mine(order)
+            elif order.frees_memory:
+                self._close()
+            self._parent.send(Finished(self._device.id, order.order))
 
-    def update(self) -> None:
-        """Gives the process the farm's job, if it should have it and has not."""
-        job = None if self.tally.paused else self._farm.job
-        refused_job, refused_at = self._refused
-        if job is refused_job and time.monotonic() < refused_at + ROOM_SECONDS:
-            job = None
-        if not self._process or job is self._job:
+    def is_set(self) -> bool:
+        """Whether to drop the order in hand, as `solve_in_order` asks of its `stop`.
+
+        Jobs may come faster than a nonce ends. Let one nonce finish now and then, to tell a busy
+        device from a hung one.
+        """
+        patience = self._slowness * self._timings.hang / 4
+        return self._parent.has_message() and time.monotonic() < self._result_at + patience
+
+    def _latest_order(self) -> Mine | Rest:
+        order: Mine | Rest | None = None
+        began = time.monotonic()
+        while order is None or self._parent.has_message():
+            with suppress(queue.Empty):
+                order = self._parent.receive(self._timings.hang / 40)
+            if order is None:
+                self._parent.heartbeat(self._slowness * self._timings.hang)
+        self._result_at += time.monotonic() - began
+        return order
+
+    def _open(self, params: Params, setting: Setting | None) -> None:
+        if self._opened == (params, setting):
             return
-        # Jobs may come faster than a nonce ends. Only a nonce that may end tells that from a hang.
-        is_overdue = self._silence > self._patience() / 4 and not self.is_opening
-        if is_overdue and self._job and not self.tally.paused:
-            return
-        if (
-            job
-            and job.params != self._params
-            and not self._farm.may_open(self, self._kernels(job.params))
-        ):
-            job = None
-        counts = self._farm.take_nonces(job) if job else None
-        if job and counts:
-            self.jobs[number := next(self._numbers)] = self._job = job
-            self._process.send(Assignment(number, job.params, job.fixed_bytes, counts, job.target))
-            self._show_work()
-        elif self._job:
-            self._job = None
-            self._process.send(Rest(next(self._numbers)))
+        began, timings = time.monotonic(), self._timings
+        self._slowness = max(1, params.string_count >> 22) if self._device.kind == "cpu" else 1
+        # A setting that hangs must not hold the card up for long, since the default works.
+        self._parent.heartbeat(self._slowness * (timings.hang if setting else timings.opening))
+        self._close()  # first, for the sake of memory
+        backend, settings = self._setup.open(self._setup, params, setting)
+        self._opened, self._scheduler = (params, setting), Scheduler([backend], params)
+        self._monitor = Monitor(params)
+        self._stopwatch = Stopwatch(backend.most_runners, timings.trial)
+        self._result_at = time.monotonic()
+        self._opening_seconds = self._result_at - began
+        self._parent.heartbeat(self._slowness * timings.hang)
+        self._parent.send(Opened(self._device.id, params, setting, tuple(settings)))
 
-    async def _listen(self, process: WorkerProcess) -> NoReturn:
-        while True:
-            match await process.receive():
-                case messages.Solved(nonces, solutions, dropped):
-                    self.tally.nonces += nonces
-                    self.tally.solutions += solutions
-                    self.tally.dropped += dropped
-                    self._silence, self.fault = 0.0, None
-                    self._found_at = time.monotonic() if solutions else self._found_at
-                case messages.Found(number, header):
-                    share = Share(self.jobs[number], Header.from_bytes(header), self.device.id)
-                    self._farm.on_share(share)
-                case messages.Finished(number):
-                    self.jobs = {later: job for later, job in self.jobs.items() if later > number}
-                    self._job = self._job if self.jobs else None
-                case messages.Opened(params, device):
-                    self._on_opened(params, device)
-                case messages.TooSmall(params, reason):
-                    self._on_too_small(params, reason)
-                case messages.Logged(level, text):
-                    log.log(level, "%s", text)
-                case messages.Failed(reason):
-                    raise DeviceError(reason)
-            self.update()
+    def _close(self) -> None:
+        if self._scheduler:
+            self._scheduler.close()
+        self._opened = self._scheduler = None
 
-    async def _watch(self) -> NoReturn:
-        while True:
-            await asyncio.sleep(TICK_SECONDS)
-            self.update()
-            if self._job or self.jobs:
-                self._silence += TICK_SECONDS
-            else:
-                is_waiting = self._farm.job and not (self._params or self.too_small_for)
-                self._show("starting" if is_waiting else "idle")
-            if self._silence > (patience := self._patience()):
-                raise DeviceError(f"{self.device} hangs: it gave no result in {patience:g} s.")
+    def _mine(self, order: Mine) -> None:
+        assert self._scheduler
+        device, send, size = self._device, self._parent.send, DATA_SIZE - len(order.prefix)
+        counts = (count % 256**size for count in order.counts)
+        inputs = (order.prefix + count.to_bytes(size, "little") for count in counts)
+        nonces = solutions = dropped = 0
+        due = 0.0
+        with closing(solve_in_order(self._scheduler, inputs, self)) as outcomes:
+            for count, (data, _, found) in enumerate(outcomes, start=1):
+                verified = verified_solutions(order.params, data, device, found)
+                if complaint := self._monitor.add(data, len(verified), found.dropped):
+                    raise DeviceError(f"{device} {complaint}. {LIKELY_CAUSES}")
+                for header in headers_meeting(Result(data, verified, found.dropped), order.target):
+                    send(Found(device.id, order.order, header))
+                now = time.monotonic()
+                if order.is_trial:
+                    self._time(order, count, now - self._result_at)
+                self._result_at = now
+                nonces, solutions = nonces + 1, solutions + len(verified)
+                dropped += found.dropped
+                if now > due:
+                    self._parent.heartbeat(self._slowness * self._timings.hang)
+                    send(Solved(device.id, nonces, solutions, dropped))
+                    nonces = solutions = dropped = 0
+                    due = now + self._timings.counts
+        if nonces:
+            send(Solved(device.id, nonces, solutions, dropped))
 
-    def _patience(self) -> float:
-        params = [job.params for job in self.jobs.values()]
-        is_opening = any(each != self._params for each in params)
-        strings = max((each.string_count for each in params), default=0)
-        slowness = max(1, strings >> 22) if self.device.kind == "cpu" else 1
-        return (OPENING_SECONDS if is_opening else HANG_SECONDS) * slowness
-
-    def _kernels(self, params: Params) -> Hashable:
-        """Equal for devices that compile the same."""
-        device = self._setup.choice.device
-        return device.runtime, device.name, device.driver, params
-
-    def _on_opened(self, params: Params, opened: Device) -> None:
-        chosen = self._setup.choice.device
-        is_chosen = opened.id == chosen.id or opened.is_twin_of(chosen)
-        self._show("idle")
-        if is_chosen and self.device is not chosen:
-            message = f"{chosen} has room for {params}, and mines again."
-            self._ledger.emit("warning", message=message, device=chosen.id)
-        elif not is_chosen:
-            self._ledger.tallies[chosen.id].detail = f"too small for {params}"
-            self._ledger.tallies.setdefault(opened.id, Tally(opened.name, bus_id=opened.bus_id))
-            message = f"{chosen} cannot hold {params}, so {opened} mines in its place."
-            self._ledger.emit("error", message=message, device=opened.id)
-        self.device = chosen if is_chosen else opened
-        self._params, self.too_small_for, self._silence = params, None, 0.0
-        self.tally.detail = None
-        self._farm.on_opened(self, self._kernels(params))
-        self._show_work()
-
-    def _on_too_small(self, params: Params, reason: str) -> None:
-        if self.too_small_for != params:
-            self._ledger.emit("error", message=f"{reason}.", device=self.device.id)
-        self._params, self.too_small_for, self._silence, self.fault = None, params, 0.0, None
-        self.tally.detail = f"too small for {params}"
-        self._show("idle")
-        if self._job and self._job.params == params:
-            self._refused, self._job = (self._job, time.monotonic()), None
-        self._farm.on_too_small(DeviceMemoryError(reason))
-
-    def _show_work(self) -> None:
-        if self._job and not self.is_opening:
-            self._show("mining")
-            self._farm.on_mining(self._job)
-        elif self._job and self._job.params != self.too_small_for:
-            self._show("starting")
-
-    def _show(self, activity: Activity) -> None:
-        self.tally.activity = activity
+    def _time(self, order: Mine, count: int, seconds: float) -> None:
+        if (stopwatch := self._stopwatch) and (each := stopwatch.add(count, seconds)):
+            took, self._stopwatch = self._opening_seconds + stopwatch.seconds, None
+            self._parent.send(Timed(self._device.id, order.params, order.setting, each, took))

@@ -9,7 +9,7 @@ import struct
 import threading
 from contextlib import suppress
 
-from equihash import reference
+from equihash import Header, reference
 
 from ..support import EASY_BITS, SMALL
 
@@ -48,19 +48,37 @@ class Calls(http.server.BaseHTTPRequestHandler):
     def getbestblockhash(self):
         self.answer(self.server.chain[-1])
 
+    def getblockhash(self, height):
+        if 0 <= height < len(self.server.chain):
+            self.answer(self.server.chain[height])
+        else:
+            self.answer(error={"code": -8, "message": "Block height out of range"})
+
+    def getblockheader(self, _hash, _is_verbose):
+        self.answer(self.server.newest.hex())
+
+    def getblockchaininfo(self):
+        self.answer({})
+
     def submitblock(self, block):
         self.answer(self.server.take(block))
 
 
 class NodeServer(http.server.ThreadingHTTPServer):
     block_on_close = False
+    request_queue_size = 64
 
-    def __init__(self, calls=Calls, login=None, bits=EASY_BITS):
+    def __init__(self, calls=Calls, login=None, bits=EASY_BITS, params=SMALL):
         super().__init__(("127.0.0.1", 0), calls)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.login, self.bits, self.changed = login, bits, threading.Condition()
         self.chain, self.templates, self.requests, self.verdicts = ["ab" * 32], [], [], []
+        # As on Regtest, it has no proof of work to show.
+        self.params, self.newest = params, bytes(Header(solution=bytes(36)))
         self.new_template()
+
+    def calls(self, method):
+        return [each["params"] for each in self.requests if each["method"] == method]
 
     def new_template(self, **fields):
         roots = {"merkleroot": os.urandom(32).hex(), "blockcommitmentshash": os.urandom(32).hex()}
@@ -97,7 +115,7 @@ class NodeServer(http.server.ThreadingHTTPServer):
             (version, time, f"{bits:08x}") == (4, template["curtime"], template["bits"])
             and commitments == template["defaultroots"]["blockcommitmentshash"]
             and block[140] == 36
-            and reference.verify(block[:140], block[141:177], SMALL)
+            and reference.verify(block[:140], block[141:177], self.params)
             and int(block_hash, 16) <= bits % 2**24 << 8 * (bits // 2**24 - 3)
             and block[177:].hex() == "fd2d01" + "".join(entry["data"] for entry in entries)
         ):

@@ -15,6 +15,8 @@ from contextlib import contextmanager
 import psutil
 
 from equihash import Params
+from equihash.device import choose
+from equihash.gpu import tuned
 from equihash.mining import Miner, Pool
 from equihash.params import ZCASH
 
@@ -27,7 +29,7 @@ def mining(connection, share_in, params=ZCASH):
     server, events = PoolServer(connection, params, 2**256 // share_in), []
     threading.Thread(target=server.serve_forever, daemon=True).start()
     command = [*COMMAND, "mine", server.url, "--user", "soak", f"--params={params}", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([*command, "--device=auto"], stdout=subprocess.PIPE) as process:
         reader = threading.Thread(target=lambda: events.extend(map(json.loads, process.stdout)))
         reader.start()
         try:
@@ -39,6 +41,31 @@ def mining(connection, share_in, params=ZCASH):
             reader.join()
     stale = sum(event["event"] == "stale" for event in events)
     print(f"{len(server.accepted):,} accepted, {stale} stale, {len(server.invalid)} invalid")
+
+
+def tuning(params, share_in):
+    """A card with no record tunes itself. This runs first, so that `bench` has the same setting."""
+    server = PoolServer(Connection, params, 2**256 // share_in)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    miner, events, stop = (
+        Miner(Pool(server.url, "soak", params=params), device="auto"),
+        [],
+        threading.Event(),
+    )
+    (card,) = choose("auto")
+    if card.id == "cpu" or tuned.geometry_for(card, params, card.limits.device_bytes):
+        return
+
+    def follow(event):
+        events.append(event)
+        if event.kind in ("message", "warning", "error"):
+            print(f"{miner.progress.uptime:.1f} s: {event.fields['message']}")
+        if event.kind == "rate" and any(each.kind == "message" for each in events):
+            stop.set()
+
+    miner.run(follow, stop=stop, rate_interval=2)
+    rates = (event.fields["sol_per_s"] for event in events if event.kind == "rate")
+    print("Sol/s every 2 s:", *(f"{each:,.0f}" for each in rates))
 
 
 def rate(seconds, params, share_in):
@@ -63,7 +90,8 @@ def fallback(seconds=20):
     first, spare = (PoolServer(Connection, Params(192, 7), 2**256 // 64) for _ in range(2))
     for server in (first, spare):
         threading.Thread(target=server.serve_forever, daemon=True).start()
-    miner = Miner([Pool(server.url, "soak", params=server.params) for server in (first, spare)])
+    pools = [Pool(server.url, "soak", params=server.params) for server in (first, spare)]
+    miner = Miner(pools, device="auto")
     events, stop = [], threading.Event()
 
     def outage():
@@ -127,6 +155,7 @@ def restart():
 
 if __name__ == "__main__":
     for params, share_in in ((ZCASH, 1024), (Params(192, 7), 64)):
+        tuning(params, share_in)
         rate(int(sys.argv[1]) if sys.argv[1:] else 300, params, share_in)
     restart()
     takeover()

@@ -40,12 +40,12 @@ def test_a_servers_text_is_shown_as_text(cli, serve):
     class Loud(Connection):
         def mining_authorize(self, request):
             self.notify("client.show_message", "[red]\x1b[2J")
-            self.reply(request, False, [24, "\x1b]0;no\x07", None])
+            self.reply(request, False, [24, "\x1b]0;no\x07\nerror: forged", None])
 
     outcome = cli(*MINE, serve(PoolServer(Loud)).url, "--user", "me")
     assert outcome.status == 3
     assert r"[red]\x1b[2J" in outcome.out
-    assert r"refused the login: \x1b]0;no\x07" in outcome.err
+    assert r"refused the login: \x1b]0;no\x07\nerror: forged" in outcome.err
 
 
 @pytest.mark.parametrize(
@@ -54,6 +54,7 @@ def test_a_servers_text_is_shown_as_text(cli, serve):
         ((), "needs a user"),
         (("--user", "me", "0"), "URL 2; a word that belongs to no option"),
         (("--user", "me", "--blocks", 1), "a pool takes --shares"),
+        (("--user", "me", "--max-temperature", 9), "or 0 for no limit"),
         (("--user", "me", "--metrics", "9100"), "HOST:PORT"),
         (("--user", "me", "--metrics", "a..b:{port}"), "cannot serve metrics"),
         (("--user", "me", "--log-file", "no/folder"), "cannot write a log"),
@@ -112,11 +113,10 @@ def test_a_bad_configuration_is_refused(cli, text, message):
     assert (outcome.status, message in outcome.err, "123456" in outcome.err) == (2, True, False)
 
 
-def test_a_configuration_may_give_one_url_and_a_list_of_devices(cli, serve, cards):
-    cards(2)
-    text = f"url = '{serve(PoolServer()).url}'\nuser = 'me'\ndevice = [1, 'cpu']\nparams = '48,5'"
+def test_a_configuration_may_give_one_url_and_a_list_of_devices(cli, serve, opencl):
+    text = f"url = '{serve(PoolServer()).url}'\nuser = 'me'\ndevice = ['cpu', 0]\nparams = '48,5'"
     outcome = cli("mine", "--config=rig", "--shares=1", rig=text)
-    assert (outcome.status, "on opencl:1, cpu." in outcome.err) == (0, True)
+    assert (outcome.status, "on cpu, " in outcome.err) == (0, True)
 
 
 def test_each_pool_may_have_its_own_chain_and_login(cli, serve):
@@ -190,6 +190,7 @@ if sys.platform != "win32":
         assert re.search(
             r"cpu .* (mining|idle) .* 7 +0 +0 *\r\ntotal .* 7 +0 +0 *\r\njob 1-0", screen
         )
+        assert "(48,5) ZcashPoW, user me" in screen
         assert re.search(r"Sol/s by accepted shares, latency \d+ ms, best share", screen)
 
 

@@ -1,371 +1,342 @@
-"""Devices that fail, hang, are killed and overheat."""
+"""Workers, their processes and the sensors. test_device_policy.py has the rules."""
 
+import itertools
 import os
 import signal
 import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from dataclasses import replace
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from equihash import DeviceError
-from equihash._worker import launch
-from equihash.device import NVIDIA
-from equihash.mining import Miner, Progress, Tally, farm, metrics, sensors, thermostat, worker
-from equihash.mining.sensors import Reading
+from equihash import DeviceError, DeviceMemoryError, Header, Solver, device
+from equihash._machine.child_process import ChildProcess
+from equihash.backend import Found
+from equihash.device import Survey
+from equihash.gpu import tuned
+from equihash.gpu.tuned import Setting
+from equihash.mining import Pool, rig, sensors, worker
+from equihash.mining.messages import Measured
+from equihash.solver import Result, headers_meeting
 
-from ..support import card, linux, mined, posix, run
+from ..support import SMALL, card, expected, linux, mined, posix, run_python
+from .cards import Cards, ThreadProcess, WithOpenCl, rig_of
+from .conftest import FAST
 from .pool import Connection, PoolServer
-from .test_miner import pool_at
 
 
-def workers(parent=None):
-    found = psutil.Process(parent).children()
-    return [
-        each for each in found if each.status() != "zombie" and "launch.py" in str(each.cmdline())
-    ]
+def pool_at(server):
+    return Pool(server.url, "worker", params=SMALL)
 
 
-def test_a_wrong_result_has_the_device_reopened_and_self_tested(serve, mine, in_workers, tmp_path):
-    in_workers(f"""
-        @patch(CpuRunner)
-        def poll(self):
-            is_broken = len(list(flag().glob("tested *"))) < 2
-            return Found([{mined().solution}], 0) if is_broken else real["poll"](self)
-        cpu.self_test = lambda: flag(f"tested {{os.getpid()}}").touch()
-    """)
+def workers():
+    found = (each for each in psutil.Process().children() if each.status() != "zombie")
+    return [each for each in found if "child_process" in str(each.cmdline())]
+
+
+def is_error(event):
+    return event.kind == "error"
+
+
+@pytest.mark.parametrize(
+    ("found", "cause"),
+    [([mined().solution], "gave a wrong (48,5) solution"), ([], "found 0 solutions")],
+)
+def test_a_card_that_gives_wrong_results_or_too_few_has_failed(serve, mine, found, cause):
+    class Broken(Cards):
+        def result(self, _data, _found):
+            return Found(found, 0)
+
     server = serve(PoolServer())
-    events = mine(pool_at(server), accepted=3)
-    delays = [line.split("again in ")[1] for line in events.errors.splitlines()]
-    assert (delays, server.invalid) == (["0.02 s.", "0.04 s."], [])
+    assert cause in mine(pool_at(server), until=is_error, device=rig_of(1, Broken())).errors
+    assert (server.accepted, server.invalid) == ([], [])
+
+
+def test_two_cards_solve_no_nonce_twice_across_jobs(serve, mine):
+    class Noting(Cards):
+        def result(self, data, found):
+            solved.append(data)
+            return found
+
+    class Busy(Connection):
+        def after_share(self):
+            if len(self.server.accepted) % 10 == 0:
+                self.new_job(clean=False)
+
+    def enough(event):
+        devices.update([event.fields["device"]] if event.kind == "accepted" else [])
+        return len(devices) == 2 and len(server.accepted) > 30
+
+    solved, devices, server = [], set(), serve(PoolServer(Busy))
+    mine(pool_at(server), device=rig_of(2, Noting()), until=enough)
+    assert (len(set(solved)), server.invalid) == (len(solved), [])
+
+
+def test_nonces_wrap_within_the_room_that_a_pool_leaves(serve, mine):
+    def is_done(event):
+        return event.kind == "rate" and event.fields["nonces"] >= 256
+
+    server = serve(PoolServer(type("Narrow", (Connection,), {"nonce1_size": 31}), target=2**251))
+    events = mine(pool_at(server), until=is_done, rate_interval=0.05)
+    assert (events.of("rate", "nonces")[-1], server.invalid) == (256, [])
+    assert "have run out" in events.of("warning", "message")[0]
+
+
+def test_a_new_job_does_not_wait_for_the_solve_in_hand(serve, mine):
+    class Stuck(Cards):
+        """The first job's solves never end, so a share can come only if they are abandoned."""
+
+        first = None
+
+        def result(self, data, found):
+            if not self.first:
+                self.first = data[:108]
+                server.connections[0].new_job()
+            return None if data[:108] == self.first else found
+
+    server = serve(PoolServer())
+    events = mine(pool_at(server), accepted=1, device=rig_of(1, Stuck()))
+    assert (server.accepted, events.errors) == (["1-1"], "")
+
+
+def test_a_nonce_may_finish_though_jobs_come_faster(serve, mine):
+    class Outpaced(Cards):
+        """Each nonce takes as long as twenty jobs."""
+
+        def result(self, data, found):
+            pool = server.connections[0]
+            pool.new_job(clean=False)
+            time.sleep(0.01)
+            return found if len(pool.jobs) > began.setdefault(data, len(pool.jobs)) + 20 else None
+
+    def has_solved(event):
+        return event.kind == "rate" and event.fields["nonces"]
+
+    began, server = {}, serve(PoolServer(target=0))
+    options = {"timings": replace(FAST, hang=0.4), "rate_interval": 0.05}
+    assert mine(pool_at(server), until=has_solved, device=rig_of(1, Outpaced()), **options)
+
+
+def test_a_hash_equal_to_the_target_meets_it():
+    header = mined()
+    result, value = Result(header.data, expected(header.data, SMALL), 0), int(header.hash, 16)
+    assert [header in headers_meeting(result, value - less) for less in (0, 1)] == [True, False]
+    assert [Header.meets(header, value - less) for less in (0, 1)] == [True, False]
+
+
+class Failing(Cards):
+    """The first card fails to open, until the file is there."""
+
+    def __init__(self, fault, mended):
+        self.fault, self.mended = fault, mended
+
+    def before_opening(self, setup, _setting):
+        if setup.choice.device.id == "opencl:0" and not self.mended.exists():
+            self.fault()
+
+
+def run_out_of_memory():
+    raise MemoryError
+
+
+def crash():
+    os._exit(7)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("fault", "cause"),
-    [
-        ("raise MemoryError", "failed with MemoryError()"),
-        ("raise DeviceError('It is on fire.')", "It is on fire. Opening"),
-        ("print('Last words', flush=True); os._exit(7)", "status 7, after writing 'Last words'"),
-        ("time.sleep(999)", "hangs: it gave no result in 8 s"),
-    ],
+    ("fault", "cause"), [(run_out_of_memory, "failed with MemoryError()"), (crash, "exit code 7")]
 )
-def test_a_failing_card_stops_no_other_and_mines_again(
-    serve, mine, cards, monkeypatch, tmp_path, fault, cause
-):
+def test_a_failing_process_stops_no_other_and_mines_again(serve, mine, tmp_path, fault, cause):
     def follow(event):
-        if event.kind == "error":
-            errors.append(event.fields["device"])
-        if event.kind == "accepted" and len(errors) >= (1 if "sleep" in fault else 6):
+        seen.add((event.kind, event.fields.get("device")))
+        if {("error", "opencl:0"), ("accepted", "opencl:1")} <= seen:
             (tmp_path / "mended").touch()
-        return event.kind == "accepted" and event.fields["device"] == "opencl:0"
+        return ("accepted", "opencl:0") in seen
 
-    errors = []
-    cards(
-        2,
-        f"""
-        def before_opening(card, _):
-            if card.id == "opencl:0" and not flag("mended").exists():
-                {fault}
-    """,
+    cards = rig_of(2, Failing(fault, tmp_path / "mended"), new_process=ChildProcess)
+    timings = replace(FAST, first_restart=0.3, longest_delay=0.3)
+    seen = set()
+    events = mine(
+        pool_at(serve(PoolServer(target=2**250))), until=follow, device=cards, timings=timings
     )
-    monkeypatch.setattr(worker, "OPENING_SECONDS", 8)
-    # On a busy machine, and above all under Wine, even the good card can take that long to open.
-    patience = worker.Worker._patience
-    monkeypatch.setattr(
-        worker.Worker,
-        "_patience",
-        lambda self: patience(self) + 60 * (self.device.id != "opencl:0"),
-    )
-    monkeypatch.setattr(worker, "LONGEST_DELAY", 0.04)
-    monkeypatch.setattr(farm, "BUILD_SECONDS", 0.5)
-    events = mine(pool_at(serve(PoolServer(target=2**250))), until=follow, device="all")
-    assert (cause in events.errors, set(errors), "0.08" in events.errors) == (
-        True,
-        {"opencl:0"},
-        False,
-    ), events.errors
+    assert (set(events.of("error", "device")), workers()) == ({"opencl:0"}, [])
+    assert cause in events.errors
 
 
-def test_the_delay_starts_anew_after_steady_mining(serve, mine, in_workers, monkeypatch):
-    in_workers("""
-        @patch(main._Link)
-        def send(self, report):
-            real["send"](self, report)
-            if getattr(report, "solutions", 0):
-                raise DeviceError("It is on fire.")
-    """)
-    monkeypatch.setattr(worker, "_STEADY_SECONDS", 0)
-    errors = []
-
-    def thrice(event):
-        errors.extend([event.fields["message"]] if event.kind == "error" else [])
-        return len(errors) == 3
-
-    mine(pool_at(serve(PoolServer())), until=thrice)
-    assert set(errors) == {"It is on fire. Opening it again in 0.02 s."}
+class Hanging(Cards):
+    def result(self, _data, _found):
+        return None
 
 
 @pytest.mark.slow
-def test_the_miner_ends_when_no_device_has_worked_for_long(serve, mine, in_workers, monkeypatch):
-    in_workers("""
-        @patch(CpuRunner)
-        def poll(self):
-            raise DeviceError("It is on fire.")
-    """)
-    monkeypatch.setattr(farm, "GIVE_UP_SECONDS", 1)
-    with pytest.raises(DeviceError, match=r"no device has worked for 1 s.*on fire"):
-        mine(pool_at(serve(PoolServer())))
-    assert (workers(), [each for each in threading.enumerate() if "equihash" in each.name]) == (
-        [],
-        [],
-    )
+def test_jobs_that_keep_coming_hide_no_hang(serve, mine):
+    def send_job(event):
+        if event.kind == "rate" and server.connections:
+            server.connections[0].new_job()
+        return is_error(event)
+
+    server, cards = serve(PoolServer()), rig_of(1, Hanging(), new_process=ChildProcess)
+    options = {"timings": replace(FAST, hang=2), "rate_interval": 0.02}
+    assert "it hung" in mine(pool_at(server), until=send_job, device=cards, **options).errors
 
 
+@pytest.mark.slow
 @posix
-@pytest.mark.parametrize("number", ["SIGKILL", "SIGSTOP"])
-def test_a_process_that_is_killed_or_stopped_is_replaced_and_repeats_no_nonce(
-    serve, mine, monkeypatch, number
-):
-    class Narrow(Connection):
-        nonce1_size = 30
-
+@pytest.mark.parametrize(("name", "cause"), [("SIGKILL", "exit code -9"), ("SIGSTOP", "it hung")])
+def test_a_process_that_is_killed_or_stopped_is_replaced(serve, mine, name, cause):
     def strike(event):
         if event.kind == "accepted" and not struck:
             struck.append(workers()[0])
-            struck[0].send_signal(getattr(signal, number))
-        before.extend([len(server.accepted)] * (event.kind == "error"))
+            struck[0].send_signal(getattr(signal, name))
+        before.extend([len(server.accepted)] * is_error(event))
         return before and len(server.accepted) > before[0] + 20
 
-    struck, before, server = [], [], serve(PoolServer(Narrow))
-    monkeypatch.setattr(worker, "HANG_SECONDS", 1)
-    events = mine(pool_at(server), until=strike)
-    assert ("signal 9" if number == "SIGKILL" else "hangs") in events.errors
-    assert (server.invalid, struck[0].is_running()) == ([], False)
+    narrow = type("Narrow", (Connection,), {"nonce1_size": 30})
+    struck, before, server = [], [], serve(PoolServer(narrow))
+    events = mine(pool_at(server), until=strike, device="cpu", timings=replace(FAST, hang=2))
+    assert (cause in events.errors, server.invalid, struck[0].is_running()) == (True, [], False)
 
 
-class Busy(Connection):
-    def begin(self):
-        def send_jobs():
-            with suppress(OSError):
-                while True:
-                    time.sleep(0.05)
-                    self.new_job()
+def test_the_miner_ends_when_no_process_can_start_and_leaves_no_thread(serve, mine):
+    class Impossible(ThreadProcess):
+        def start(self, *_):
+            raise DeviceError("no process can be started for it")
 
-        super().begin()
-        threading.Thread(target=send_jobs, daemon=True).start()
+    cards = rig_of(1, new_process=Impossible)
+    with pytest.raises(DeviceError, match=r"no device has worked for 0.1 s.*no process"):
+        mine(pool_at(serve(PoolServer())), device=cards, timings=replace(FAST, give_up=0.1))
+    assert [each for each in threading.enumerate() if "equihash-miner" in each.name] == []
+
+
+def test_a_script_needs_no_main_guard(serve, tmp_path):
+    (tmp_path / "rig.py").write_text(f"""
+from equihash import Params
+from equihash.mining import Miner, Pool
+print("the script runs")
+Miner(Pool("{serve(PoolServer()).url}", "me", params=Params(48, 5)), device="cpu").run(accepted=1)
+""")
+    done = subprocess.run([sys.executable, tmp_path / "rig.py"], capture_output=True, timeout=120)
+    assert (done.returncode, done.stdout.split(), done.stderr) == (
+        0,
+        b"the script runs".split(),
+        b"",
+    )
+
+
+def test_a_worker_loads_no_networking_library():
+    source = "import sys, equihash.mining.worker; print({'httpx', 'asyncio'} & set(sys.modules))"
+    assert run_python(source).stdout == "set()\n"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seconds", "hangs"), [(0.3, False), (999, True)])
-def test_jobs_that_come_faster_than_a_nonce_are_no_hang_and_hide_none(
-    serve, mine, in_workers, monkeypatch, seconds, hangs
-):
-    in_workers(f"""
-        @patch(CpuRunner)
-        def start(self, *arguments, **options):
-            self.due = time.monotonic() + {seconds}
-            real["start"](self, *arguments, **options)
-        @patch(CpuRunner)
-        def poll(self):
-            return real["poll"](self) if time.monotonic() > self.due else None
-    """)
-    monkeypatch.setattr(worker, "HANG_SECONDS", 2)
-    jobs = []
+@linux
+def test_twelve_cards_take_at_most_60_mib_each(serve, mine):
+    """With pyopencl loaded, which counts, and no driver, which does not."""
 
-    def enough(event):
-        jobs.extend([event] * (event.kind == "job"))
-        return event.kind == "error" or (not hangs and len(jobs) > 120)
+    def all_mine(event):
+        if event.kind == "rate" and event.fields["nonces"]:
+            mining.add(event.fields["device"])
+        if len(mining) == 12 and not sizes:
+            sizes.extend(each.memory_info().rss for each in workers())
+        return sizes
 
-    errors = mine(pool_at(serve(PoolServer(Busy))), until=enough).errors
-    assert "hangs" in errors if hangs else errors == ""
+    mining, sizes, cards = set(), [], rig_of(12, WithOpenCl(), new_process=ChildProcess)
+    mine(pool_at(serve(PoolServer(target=0))), until=all_mine, device=cards, rate_interval=0.5)
+    assert (len(sizes), max(sizes) < 60 << 20) == (12, True), max(sizes) >> 20
 
 
-SCRIPT = """
-import sys
-from equihash import Params
-from equihash.mining import Miner, Pool, worker
-worker.HANG_SECONDS = 1.5
-print("the script runs", flush=True)
-miner = Miner(Pool(sys.argv[1], "me", params=Params(48, 5)), device="cpu", threads=1)
-miner.run(lambda event: print(event.kind, event.fields, flush=True))
-"""
+def ranks(request=None):
+    return [[choice.device.id for choice in rank] for rank in rig.rig_for(request).ranks]
 
 
 @pytest.fixture
-def script(serve, tmp_path):
-    """A miner in a script with no guard, which has had a share accepted."""
-    (tmp_path / "rig.py").write_text(SCRIPT)
-    command = [sys.executable, tmp_path / "rig.py", serve(PoolServer(target=2**250)).url]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert next(process.stdout) == "the script runs\n"
-            assert next(line for line in process.stdout if not line.startswith("job")).startswith(
-                "accepted"
-            )
-            yield process
-        finally:
-            process.kill()
+def machine(monkeypatch):
+    """Gives the machine those GPUs."""
+
+    def install(*found):
+        for module in (device, rig):
+            monkeypatch.setattr(module, "survey", lambda *_: Survey(found))
+        monkeypatch.setattr(device, "has_nvidia_driver", lambda: False)
+
+    return install
 
 
-@pytest.mark.slow
-@posix
-def test_a_suspended_miner_is_no_hang(script):
-    (child,) = workers(script.pid)
-    for number in (signal.SIGSTOP, signal.SIGCONT):
-        for pid in (script.pid, child.pid):
-            os.kill(pid, number)
-            time.sleep(0.2)
-        time.sleep(2 * (number == signal.SIGSTOP))
-    lines = [script.stdout.readline() for _ in range(60)]
-    assert ({line.split()[0] for line in lines} - {"rate"}, workers(script.pid)) == (
-        {"accepted"},
-        [child],
-    )
+def test_every_discrete_gpu_mines_and_the_others_stand_in(machine, caplog):
+    first, second = card("cuda:0", bus_id="1"), card("cuda:1", bus_id="2")
+    machine(first, second, card("opencl:0", integrated=True), card("opencl:1", duplicate=True))
+    assert ranks() == [["cuda:0", "cuda:1"], ["opencl:0"], ["cpu"]]
+    assert ranks("auto") == [["cuda:0"], ["cuda:1"], ["opencl:0"], ["cpu"]]
+    assert (ranks("all"), ranks("1")) == ([["cuda:0", "cuda:1", "opencl:0"]], [["cuda:1"]])
+    machine(card("opencl:0", integrated=True))
+    assert (ranks(), caplog.text) == ([["opencl:0"], ["cpu"]], "")
 
 
-@pytest.mark.parametrize("is_stopped", [False, *[True] * (sys.platform != "darwin")])
-def test_no_process_outlives_the_miner(script, is_stopped):
-    (child,) = workers(script.pid)
-    if is_stopped:
-        child.suspend()
-    script.kill()
-    with suppress(psutil.NoSuchProcess):
-        deadline = time.monotonic() + 20
-        while child.status() != "zombie" and time.monotonic() < deadline:
-            time.sleep(0.05)
-        status = child.status()
-        child.kill()
-        assert status == "zombie"
+def test_with_no_gpu_the_processor_mines_with_advice_on_drivers(machine, caplog):
+    machine()
+    assert ranks() == [["cpu"]]
+    assert f"No GPU was found. {Survey().driver_advice()}" in caplog.text
 
 
-def test_a_worker_ends_when_its_input_does():
-    done = run(sys.executable, "-P", launch.__file__, *sys.path, input="", timeout=60)
-    assert done.stdout == ""
-
-
-@pytest.mark.slow
-def test_identical_cards_compile_once_and_show_their_state(serve, cards, tmp_path):
-    cards(
-        3,
-        """
-        def before_opening(card, _):
-            if not flag("compiled").exists():
-                flag(f"compiler {card.id[-1]}").touch()
-                time.sleep(2)
-                flag("compiled").touch()
-    """,
-    )
-    miner, states, stop = (
-        Miner(pool_at(serve(PoolServer(target=0))), device="all"),
-        [],
-        threading.Event(),
-    )
-
-    def look(_):
-        states.append({tally.state for tally in miner.tallies.values()})
-        if states[-1] == {"mining"} or len(states) > 999:
-            stop.set()
-
-    miner.run(look, stop=stop, rate_interval=0.1)
-    assert (len(list(tmp_path.glob("compiler *"))), {"starting"} in states) == (1, True)
-    assert len(states) < 999
-
-
-SHORT_OF_MEMORY = """
-    main.RETURN_SECONDS = 0.2
-    def before_opening(card, _):
-        if card.id == "opencl:0" and not flag("freed").exists():
-            raise DeviceMemoryError(f"{card} is full")
-"""
-
-
-def test_auto_takes_the_next_card_watches_its_heat_and_returns(
-    serve, mine, cards, monkeypatch, tmp_path
-):
-    def follow(event):
-        if event.kind == "warning" and "pauses" in event.fields["message"]:
-            degrees["opencl:1"] = 50
-            (tmp_path / "freed").touch()
-        return event.kind == "accepted" and event.fields["device"] == "opencl:0"
-
-    degrees = {"opencl:0": 50, "opencl:1": 105}
-    monkeypatch.setattr(sensors, "read", lambda card: Reading(degrees[card.id]))
-    cards(2, SHORT_OF_MEMORY)
-    events = mine(pool_at(serve(PoolServer())), until=follow, device="auto", max_temperature=80)
-    assert "opencl:0 (Card) cannot hold (48,5), so opencl:1 (Card) mines" in events.errors
-    assert events.of("warning", "device") == ["opencl:1", "opencl:1", "opencl:0"]
-
-
-@pytest.mark.slow
-def test_a_card_that_is_too_small_is_idle_until_it_has_room(serve, cards, monkeypatch, tmp_path):
-    monkeypatch.setattr(worker, "ROOM_SECONDS", 0.2)
-    cards(2, SHORT_OF_MEMORY)
-    miner, stop, errors = Miner(pool_at(serve(PoolServer())), device="0,1"), threading.Event(), []
-    small = miner.tallies["opencl:0"]
+def test_a_spare_mines_until_the_best_card_has_room(serve, mine):
+    class Full(Cards):
+        def before_opening(self, setup, _setting):
+            if setup.choice.device.id == "opencl:0" and not devices:
+                raise DeviceMemoryError("It is full")
 
     def follow(event):
-        errors.extend([event] * (event.kind == "error"))
-        if (small.state, small.detail) == (
-            "idle",
-            "too small for (48,5)",
-        ) and miner.progress.uptime > 3:
-            (tmp_path / "freed").touch()
-        if small.accepted or miner.progress.uptime > 90:
-            stop.set()
+        devices.extend([event.fields["device"]] if event.kind == "accepted" else [])
+        return "opencl:0" in devices
 
-    miner.run(follow, stop=stop)
-    assert (small.accepted > 0, small.detail, len(errors)) == (True, None, 1)
+    devices, cards = [], rig_of(2, Full())
+    cards = replace(cards, ranks=[[choice] for choice in cards.ranks[0]])
+    events = mine(pool_at(serve(PoolServer())), until=follow, device=cards)
+    assert (devices[0], events.errors) == ("opencl:1", "It is full.")
 
 
-@pytest.mark.slow
-def test_a_hot_card_pauses_until_it_has_cooled_though_another_sensor_is_stuck(
-    serve, mine, cards, monkeypatch
-):
-    def read(card):
-        if card.id == "opencl:0" and readings:
-            release.wait(120)
-        readings.extend([card] * (card.id == "opencl:0"))
-        return Reading(degrees[0], 120.5, None)
+def test_a_card_pauses_above_90_degrees_though_another_sensor_is_stuck(serve, mine):
+    def read(sensed):
+        if sensed.id == "opencl:0":
+            release.wait(200)
+        return Measured(sensed.id, 91, 120.5)
 
-    def follow(event):
-        if event.fields.get("device") != "opencl:1":
-            return False
-        if event.kind == "accepted" and not rates:
-            degrees[0] = 81
-        elif event.kind == "rate" and event.fields["state"] == "paused":
-            rates.append(event.fields)
-            degrees[0] = 71 if len(rates) < 20 else 70
-        return event.kind == "accepted" and len(rates) >= 20
+    def both(event):
+        warnings.extend([event.fields["message"]] if event.kind == "warning" else [])
+        return all(
+            words in str(warnings) for words in ("0 (Card) gives no temp", "1 (Card) is at 91")
+        )
 
-    degrees, rates, readings, release = [80], [], [], threading.Event()
-    monkeypatch.setattr(sensors, "read", read)
-    monkeypatch.setattr(thermostat, "READING_SECONDS", 0.1)
-    monkeypatch.setattr(thermostat, "_MOST_MISSED", 15)
-    cards(2)
-    source = pool_at(serve(PoolServer(target=2**250)))
-    events = mine(source, until=follow, device="all", max_temperature=80, rate_interval=0.1)
+    warnings, release = [], threading.Event()
+    source, cards = pool_at(serve(PoolServer(target=0))), rig_of(2, read_sensors=read)
+    events = mine(source, until=both, device=cards, timings=replace(FAST, sensor=0.02))
     release.set()
-    words = sorted(text.split(") ")[1][:14] for text in events.of("warning", "message"))
-    assert words == ["gives no tempe", "has cooled to ", "is at 81 C, an"]
-    assert rates[19]["nonces"] == rates[12]["nonces"]
-    assert (rates[15]["temperature"], rates[15]["power"], rates[15]["fan"]) == (71, 120.5, None)
+    last = events.of("rate")[-1]
+    assert (last["state"], last["temperature"], last["power"]) == ("paused", 91, 120.5)
 
 
-def test_hwmon_gives_an_amd_cards_readings(tmp_path, monkeypatch):
+def test_a_limit_of_0_is_none(serve, mine):
+    def has_reading(event):
+        return event.kind == "rate" and event.fields["temperature"]
+
+    cards = rig_of(1, read_sensors=lambda sensed: Measured(sensed.id, 110))
+    source, options = pool_at(serve(PoolServer(target=0))), {"rate_interval": 0.02}
+    events = mine(source, until=has_reading, device=cards, max_temperature=0, **options)
+    assert (events.of("warning"), events.of("rate", "paused")[-1]) == ([], False)
+
+
+def test_hwmon_gives_an_amd_cards_readings(tmp_path):
     (folder := tmp_path / "0000:03:00.0/hwmon/hwmon4").mkdir(parents=True)
     for name, value in {"temp1_input": 64000, "power1_input": 131000000, "pwm1": 102}.items():
         (folder / name).write_text(f"{value}\n")
-    monkeypatch.setattr(sensors, "_PCI_DEVICES", tmp_path)
-    assert sensors.read(card(vendor_id=0x1002, bus_id="0000:03:00.0")) == (64, 131, 40)
-    assert sensors.read(card(vendor_id=0x1002, bus_id="0000:04:00.0")) == Reading()
+    for bus_id, readings in (("0000:03:00.0", (64, 131, 40)), ("0000:04:00.0", (None,) * 3)):
+        assert sensors.read(card(vendor_id=0x1002, bus_id=bus_id), tmp_path)[1:] == readings
 
 
-def test_nvml_gives_what_it_can(monkeypatch):
+def test_nvml_gives_what_it_can():
     def no_fan(_):
         raise LookupError
 
@@ -377,37 +348,57 @@ def test_nvml_gives_what_it_can(monkeypatch):
         nvmlDeviceGetPowerUsage=lambda _: 170500,
         nvmlDeviceGetFanSpeed=no_fan,
     )
-    monkeypatch.setattr(sensors, "_nvml", lambda: library)
-    assert sensors.read(card(vendor_id=NVIDIA, bus_id="0000:01:00.0")) == (55, 170.5, None)
+    assert sensors.from_nvml(library, "0000:01:00.0") == (55, 170.5, None)
 
 
-def test_metrics_have_the_readings_and_the_miners_state():
-    tallies = {"cuda:0": Tally("Card", dropped=7, bus_id="0000:01:00.0", temperature=61)}
-    collected = metrics._Tallies(tallies, Progress("stratum+tcp://a:1", 0.5)).collect()
-    samples = {sample.name: sample for metric in collected for sample in metric.samples}
-    names = ("dropped_entries_total", "temperature_celsius", "share_difficulty")
-    assert [samples[f"equihash_{name}"].value for name in names] == [7, 61, 0.5]
-    assert samples["equihash_source"].labels == {"source": "stratum+tcp://a:1"}
-    assert samples["equihash_device"].labels["bus_id"] == "0000:01:00.0"
-    assert ("equihash_uptime_seconds" in samples, "equihash_fan_percent" in samples) == (
-        True,
-        False,
-    )
+@pytest.mark.parametrize("nonces_a_job", [9, 14, 1000])
+def test_a_trial_leaves_out_the_start_of_each_job(nonces_a_job):
+    """Four runners finish together each second, and a job's first turn takes twice as long."""
+    stopwatch = worker.Stopwatch(turn=4, duration=5)
+    counts = itertools.cycle(range(1, nonces_a_job + 1))
+    times = (stopwatch.add(count, (count % 4 == 1) * (1 + (count == 1))) for count in counts)
+    assert next(filter(None, times)) == 0.25
+
+
+def test_a_trial_ends_though_jobs_are_too_short_for_a_steady_stream():
+    stopwatch = worker.Stopwatch(turn=4, duration=5)
+    assert [stopwatch.add(1, 3) for _ in range(5)] == [None] * 4 + [3]
+
+
+def test_a_card_tunes_itself_while_its_shares_count(serve, mine, home):
+    default, broken, fastest = (Setting(name, 256, 1) for name in ("sorted", "portable", "compact"))
+
+    class Untuned(Cards):
+        settings = default, broken, fastest
+
+        def before_opening(self, _setup, setting):
+            if setting == broken:
+                raise DeviceError("It does not build")
+            self.setting = setting
+
+        def result(self, _data, found):
+            time.sleep(0.25 * (self.setting is None))
+            return found
+
+    server, cards = serve(PoolServer(target=2**256 - 1)), rig_of(1, Untuned())
+    options = {"device": cards, "timings": replace(FAST, trial=0.2)}
+    events = mine(pool_at(server), until=lambda event: event.kind == "message", **options)
+    assert ("does not build" in events.errors, bool(server.accepted)) == (True, True)
+    chosen = cards.ranks[0][0].device
+    assert tuned.geometry_for(chosen, SMALL, 1 << 30) == fastest.geometry(SMALL, chosen)
 
 
 @pytest.mark.slow
-@linux
-def test_twelve_cards_take_at_most_60_mib_each(serve, mine, cards):
-    """With pyopencl loaded, which counts, and no driver, which does not."""
+def test_a_real_runtime_tunes_itself_once(serve, mine, opencl):
+    def is_tuned(event):
+        return "is tuned" in str(event.fields)
 
-    def all_mine(event):
-        if event.kind == "rate" and event.fields["nonces"]:
-            mining.add(event.fields["device"])
-        if len(mining) == 12 and not sizes:
-            sizes.extend(each.memory_info().rss for each in workers())
-        return sizes
-
-    mining, sizes = set(), []
-    cards(12, "import equihash.gpu.opencl")
-    mine(pool_at(serve(PoolServer(target=0))), until=all_mine, device="all", rate_interval=0.5)
-    assert (len(sizes), max(sizes) < 60 << 20) == (12, True)
+    server, timings = serve(PoolServer()), replace(FAST, trial=0.3, hang=300, tuning=900)
+    options = {"device": opencl.id, "timings": timings, "patience": 900}
+    events = mine(pool_at(server), until=is_tuned, **options)
+    assert (events.errors, server.invalid) == ("", [])
+    geometry = tuned.geometry_for(opencl, SMALL, 1 << 30)
+    with Solver(SMALL, device=opencl.id) as solver:
+        assert solver.plans[0].layout == geometry.layout.name
+    setup = worker.Setup(device.choices_for(opencl.id)[0], 1, None, FAST, worker.open_device)
+    assert worker.open_device(setup, SMALL, None)[1] == []

@@ -1,15 +1,18 @@
 import hashlib
 import json
 import time
+from dataclasses import replace
 
 import pytest
 
-from equihash import Header, SourceError
-from equihash.mining import Node, node
+from equihash import Header, Params, SourceError
+from equihash.mining import Node
 from equihash.mining.template import parse_template
 
-from ..support import SMALL
+from ..support import SMALL, mined
+from .conftest import FAST
 from .node import Calls, NodeServer
+from .test_template import CROSSLINK, POINTER, shown_hash
 
 IMPOSSIBLE_BITS = 0x03000001
 RIGHT, WRONG = "12" * 32, "ee" * 32
@@ -27,8 +30,8 @@ def faulty(method, fault, times=1):
     """A node whose first calls of `method` have this fault."""
     remaining = iter(range(times))
 
-    def call(self, argument):
-        (getattr(Calls, method) if next(remaining, None) is None else fault)(self, argument)
+    def call(self, *arguments):
+        (getattr(Calls, method) if next(remaining, None) is None else fault)(self, *arguments)
 
     return NodeServer(type("Faulty", (Calls,), {method: call}))
 
@@ -49,7 +52,7 @@ def test_a_long_poll_brings_the_next_template(serve, mine):
             server.new_template(bits="200f0f0f", submitold=False)
 
     assert mine(node_at(server), accepted=1, until=ease).of("accepted", "job") == ["2"]
-    assert server.requests[1]["params"][0]["longpollid"] == "0"
+    assert server.calls("getblocktemplate")[1][0]["longpollid"] == "0"
 
 
 def test_a_new_cookie_is_read_after_a_restart(serve, mine, tmp_path):
@@ -70,52 +73,17 @@ def test_a_wrong_password_stops(serve, mine):
     assert "secret" not in str(refusal.value)
 
 
-def test_duplicate_after_our_own_retry_is_an_acceptance(serve, mine):
+def test_a_block_whose_answer_is_lost_is_found_in_the_chain(serve, mine):
     def lose_the_answer(self, block):
         self.server.new_template = lambda **_: None  # which would show that it was taken
         self.server.take(block)
 
     server = serve(faulty("submitblock", lose_the_answer))
     events = mine(node_at(server), accepted=1)
-    assert server.verdicts == [None, "duplicate"]
+    assert server.verdicts == [None]
     assert events.of("accepted", "hash") == server.chain[1:]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("options", "last_words"),
-    [({"timeout": 0.2}, "may not have reached"), ({}, "keep trying")],
-    ids=["overdue", "stopped"],
-)
-def test_a_block_that_cannot_be_delivered_is_handed_over(serve, mine, options, last_words):
-    server = serve(faulty("submitblock", lambda *_: None, times=10**9))
-    events = mine(node_at(server, **options), until=lambda event: last_words in str(event.fields))
-    (block,) = {error["block"] for error in events.of("error") if "block" in error}
-    assert server.take(block) is None
-    assert Header.from_block(bytes.fromhex(block)).hash in events.errors
-
-
-def test_after_a_rejection_the_same_parent_is_mined_again(serve, mine):
-    server = serve(faulty("submitblock", lambda self, _: self.answer("rejected")))
-    events = mine(node_at(server), accepted=1)
-    assert (events.of("rejected", "height"), events.of("accepted", "height")) == ([1], [1])
-
-
-def test_an_inconclusive_block_is_stale_and_waits_for_a_new_parent(serve, mine):
-    def outrun(self, block):
-        self.server.chain.append("cd" * 32)
-        self.answer(self.server.take(block))
-        self.server.new_template()
-
-    server = serve(faulty("submitblock", outrun))
-    events = mine(node_at(server), accepted=1)
-    assert (events.of("stale", "message"), server.verdicts) == (
-        ["inconclusive"],
-        ["inconclusive", None],
-    )
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "error",
     [
@@ -129,20 +97,20 @@ def test_a_syncing_node_is_waited_for_and_said_so_once(serve, mine, error):
     assert mine(node_at(server), accepted=1).errors.count("still syncing") == 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
         (lambda self, _: self.send_error(500), "status 500, is not JSON-RPC"),
         (lambda self, _: self.answer(None), "template is unusable"),
-        (lambda self, _: self.answer({"version": 4}), "lacks 'coinbasetxn'"),
+        (lambda self, _: self.answer({"version": 4}), "lacks the field 'height'"),
         (lambda self, _: self.answer(self.server.template | {"bits": "00000000"}), "zero"),
         (lambda self, _: self.answer(error={"code": 1, "message": "Oh"}), "Oh (code 1)"),
         (lambda self, _: self.rfile.read(1), "no answer in 0.3 s"),
     ],
 )
 def test_bad_answers_are_reported_and_outlived(serve, mine, fault, cause):
-    events = mine(node_at(serve(faulty("getblocktemplate", fault)), timeout=0.3), accepted=1)
+    timeout = 0.3 if "0.3" in cause else 60
+    events = mine(node_at(serve(faulty("getblocktemplate", fault)), timeout=timeout), accepted=1)
     assert cause in events.errors
 
 
@@ -212,11 +180,6 @@ def test_a_forks_template_gives_a_block(serve, cli, cases):
     assert (header.verify(SMALL).valid, header.meets()) == (True, True)
 
 
-def test_a_chains_era_follows_the_templates_height():
-    source = Node("http://127.0.0.1:1", chain="yec")
-    assert [source.params_at(height).n for height in (569_999, 570_000)] == [200, 192]
-
-
 @pytest.mark.parametrize(
     "answer",
     [
@@ -244,7 +207,6 @@ def test_horizens_node_is_refused_by_name(serve, mine, cli):
     assert "Horizen" in cli("mine", server.url, "--chain=zen").err
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("part", "cause"),
     [(b" ", "not whole after 0.3 s"), (b" " * 2**20, "over 33,554,432")],
@@ -267,70 +229,59 @@ def test_a_reply_is_limited_in_time_and_size(serve, mine, part, cause):
     )
 
 
-class Lagging(Calls):
-    """Keeps serving new templates on the first parent."""
-
-    def getblocktemplate(self, _):
-        self.server.new_template(previousblockhash=self.server.chain[0], longpollid=None)
-        self.answer(self.server.template)
-
-
-class LaggingWithoutTip(Lagging):
-    def getbestblockhash(self):
-        self.answer(error={"code": -32601, "message": "Method not found"})
-
-
-@pytest.mark.parametrize("calls", [Lagging, LaggingWithoutTip])
-def test_a_block_that_the_node_has_is_never_mined_against(serve, mine, monkeypatch, calls):
-    monkeypatch.setattr(node, "_REST_SECONDS", 0.05)
-    server = serve(NodeServer(calls))
-
-    def asked_often(_):
-        return sum(request["method"] == "getbestblockhash" for request in server.requests) > 5
-
-    events = mine(node_at(server), until=asked_often, rate_interval=0.05, patience=20)
-    assert server.verdicts == [None]
-    assert "no template yet on top of block" in events.of("warning", "message")[0]
-
-
-def test_a_parent_is_taken_up_again_if_the_node_lost_our_block(serve, mine, monkeypatch):
-    monkeypatch.setattr(node, "_REST_SECONDS", 0.05)
-    server = serve(faulty("submitblock", lambda self, _: self.answer(None)))
-    assert mine(node_at(server), accepted=2).of("accepted", "height") == [1, 1]
-
-
-@pytest.mark.slow
 def test_blocks_found_together_give_one_for_each_parent(serve, mine):
     server = serve(NodeServer(bits=0x2100FFFF))
     mine(node_at(server), until=lambda _: len(server.chain) > 60)
     assert set(server.verdicts) == {None}
 
 
-@pytest.mark.parametrize("submitold", [True, False])
-def test_a_block_of_an_earlier_template_is_sent_only_if_the_node_wants_it(serve, mine, submitold):
-    class Late(Node):
-        """The first block reaches the node's side only after a second template has come."""
-
-        async def run(self, state):
-            def post(job):
-                real_post(job)
-                if job and held:
-                    real_offer(held.pop())
-
-            def offer(share):
-                if len(server.templates) == 1:
-                    held.append(share)
-                    server.new_template(bits=f"{IMPOSSIBLE_BITS:08x}", submitold=submitold)
-
-            real_post, real_offer, state.post, state.offer = state.post, state.offer, post, offer
-            await super().run(state)
-
-    held, server = [], serve(NodeServer())
-    mine(Late(server.url, params=SMALL), until=lambda event: event.kind in ("accepted", "stale"))
-    assert server.verdicts == [None] * submitold
+def test_a_template_that_gives_no_block_is_refused_in_those_words(serve, mine, cases):
+    template = json.loads((cases / "ycash6_template_no_root.json").read_text())
+    server = serve(faulty("getblocktemplate", lambda self, _: self.answer(template), times=10**9))
+    with pytest.raises(SourceError, match="lacks the field 'finalsaplingroothash'"):
+        mine(node_at(server), timings=replace(FAST, bad_jobs=0.05))
+    assert server.calls("submitblock") == []
 
 
-def test_a_node_that_rejects_block_after_block_is_left(serve, mine):
-    server = serve(faulty("submitblock", lambda self, _: self.answer("rejected"), times=10**9))
-    with pytest.raises(SourceError, match="give --chain"):
+def test_a_chains_era_follows_the_templates_height(serve, mine):
+    def advance(event):
+        if event.kind == "job":
+            server.new_template(height=570_000)
+        return event.kind == "job" and event.fields["height"] == 570_000
+
+    server = serve(NodeServer())
+    server.new_template(height=569_999)
+    events = mine(Node(server.url, chain="yec"), until=advance, memory=1)
+    assert events.of("job", "n")[0] == 200
+    assert events.of("job", "n")[-1] == 192
+
+
+def test_the_newest_header_gives_the_parameters_or_refuses_ours(serve, mine):
+    params = Params.for_chain("zero-regtest")
+    server = serve(NodeServer(params=params))
+    server.newest = bytes(mined(params=params))
+    with pytest.raises(SourceError, match=r"not valid under \(48,5\) ZcashPoW, but under .*ZERO"):
         mine(node_at(server))
+    mine(Node(server.url), accepted=1)
+    mine(node_at(server, follow_personalization=True), accepted=1)
+    assert server.verdicts == [None] * 2
+
+
+def test_a_node_that_gives_no_header_is_mined_to_with_one_warning(serve, mine):
+    server = serve(faulty("getblockheader", lambda *_: None, times=10**9))
+    (warning,) = mine(node_at(server), accepted=3).of("warning", "message")
+    assert "parameters cannot be checked" in warning
+
+
+def test_a_crosslink_block_is_known_by_its_id(serve, mine):
+    def take(text):
+        block = bytes.fromhex(text)
+        assert block[177:226] == bytes(46) + b"\xfd\x2d\x01"
+        server.chain.append(shown_hash(block[:223]))
+        server.new_template(**fields)
+        return "inconclusive"
+
+    server, fields = serve(NodeServer()), {"version": 6, POINTER: CROSSLINK[POINTER]}
+    server.new_template(**fields)
+    server.take = take
+    assert mine(node_at(server), accepted=3).of("accepted", "hash") == server.chain[1:]

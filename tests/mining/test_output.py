@@ -1,30 +1,32 @@
 """Output never holds up mining, and tells a rig's owner how it goes."""
 
+import ctypes
 import os
 import re
 import signal
 import socket
 import subprocess
-import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 from equihash import __version__
 from equihash._machine.storage import state_folder
-from equihash.cli import background_output
-from equihash.mining import Miner, Progress, Tally, miner, status_server
+from equihash.cli.signals import ending_on_signals
+from equihash.mining import Miner, Progress, Tally, metrics, output, status_server
 
-from ..support import COMMAND, linux
+from ..support import COMMAND, ROOT, SMALL, linux, posix, run_python
+from .cards import rig_of
 from .node import Calls, NodeServer
 from .pool import Connection, PoolServer
 from .test_command import MINE
 from .test_delivery import busy
-from .test_miner import pool_at
+from .test_devices import pool_at
 
 
 def wait_until(is_done):
@@ -129,52 +131,6 @@ def test_a_closed_pipe_ends_a_miner_that_has_no_log(serve, tmp_path, options, st
         assert process.wait(90) == status
 
 
-@linux
-def test_a_signal_ends_a_miner_that_is_stuck_in_a_driver(serve):
-    program = """
-import ctypes, equihash.mining.miner
-from equihash.cli import main, signals
-signals.ORDERLY_SECONDS = 0.5
-def stuck(_):
-    print("stuck", flush=True)
-    mutex, lock = ctypes.create_string_buffer(64), ctypes.CDLL(None).pthread_mutex_lock
-    lock(mutex), lock(mutex)
-equihash.mining.miner.choices_for = stuck
-main()
-"""
-    options = {"command": [sys.executable, "-c", program], "stdout": subprocess.PIPE}
-    with mining(serve(PoolServer()).url, "--user=me", **options) as process:
-        assert process.stdout.readline() == b"stuck\n"
-        time.sleep(0.3)
-        process.send_signal(signal.SIGTERM)
-        assert process.wait(30) == 130
-
-
-def test_a_blocked_writer_drops_whole_lines_and_says_so_once(monkeypatch):
-    monkeypatch.setattr(background_output, "_MOST_WAITING", 100)
-    release, texts, faults = threading.Event(), [], []
-    writer = background_output.BackgroundWriter(
-        lambda text: (release.wait(60), texts.append(text)), faults.append
-    )
-    for _ in range(99):
-        print("a", "line", file=writer)
-    release.set()
-    writer.close()
-    assert ("".join(texts), len(faults)) == ("a line\n" * 15, 1)
-
-
-def test_a_caller_that_is_stuck_holds_up_no_mining_and_fills_no_memory(serve, monkeypatch):
-    def on_event(event):
-        wait_until(lambda: len(server.accepted) > 100)
-        events.append(event)
-        stop.set()
-
-    monkeypatch.setattr(miner, "_MOST_WAITING_EVENTS", 10)
-    server, events, stop = serve(PoolServer()), [], threading.Event()
-    Miner(pool_at(server), device="cpu", threads=1).run(on_event, stop=stop)
-    assert len(events) <= 12
-
-
 def test_the_log_is_appended_to_and_ends_with_a_summary(cli, serve):
     class Slow(Connection):
         def mining_submit(self, request):
@@ -185,19 +141,13 @@ def test_the_log_is_appended_to_and_ends_with_a_summary(cli, serve):
     outcome = cli(*MINE, *arguments, log="earlier\n")
     earlier, *lines = Path("log").read_text().splitlines()
     words = [line.split()[2] for line in lines]
-    assert (earlier, words) == ("earlier", ["Mining", "job", "accepted", "rate", "Mined"])
+    assert (earlier, words) == ("earlier", ["Mining", "Mining", "job", "accepted", "rate", "Mined"])
     assert outcome.err.endswith(lines[-1][20:] + "\n")
     latency, best = re.search(
         r"1 accepted, 0 .* latency ([\d,]+) ms, best share (.*)\.$", lines[-1]
     ).groups()
     assert int(latency.replace(",", "")) >= 100
     assert float(best) == pytest.approx(2**243 / int(outcome.lines[1]["hash"], 16), rel=1e-3)
-
-
-def test_the_pools_view_of_the_rate_follows_from_the_accepted_shares(serve):
-    rig = Miner(pool_at(serve(PoolServer(target=2**253 - 1))), device="cpu", threads=1)
-    rig.run(accepted=5)
-    assert rig.progress.accepted_work == 5 * 8
 
 
 @pytest.mark.slow
@@ -232,14 +182,103 @@ def test_the_status_adds_up_its_devices():
     assert [device["state"] for device in status["devices"]] == ["failed", "paused"]
 
 
-def test_a_stalled_scraper_is_hung_up_on(monkeypatch):
-    monkeypatch.setattr(status_server, "REQUEST_SECONDS", 0.3)
-    said = []
-    with status_server.serving({}, Progress(), "127.0.0.1", 0, said.append):
-        port = int(re.search(r"port (\d+)", said[0])[1])
-        with socket.create_connection(("127.0.0.1", port)) as stalled:
-            assert httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).is_success
-            with pytest.raises(ConnectionError):  # noqa: PT012
-                for _ in range(600):
-                    stalled.sendall(b"G")
-                    time.sleep(0.05)
+def test_metrics_have_the_readings_and_the_miners_state():
+    tallies = {"cuda:0": Tally("Card", dropped=7, bus_id="0000:01:00.0", temperature=61)}
+    collected = metrics.registry_of(tallies, Progress("stratum+tcp://a:1", 0.5)).collect()
+    samples = {sample.name: sample for metric in collected for sample in metric.samples}
+    names = ("dropped_entries_total", "temperature_celsius", "share_difficulty")
+    assert [samples[f"equihash_{name}"].value for name in names] == [7, 61, 0.5]
+    assert samples["equihash_source"].labels == {"source": "stratum+tcp://a:1"}
+    assert samples["equihash_device"].labels["bus_id"] == "0000:01:00.0"
+    assert ("equihash_uptime_seconds" in samples, "equihash_fan_percent" in samples) == (
+        True,
+        False,
+    )
+
+
+def test_a_blocked_writer_drops_whole_lines_and_says_so_once():
+    release, texts, faults = threading.Event(), [], []
+    writer = output.BackgroundWriter(
+        lambda text: (texts.append(text), release.wait(60)), faults.append, most_lines=10
+    )
+    print("a", "line", file=writer)
+    wait_until(lambda: texts)
+    for _ in range(99):
+        print("a", "line", file=writer)
+    release.set()
+    wait_until(lambda: len(texts) == 11)
+    writer.close()
+    assert (texts, len(faults)) == (["a line\n"] * 11, 1)
+
+
+def test_a_caller_that_is_stuck_holds_up_no_mining_and_fills_no_memory(serve):
+    class Chatty(Connection):
+        def begin(self):
+            for _ in range(10_100):
+                self.notify("client.show_message", "")
+            super().begin()
+
+    def on_event(event):
+        wait_until(lambda: len(server.accepted) > 3)
+        events.append(event)
+        stop.set()
+
+    server, events, stop = serve(PoolServer(Chatty)), [], threading.Event()
+    Miner(pool_at(server), device=rig_of(1)).run(on_event, stop=stop)
+    assert 10_000 <= len(events) <= 10_002
+
+
+def test_the_status_names_the_puzzle_and_a_stalled_client_is_hung_up_on():
+    said, progress = [], Progress(params=SMALL, chain="zcash-regtest", user="me")
+    with status_server.serving({}, progress, "127.0.0.1", 0, said.append):
+        url = f"http://127.0.0.1:{re.search(r'port ([0-9]+)', said[0])[1]}"
+        status = httpx.get(f"{url}/status?a=b", trust_env=False).json()
+        assert "equihash_uptime_seconds" in httpx.get(f"{url}/metrics", trust_env=False).text
+    names = ("chain", "personalization", "user")
+    assert [status[name] for name in names] == ["zcash-regtest", "ZcashPoW", "me"]
+
+    with status_server.serving({}, progress, "127.0.0.1", 0, said.append, patience=0.1):
+        address = "127.0.0.1", int(re.search(r"port (\d+)", said[1])[1])
+        with socket.create_connection(address) as stalled, pytest.raises(ConnectionError):  # noqa: PT012
+            for _ in range(3000):
+                stalled.sendall(b"G")
+                time.sleep(0.02)
+
+
+def end_as_if_stuck_in_a_driver():
+    with ending_on_signals(lambda: None, patience=0.2):
+        mutex, lock = ctypes.create_string_buffer(64), ctypes.CDLL(None).pthread_mutex_lock
+        lock(mutex)
+        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGTERM)).start()
+        lock(mutex)
+
+
+@linux
+def test_a_signal_ends_a_command_that_is_stuck_in_a_driver():
+    source = f"import {__name__} as tests; tests.end_as_if_stuck_in_a_driver()"
+    assert run_python(source, cwd=ROOT, check=False, timeout=60).returncode == 130
+
+
+@pytest.mark.slow
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("command", ["mine", "solve"])
+def test_signals_to_the_group_give_no_error_whenever_they_come(
+    serve, opencl, tmp_path, command, name
+):
+    """The caches are empty, so the later ones come while the driver compiles and links."""
+    more = [serve(PoolServer()).url, "--user=me"] if command == "mine" else ["--nonces=99999999"]
+    arguments = [*COMMAND, command, *more, "--params=48,5", "--device", opencl.id]
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    for seconds in (0, 0.1, 0.3, 1, 3):
+        env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / str(seconds))}
+        with subprocess.Popen(arguments, env=env, process_group=0, **streams) as process:
+            wait_until(lambda: psutil.Process(process.pid).num_threads() > 1)  # it has begun
+            time.sleep(0.05 + seconds)
+            for _ in range(20):
+                os.killpg(process.pid, getattr(signal, name))
+                time.sleep(0.005)
+            text = process.communicate(timeout=60)[0]
+        assert (process.returncode, re.findall("(?i)error|traceback|skipped", text)) == (130, []), (
+            text
+        )

@@ -3,15 +3,18 @@ import os
 import socket
 import ssl
 import time
+from dataclasses import replace
 
 import pytest
 import trustme
 
-from equihash import InputError, Params, SourceError
+from equihash import DeviceMemoryError, InputError, Params, SourceError
 from equihash.mining import Pool
 
-from ..support import SMALL
+from ..support import SMALL, expected, json_lines
+from .conftest import FAST
 from .pool import EASY_TARGET, Connection, PoolServer
+from .test_command import MINE
 
 SECRET = "correct horse"
 
@@ -153,7 +156,6 @@ def test_shares_are_right_on_one_connection(serve, mine, connection):
     assert bool(events.errors) == (connection is Garbage)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("connection", "cause"),
     [
@@ -172,15 +174,13 @@ def test_a_broken_connection_is_made_again(serve, mine, connection, cause):
     assert any(part in events.errors for part in cause.split("|"))
 
 
-def test_the_delay_grows_and_an_absent_pool_is_given_up(mine):
+def test_a_run_that_is_to_end_gives_up_on_an_absent_pool(mine):
     with socket.socket() as bound:  # bound, so that nothing else can listen there
         bound.bind(("127.0.0.1", 0))
         errors = []
         with pytest.raises(SourceError, match=r"stratum\+tcp://127.0.0.1"):
-            mine(Pool(f"stratum+tcp://a:b@127.0.0.1:{bound.getsockname()[1]}"), until=errors.append)
-    delays = [float(e.fields["message"].split()[-2]) for e in errors if e.kind == "error"]
-    assert delays == sorted(delays)
-    assert delays[0] < delays[-1]
+            mine(Pool(f"a:b@127.0.0.1:{bound.getsockname()[1]}"), 1, until=errors.append)
+    assert sum(event.kind == "error" for event in errors) == 5
 
 
 @pytest.mark.parametrize(
@@ -278,3 +278,143 @@ def test_a_bad_url_is_not_repeated(url):
     with pytest.raises(InputError, match="HOST:PORT") as refusal:
         Pool(url, "worker")
     assert "secret" not in str(refusal.value)
+
+
+class RefusesLogin(Connection):
+    def mining_authorize(self, request):
+        self.reply(request, False, [24, "Unknown worker", None])
+
+
+class OtherPuzzle(Connection):
+    def new_job(self):
+        self.notify("mining.notify", "1", True, "ff" * 32, "cd" * 32)
+
+
+class Verus(Connection):
+    version = "04000100"
+
+
+class TooLarge(Connection):
+    extras = ("496_15", "ZcashPoW")
+
+
+class Flux(Connection):
+    extras = ("125_4", "ZelProof")
+
+
+@pytest.mark.parametrize(
+    ("connection", "cause"),
+    [
+        (OtherPuzzle, "cannot be mined: .* not a Zcash header's"),
+        (Verus, "cannot be mined: .* Verus"),
+        (TooLarge, r"cannot be mined: .* cannot hold \(496,15\)"),
+        (Flux, "cannot be mined: .* ZelHash"),
+        (RefusesLogin, "Unknown worker"),
+    ],
+)
+def test_a_hopeless_pool_ends_the_miner_with_the_cause(serve, mine, connection, cause):
+    source = pool_at(serve(PoolServer(connection)), params=None if connection.extras else SMALL)
+    with pytest.raises(SourceError, match=cause) as ending:
+        mine(source, timings=replace(FAST, bad_jobs=0.05))
+    assert isinstance(ending.value, DeviceMemoryError) == (connection is TooLarge)
+
+
+def test_the_wrong_kind_of_port_is_named(serve, mine):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(context)
+    with pytest.raises(SourceError, match=r"speaks TLS, so give stratum\+ssl://"):
+        mine(Pool(f"me@127.0.0.1:{serve(PoolServer(tls=context)).port}"))
+
+    http = first_connection(
+        mining_subscribe=lambda self, _: self.write(b"HTTP/1.1 400 Bad\r\n\r\n")
+    )
+    with pytest.raises(SourceError, match="speaks HTTP"):
+        mine(pool_at(serve(PoolServer(http))))
+
+
+@pytest.mark.parametrize(
+    ("url", "scheme"),
+    [
+        ("", "tcp"),
+        ("tcp://", "tcp"),
+        ("stratum://", "tcp"),
+        ("ssl://", "ssl"),
+        ("TLS://", "ssl"),
+        ("stratum+tls://", "tls"),
+    ],
+)
+def test_addresses_as_other_miners_spell_them(url, scheme):
+    assert (
+        str(Pool(f"{url}t1abc.rig@pool.example:3333").address)
+        == f"stratum+{scheme}://pool.example:3333"
+    )
+
+
+def scripted(cases, name):
+    """A pool that sends a case's lines after the login, and takes shares for its job."""
+
+    class Scripted(Connection):
+        def begin(self):
+            for message in json_lines((cases / f"{name}.jsonl").read_text()):
+                self.send(message)
+
+        def check(self, _worker, _job, _time, nonce2, sized):
+            *_, notice = json_lines((cases / f"{name}.jsonl").read_text())
+            values = notice["params"]
+            data = bytes.fromhex("".join(values[1:7]) + self.nonce1 + nonce2)
+            solutions = expected(data, Params(48, 5, values[9].encode()))
+            return None if sized[2:] in [s.hex() for s in solutions] else self.invalid("wrong")
+
+    return PoolServer(Scripted)
+
+
+@pytest.mark.parametrize("options", [(), ("--personalization=auto",)])
+def test_the_pools_personalisation_is_followed(cli, serve, cases, options):
+    server = serve(scripted(cases, "pool_params_only"))
+    outcome = cli(*MINE, server.url, "--user=me", "--shares=3", *options)
+    assert (outcome.status, server.invalid, "error" in outcome.out) == (0, [], False)
+
+
+def test_a_routine_message_is_no_error_and_an_unknown_target_gets_a_warning(serve, mine, cases):
+    events = mine(pool_at(serve(scripted(cases, "pool_show_message"))), accepted=1)
+    assert (events.errors, len(events.of("message"))) == ("", 1)
+    events = mine(
+        pool_at(serve(scripted(cases, "pool_set_difficulty"))), until=lambda e: e.kind == "job"
+    )
+    assert "mining.set_difficulty" in events.of("warning", "message")[0]
+
+
+def test_a_pool_that_hangs_up_on_the_extranonce_request_is_not_asked_again(serve, mine, cases):
+    server = scripted(cases, "pool_drops_on_extranonce")
+    server.RequestHandlerClass.mining_extranonce_subscribe = lambda self, _: self.hang_up()
+    mine(pool_at(serve(server)), accepted=2)
+    assert (len(server.connections), server.invalid) == (2, [])
+
+
+def test_a_pool_that_answered_shares_is_asked_for_the_extranonce_again(serve, mine):
+    server = serve(PoolServer(first_connection(after_share=Connection.hang_up)))
+    mine(pool_at(server), until=lambda _: "2-0" in server.accepted)
+    assert [each["method"] for each in server.requests].count("mining.extranonce.subscribe") == 2
+
+
+def test_a_difficulty_that_a_target_follows_needs_no_warning(serve, mine):
+    class Miningcore(Connection):
+        def begin(self):
+            self.notify("mining.set_difficulty", 0.01)
+            super().begin()
+
+    assert mine(pool_at(serve(PoolServer(Miningcore))), accepted=1).of("warning") == []
+
+
+@pytest.mark.slow
+def test_aions_pool_ends_the_command_with_status_3(cli, serve, cases):
+    outcome = cli(*MINE, serve(scripted(cases, "pool_aion")).url, "--user=me")
+    assert (outcome.status, "cannot be mined" in outcome.err) == (3, True)
+
+
+@pytest.mark.parametrize("fault", [lambda *_: None, lambda self, _: self.hang_up()])
+def test_a_pool_that_answers_no_share_gives_way_to_the_next(serve, mine, fault):
+    first = serve(PoolServer(type("Mute", (Connection,), {"mining_submit": fault})))
+    spare = serve(PoolServer())
+    events = mine([pool_at(first, timeout=0.5), pool_at(spare)], accepted=9)
+    assert events.of("source", "source")[-1] == spare.url

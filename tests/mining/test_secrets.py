@@ -2,14 +2,18 @@
 
 import asyncio
 import base64
+import html
 import json
+import re
 import ssl
+from urllib.parse import quote_plus
 
 import pytest
 
 from equihash.mining import Pool
 from equihash.remote import node_rpc
 from equihash.remote.login import NODE_SCHEMES, login_for
+from equihash.remote.redaction import redacted
 
 from ..support import SMALL
 from .node import Calls, NodeServer
@@ -198,3 +202,28 @@ def test_a_pools_redirect_does_not_take_the_password_along(serve, mine, allowed)
     assert [each.requests[1]["params"][1] for each in (first, second)] == ["hunter2", "x"]
     assert "does not get the password" in events.of("warning", "message")[0]
     assert "hunter2" not in json.dumps([event.fields for event in events])
+
+
+SECRET = 'p\u00e4ss/"w\\rd" <&>'
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        json.dumps,
+        lambda text: json.dumps(json.dumps(text)).replace("/", "\\/"),
+        lambda text: repr([text]),
+        lambda text: repr(text.encode()),
+        ascii,
+        quote_plus,
+        html.escape,
+        lambda text: text.encode().hex(),
+        *(
+            lambda text, n=n: "Basic " + base64.b64encode(f"{'u' * n}:{text}".encode()).decode()
+            for n in range(3)
+        ),
+    ],
+)
+def test_a_password_stays_hidden_however_it_is_echoed(echo):
+    shown = redacted(f"no login {echo(SECRET)} here", SECRET)
+    assert re.fullmatch(r"""no login (Basic )?[\["'\\b]*\*\*\*[]"'\\]* here""", shown)

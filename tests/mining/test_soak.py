@@ -9,23 +9,25 @@ import threading
 import time
 import tracemalloc
 from contextlib import suppress
+from dataclasses import replace
 
 import psutil
 import pytest
 
-from equihash import Header
-from equihash._machine.storage import state_folder
-from equihash.mining import Miner, Node, node, retry, source_manager, worker
-from equihash.mining.source_manager import SourceManager
-from equihash.remote import node_rpc
+from equihash._machine.child_process import ChildProcess
+from equihash.mining import Miner, Node, saved_blocks
+from equihash.mining.messages import Found
 
 from ..support import SMALL, mined
+from .cards import SometimesWrong, rig_of
+from .conftest import FAST
 from .node import Calls, NodeServer
 from .pool import Connection, PoolServer
 from .test_devices import workers
-from .test_fallbacks import OtherPuzzle
-from .test_pool import pool_at
+from .test_pool import OtherPuzzle, pool_at
 
+TIMINGS = replace(FAST, fallback=0.5, bad_jobs=1, burst=0.2, recheck=0.1, hang=2, opening=10)
+TIMINGS = replace(TIMINGS, first_avoidance=0.5, longest_avoidance=1, redirects=1)
 SECONDS = 60
 _SMALL_TABLE = sys.getsizeof({"a": 1}) - sys.getsizeof({})
 POOL_FAULTS = [
@@ -122,39 +124,17 @@ def held_by_the_miner():
 
 
 @pytest.mark.slow
-def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, cards, monkeypatch, tmp_path):
-    monkeypatch.setattr(retry, "LONGEST_DELAY", 0.2)
-    monkeypatch.setattr(source_manager, "FIRST_BACKOFF", 0.5)
-    monkeypatch.setattr(source_manager, "_LONGEST_BACKOFF", 1)
-    monkeypatch.setattr(node, "_REST_SECONDS", 0.1)
-    monkeypatch.setattr(node_rpc, "MAX_REPLY_BYTES", 1 << 18)
-    monkeypatch.setattr(worker, "_STEADY_SECONDS", 0)
-    monkeypatch.setattr(worker, "HANG_SECONDS", 2)
-    monkeypatch.setattr(worker, "OPENING_SECONDS", 5)
-    cards(
-        2,
-        f"""
-        @patch(CpuRunner)
-        def poll(self):
-            found = real["poll"](self)
-            if found and flag("wrong").exists():
-                flag("wrong").unlink(missing_ok=True)
-                return Found([{mined().solution}], 0)
-            return found
-    """,
-    )
-    rng, found, real_offer = random.Random(1), {}, SourceManager.offer
+def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, tmp_path):
+    class Watched(ChildProcess):
+        def receive(self):
+            event = super().receive()
+            if isinstance(event, Found) and event.header.previous_hash in chain.chain:
+                # As a number, or the miner's own string would be kept, and count as its memory.
+                solved.add(int(event.header.previous_hash, 16))
+            return event
 
-    def offer(self, share):
-        if share.job.height is not None:
-            # As numbers, or the miner's own strings would be kept, and count as its memory.
-            parent, own = (
-                int(text, 16) for text in (share.header.previous_hash, share.header.hash)
-            )
-            found.setdefault(parent, set()).add(own)
-        real_offer(self, share)
-
-    monkeypatch.setattr(SourceManager, "offer", offer)
+    rng, solved = random.Random(1), set()
+    cards = rig_of(2, SometimesWrong(tmp_path / "wrong", mined().solution), new_process=Watched)
     pools = [serve(PoolServer(MoodyPool, target=2**251)) for _ in range(2)]
     chain = serve(NodeServer(MoodyNode, bits=0x2003FFFF))
     for server in (*pools, chain):
@@ -190,7 +170,7 @@ def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, cards, monkeypatch,
         if event.kind == "accepted":
             earned.add(event.fields["source"])
         if event.kind == "error" and "device" in event.fields:
-            faults.update(re.findall("hangs|signal 9|invalid|wrong", event.fields["message"]))
+            faults.update(re.findall("hung|exit code -9|wrong", event.fields["message"]))
 
     sources = [
         *(pool_at(pool, timeout=0.5) for pool in pools),
@@ -199,17 +179,16 @@ def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, cards, monkeypatch,
     tracemalloc.start()
     try:
         threading.Thread(target=chaos, daemon=True).start()
-        Miner(sources, device="all").run(on_event, stop=stop)
+        Miner(sources, device=cards, timings=TIMINGS).run(on_event, stop=stop)
     finally:
         tracemalloc.stop()
 
     assert earned == {pools[0].url, pools[1].url, chain.url}
     assert pools[0].invalid == pools[1].invalid == []
     assert set(chain.verdicts) <= {None, "duplicate"}  # never a second block on one parent
-    saved = {Header.from_hex(path.read_text()).hash for path in state_folder().glob("blocks/*")}
-    kept = {int(text, 16) for text in (*chain.chain, *saved)}
-    for hashes in found.values():
-        assert hashes & kept
+    saved = {each.block.parent for each in saved_blocks.load()}
+    assert int(chain.chain[-1], 16) not in solved or chain.chain[-1] in saved
+    assert saved <= set(chain.chain[-2:])
     assert (len(faults), len(chain.chain) > 10, workers()) == (3, True, [])
     sizes, threads, files = zip(*samples, strict=True)
     assert min(files[-3:]) <= max(files[:3]) + 10  # as many as the sources that run may add

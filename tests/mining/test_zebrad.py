@@ -4,7 +4,7 @@ import dataclasses
 import json
 import re
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -12,10 +12,11 @@ import pytest
 
 from equihash import Chain, Header, HeaderChain, Params
 from equihash.mining import Node
-from equihash.mining import node as node_module
 
 from ..following.support import watching
 from ..support import ROOT
+from .conftest import FAST
+from .node import Calls, NodeServer
 from .test_third_party import free_port, running
 
 pytestmark = pytest.mark.opt_in
@@ -62,31 +63,33 @@ def test_regtest_before_nu5_accepts_our_blocks(zebrad, mine):
         assert node.call("getbestblockhash") == events.of("accepted", "hash")[-1]
 
 
-def test_a_private_testnet_accepts_our_blocks_and_we_its_difficulty(zebrad, mine, cli, monkeypatch):
+def test_a_private_testnet_accepts_our_blocks_and_we_its_difficulty(zebrad, mine, cli, serve):
     """Follows the walk-through in docs/mining.md, with that page's own configuration."""
     arguments = re.search(r"equihash (genesis .*?) >", PAGE, re.DOTALL)[1].replace("\\", "").split()
     (genesis,) = cli(*arguments).lines
 
-    class Intercepted(Node):
-        """Mines one block more, and keeps it from the node."""
+    class Proxy(Calls):
+        """Blocks come fast and then slowly, so that the difficulty rises and falls. The last block
+        is kept from the node."""
 
-        async def run(self, state):
-            state.offer = lambda share: (held.append(share), state.report("held"))
-            await super().run(state)
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if request["method"] == "submitblock" and node.call("getblockcount") == 40:
+                held.append(bytes.fromhex(request["params"][0]))
+                return
+            with suppress(OSError, httpx.HTTPError, KeyError):
+                result = node.call(request["method"], *request["params"])
+                if request["method"] == "getblocktemplate":
+                    height = result["height"]
+                    result["curtime"] = 1477648033 + 20 * height + 300 * max(0, height - 24)
+                self.answer(result)
 
-    def at_our_pace(*arguments):
-        """Blocks come fast and then slowly, so that the difficulty rises and falls."""
-        job = real(*arguments)
-        mined_at = 1477648033 + 20 * job.height + 300 * max(0, job.height - 24)
-        return dataclasses.replace(job, header=job.header.replace(time=mined_at))
-
-    held, real = [], node_module.parse_template
-    monkeypatch.setattr(node_module, "parse_template", at_our_pace)
+    held = []
     with zebrad(documented_config("Private")) as node:
         assert node.call("submitblock", genesis["block"]) is None
         # A debug build of the node takes many seconds over each template.
-        source = Node(node.url, cookie=node.cookie)
-        events = mine(source, accepted=40, device="auto", patience=3000)
+        source = Node(serve(NodeServer(Proxy)).url)
+        events = mine(source, accepted=40, device="auto", threads=None, patience=3000)
         assert events.of("accepted", "height") == list(range(1, 41))
         assert (events.of("rejected"), events.of("stale")) == ([], [])
         assert node.call("getbestblockhash") == events.of("accepted", "hash")[-1]
@@ -101,8 +104,9 @@ def test_a_private_testnet_accepts_our_blocks_and_we_its_difficulty(zebrad, mine
         assert chain.checked["difficulty"] == chain.checked["time"] == 41
         assert len({header.bits for header in headers[18:]}) > 10
 
-        mine(Intercepted(node.url, cookie=node.cookie), until=lambda _: held, device="auto")
-        header, transactions = held[0].header, held[0].job.transactions
+        mine(source, until=lambda _: held, device="auto", patience=600)
+        header = Header.from_block(held[0])
+        transactions = held[0][len(bytes(header)) :]
         value = int.from_bytes(header.solution)
         changed = (
             header.replace(solution=(value ^ 1 << bit).to_bytes(1344)) for bit in range(10752)
@@ -111,6 +115,25 @@ def test_a_private_testnet_accepts_our_blocks_and_we_its_difficulty(zebrad, mine
         assert not spoiled.verify(Params())
         assert node.call("submitblock", (bytes(spoiled) + transactions).hex()) == "rejected"
         assert node.call("submitblock", (bytes(header) + transactions).hex()) is None
+
+
+def test_a_block_outlives_a_node_that_restarts_with_nothing(zebrad, mine):
+    """The node forgets its chain, and is given our blocks again, though none is mined again."""
+    config, port = documented_config("Regtest"), free_port()
+
+    def restart(event):
+        if event.kind == "accepted" and event.fields["height"] == 3 and not ids:
+            ids.extend(node.call("getblockhash", height) for height in (1, 2, 3))
+            first.close()
+            second.enter_context(zebrad(config, port))
+        return ids and event.kind == "job" and node.call("getblockcount") >= 3
+
+    ids = []
+    with ExitStack() as first, ExitStack() as second:
+        node = first.enter_context(zebrad(config, port))
+        source = Node(node.url, cookie=node.cookie, chain="zcash-regtest")
+        mine(source, until=restart, patience=600, timings=dataclasses.replace(FAST, recheck=1))
+        assert [node.call("getblockhash", height) for height in (1, 2, 3)] == ids
 
 
 def test_follow_tracks_it_through_a_restart_and_a_reorganisation(zebrad, mine, tmp_path):

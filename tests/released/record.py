@@ -15,7 +15,7 @@ import equihash
 from equihash import grind, mining
 from equihash.device import Limits
 from equihash.gpu.profile import Stage
-from equihash.mining.source_health import TooLargeError
+from equihash.mining.events import TooLargeError
 
 CARD = equihash.Device(
     "opencl:0",

@@ -125,5 +125,8 @@ def test_a_configuration_gives_every_option_that_it_states(release, monkeypatch)
 
 def test_a_saved_block_opens_whole(home):
     (path,) = shutil.copytree(HERE / "8c6185c_blocks", home / "blocks").iterdir()
-    ((_, header, block),) = saved_blocks.load(pytest.fail)
-    assert (f"0-{header.hash}.hex", block.hex()) == (path.name, path.read_text().strip())
+    ((block, _),) = saved_blocks.load()
+    assert (f"{block.height}-{block.id}.hex", block.data.hex()) == (
+        path.name,
+        path.read_text().strip(),
+    )

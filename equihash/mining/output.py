@@ -1,7 +1,9 @@
-"""Output that never holds up its writer: a thread passes it on, or drops it if it cannot."""
+"""Output that never holds up its writer: a thread passes it on, or it is dropped."""
 
 import io
+import logging
 import os
+import queue
 import sys
 import threading
 import time
@@ -12,72 +14,84 @@ from contextlib import (
     contextmanager,
     redirect_stderr,
     redirect_stdout,
+    suppress,
 )
+from logging.handlers import QueueHandler, QueueListener
 from pathlib import Path
 from typing import TextIO
 
-_MOST_WAITING = 1 << 20  # characters
-_DRAIN_SECONDS = 1.0
+from .timings import Timings
+
+OnFault = Callable[[OSError], object]
+
+
+class _Listener(QueueListener):
+    """It has no `Handler`, since Python waits for each handler's lock when it exits."""
+
+    def __init__(
+        self, records: queue.Queue[logging.LogRecord], take: Callable[[str], None]
+    ) -> None:
+        super().__init__(records)
+        self._take = take
+
+    def handle(self, record: logging.LogRecord) -> None:
+        self._take(record.getMessage())
 
 
 class BackgroundWriter(io.StringIO):
-    """Holds text until its line ends or it is flushed, so that only whole lines are dropped."""
+    """Holds text until its line ends or it is flushed, so that only whole lines are dropped.
+
+    `on_fault` is told when text starts to be lost, and not again until some has arrived.
+    """
 
     def __init__(
-        self, deliver: Callable[[str], object], on_fault: Callable[[OSError], object]
+        self, deliver: Callable[[str], object], on_fault: OnFault, most_lines: int = 4096
     ) -> None:
-        """`on_fault` is told when text starts to be lost, and not again until some has arrived."""
         super().__init__()
-        self._deliver, self._on_fault = deliver, on_fault
-        self._changed = threading.Condition()
-        self._waiting = ""  # with what the thread is delivering at its start
-        self._is_losing = self._is_ending = False
-        threading.Thread(target=self._run, daemon=True).start()
+        self._deliver, self._on_fault, self._is_losing = deliver, on_fault, False
+        self._lock = threading.RLock()
+        self._queue: queue.Queue[logging.LogRecord] = queue.Queue(most_lines)
+        self._handler = QueueHandler(self._queue)
+        self._listener = _Listener(self._queue, self._pass_on)
+        self._listener.start()
 
     def write(self, text: str) -> int:
-        with self._changed:
+        with self._lock:
             super().write(text)
         if text.endswith("\n"):
             self.flush()
         return len(text)
 
     def flush(self) -> None:
-        with self._changed:
-            text, has_room = self.getvalue(), len(self._waiting) < _MOST_WAITING
+        with self._lock:
+            text = self.getvalue()
             self.seek(self.truncate(0))
-            self._waiting += text * has_room
-            self._changed.notify_all()
-        if text and not has_room:
+        try:
+            if text:
+                self._handler.enqueue(logging.makeLogRecord({"msg": text}))
+        except queue.Full:
             self._lose(BlockingIOError(0, "nothing reads it"))
 
     def drain(self) -> None:
         self.flush()
-        with self._changed:
-            self._changed.wait_for(lambda: not self._waiting, _DRAIN_SECONDS)
+        with (done := self._queue.all_tasks_done):
+            done.wait_for(lambda: not self._queue.unfinished_tasks, Timings.ending)
 
     def close(self) -> None:
         """Later text is accepted and dropped, since another thread may still warn."""
-        if not self._is_ending:
-            self.drain()
-        with self._changed:
-            self._is_ending = True
-            self._changed.notify_all()
+        self.drain()
+        with suppress(queue.Full):
+            self._listener.enqueue_sentinel()  # `stop` would wait for a thread that is blocked
 
-    def _run(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._is_ending)
-                if self._is_ending:
-                    return
-                text = self._waiting
-            try:
-                self._deliver(text)
-                self._is_losing = False
-            except OSError as error:
-                self._lose(error)
-            with self._changed:
-                self._waiting = self._waiting[len(text) :]
-                self._changed.notify_all()
+    def __del__(self) -> None:
+        """A file would close itself here, and so wait once more."""
+
+    def _pass_on(self, text: str) -> None:
+        try:
+            self._deliver(text)
+            self._is_losing = False
+        except OSError as error:
+            self._lose(error)
 
     def _lose(self, error: OSError) -> None:
         was_losing, self._is_losing = self._is_losing, True
@@ -86,7 +100,7 @@ class BackgroundWriter(io.StringIO):
 
 
 class _StandardStream(BackgroundWriter):
-    def __init__(self, stream: TextIO, on_fault: Callable[[OSError], object]) -> None:
+    def __init__(self, stream: TextIO, on_fault: OnFault) -> None:
         self._stream, self._is_terminal = stream, stream.isatty()  # a dead one would say no
         super().__init__(self._write_raw, on_fault)
 
@@ -107,12 +121,12 @@ class _StandardStream(BackgroundWriter):
         with open(descriptor, "wb", buffering=0, closefd=False) as file:
             while rest:
                 if (size := file.write(rest)) is None:  # another program made it non-blocking
-                    time.sleep(0.05)
+                    time.sleep(Timings.counts)
                 rest = rest[size or 0 :]
 
 
 @contextmanager
-def standard_streams(on_fault: Callable[[OSError], object]) -> Iterator[BackgroundWriter]:
+def standard_streams(on_fault: OnFault) -> Iterator[BackgroundWriter]:
     """Replaces both, and gives standard output, whose faults alone can be told of."""
     with ExitStack() as stack:
         errors = stack.enter_context(closing(_StandardStream(sys.stderr, lambda _: None)))
@@ -122,7 +136,7 @@ def standard_streams(on_fault: Callable[[OSError], object]) -> Iterator[Backgrou
         yield output
 
 
-def appending_to(path: Path, on_fault: Callable[[OSError], object]) -> BackgroundWriter:
+def appending_to(path: Path, on_fault: OnFault) -> BackgroundWriter:
     """Opens the file for each write, so that it may be rotated or removed."""
 
     def append(text: str) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
-from ..mining import Event, Miner, Progress
-from .output import counted, printable
+from ..wire.printable import printable
+from .events import Event, Progress
+from .miner import Miner
 
 
 def log_lines(event: Event) -> str:
@@ -37,7 +38,16 @@ def describe(event: Event) -> str:
         case "warning" | "error":
             return f"{event.kind}: {fields['message']}"
     reason = f": {fields['message']}" if fields["message"] else ""
-    return f"{event.kind} {fields['hash']}{height}, job {fields['job']}, {fields['device']}{reason}"
+    job = "" if fields["job"] is None else f", job {fields['job']}"
+    return f"{event.kind} {fields['hash']}{height}{job}, {fields['device']}{reason}"
+
+
+def puzzle(progress: Progress) -> str:
+    """What is being mined, and for whom."""
+    if not progress.params:
+        return ""
+    chain = f"chain {progress.chain}, " if progress.chain else ""
+    return chain + progress.params.spelled + (f", user {progress.user}" if progress.user else "")
 
 
 def summary(miner: Miner) -> str:
@@ -47,9 +57,8 @@ def summary(miner: Miner) -> str:
         f"{sum(getattr(tally, outcome) for tally in tallies):,} {outcome}"
         for outcome in ("accepted", "rejected", "stale")
     )
-    counts += f", and {counted(progress.restored, 'saved block')} accepted" * bool(
-        progress.restored
-    )
+    if restored := progress.restored:
+        counts += f", and {restored:,} saved block{'s' * (restored > 1)} accepted"
     parts = [f"Mined for {uptime(progress)} at {rate:,.1f} Sol/s", counts, share_figures(progress)]
     return "; ".join(filter(None, parts)) + "."
 

@@ -1,5 +1,6 @@
 """Shows a miner's events: as a live table on a terminal, and elsewhere as lines."""
 
+import json
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,19 +10,18 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from ..mining import Event, Miner, Progress, Tally
-from .mining_log import describe, log_lines, share_figures, uptime
-from .output import printable, say_json
-
-_TABLE_SECONDS = 2.0
-_LOG_SECONDS = 10.0
+from ..wire.printable import printable
+from .events import Event, Progress, Tally
+from .log import describe, log_lines, puzzle, share_figures, uptime
+from .miner import Miner
+from .timings import Timings
 
 
 @contextmanager
 def viewing(miner: Miner, as_json: bool) -> Iterator[tuple[Callable[[Event], None], float]]:
     """Gives the function that takes each event, and how often it wants the rates."""
     if as_json or not sys.stdout.isatty():
-        yield _write_json if as_json else _write_line, _LOG_SECONDS
+        yield _write_json if as_json else _write_line, Timings.logged_rates
         return
     lines = {"job": "waiting for a job"}
 
@@ -37,6 +37,7 @@ def viewing(miner: Miner, as_json: bool) -> Iterator[tuple[Callable[[Event], Non
         texts = [
             *lines.values(),
             *details,
+            puzzle(miner.progress),
             _progress(miner.progress),
             share_figures(miner.progress),
         ]
@@ -44,7 +45,7 @@ def viewing(miner: Miner, as_json: bool) -> Iterator[tuple[Callable[[Event], Non
 
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     with Live(console=console, get_renderable=screen, redirect_stderr=sys.stderr.isatty()):
-        yield show, _TABLE_SECONDS
+        yield show, Timings.shown_rates
 
 
 def _table(tallies: Mapping[str, Tally]) -> Table:
@@ -82,7 +83,7 @@ def _progress(progress: Progress) -> str:
 
 
 def _write_json(event: Event) -> None:
-    say_json({"time": event.time, "event": event.kind, **event.fields})
+    print(json.dumps({"time": event.time, "event": event.kind, **event.fields}))
 
 
 def _write_line(event: Event) -> None:
