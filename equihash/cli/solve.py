@@ -27,6 +27,7 @@ from .output import (
     say_json,
     screen_width,
 )
+from .signals import ending_on_signals, interrupt
 from .solvers import opened, search
 
 _LENGTHS = "a header has 108 bytes, 140, or 140 and a whole solution; --raw solves any bytes"
@@ -79,7 +80,7 @@ def solve(
     fixed_target = None if target in (None, "bits") else options.parse_target(str(target))
 
     status, is_cut = Status.OK, False
-    with opened(hardware) as solvers:
+    with ending_on_signals(interrupt), opened(hardware) as solvers:
         for place, content in _entries(header, raw):
             try:
                 record = Record(content) if raw and type(content) is bytes else _parse(content)

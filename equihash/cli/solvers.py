@@ -10,6 +10,7 @@ from ..params import Params
 from ..solver import Result, Solver
 from .options import Hardware
 from .output import note, progress, warn
+from .signals import starting_a_driver
 
 # With fewer solutions than this for a nonce, a search is hopeless whatever its target.
 NEXT_TO_NONE = 1e-3
@@ -20,7 +21,8 @@ def opened(hardware: Hardware) -> closing[SolverCache[Solver]]:
     keywords = hardware.keywords()
 
     def open_solver(params: Params) -> Solver:
-        solver = Solver(params, **keywords, on_warning=warn)
+        with starting_a_driver():
+            solver = Solver(params, **keywords, on_warning=warn)
         note(f"Solving {params} on {describe_devices(solver)}.")
         return solver
 
