@@ -25,18 +25,16 @@ def checked_params(
     reply = parse_reply(newest)
     header = header_of(reply.header)
     holding = next(filter(header.verify, users_by_params()), None)
-    # The next block may begin an era, and chains with a common history may part there.
-    following = _following(holding, height) if holding else set()
-    found = next(iter(following)) if len(following) == 1 else holding
 
     if chain:
         wanted = chain.params_at(height + 1)
-        if wanted in following or any(map(header.verify, _taken(chain, height))):
+        begins_era = holding and wanted in _following(holding, height)
+        if begins_era or any(map(header.verify, _taken(chain, height))):
             return chain.params_at
-        if found and any_personalization and (found.n, found.k) == (wanted.n, wanted.k):
-            return unlisted(found).params_at
-    elif found:
-        return unlisted(found).params_at
+        if holding and any_personalization and (holding.n, holding.k) == (wanted.n, wanted.k):
+            return unlisted(holding).params_at
+    elif holding:
+        return unlisted(holding).params_at
     # No node checks its genesis block, and Zebra's Regtest makes blocks with a solution of zeros.
     if header.previous_hash == ZERO_HASH or not any(header.solution or b""):
         return (chain or unlisted(ZCASH)).params_at
