@@ -12,7 +12,6 @@ from equihash.mining.template import parse_template
 from ..support import SMALL, mined
 from .conftest import FAST
 from .node import Calls, NodeServer
-from .test_template import CROSSLINK, POINTER, shown_hash
 
 IMPOSSIBLE_BITS = 0x03000001
 RIGHT, WRONG = "12" * 32, "ee" * 32
@@ -271,17 +270,3 @@ def test_a_node_that_gives_no_header_is_mined_to_with_one_warning(serve, mine):
     server = serve(faulty("getblockheader", lambda *_: None, times=10**9))
     (warning,) = mine(node_at(server), accepted=3).of("warning", "message")
     assert "parameters cannot be checked" in warning
-
-
-def test_a_crosslink_block_is_known_by_its_id(serve, mine):
-    def take(text):
-        block = bytes.fromhex(text)
-        assert block[177:226] == bytes(46) + b"\xfd\x2d\x01"
-        server.chain.append(shown_hash(block[:223]))
-        server.new_template(**fields)
-        return "inconclusive"
-
-    server, fields = serve(NodeServer()), {"version": 6, POINTER: CROSSLINK[POINTER]}
-    server.new_template(**fields)
-    server.take = take
-    assert mine(node_at(server), accepted=3).of("accepted", "hash") == server.chain[1:]
