@@ -38,11 +38,11 @@ def ending_on_signals(on_signal: Callable[[], object], patience: float = 6.0) ->
 
     def enforce() -> None:
         """Python runs no handler while the main thread is in a driver, but it tells this socket."""
-        with ours:
+        with ours:  # it stays open for later signals, or Python would complain of each
             while (received := ours.recv(1)) and received[0] not in earlier:
                 pass
-        if received and not has_ended.wait(patience):
-            os._exit(Status.INTERRUPTED)
+            if received and not has_ended.wait(patience):
+                os._exit(Status.INTERRUPTED)
 
     def end_in_order() -> None:
         signal.raise_signal(signal.SIGTERM)
