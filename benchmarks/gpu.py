@@ -77,35 +77,31 @@ class Held(NamedTuple):
 
 
 LARGE = {
-    params: [
-        Held(),
-        Held("1024,99", 6500),
-        Held("1024,64", 6500),
-        Held("256,48", little),
-        Held("256,32", little),
-    ]
+    params: [Held(), Held("ampere"), Held("turing"), Held("256,32", little)]
     for params, little in ((Params(144, 5), 2000), (Params(192, 7), 2600))
 }
 
 
-def large(nonces: int = 200) -> None:
+def milliseconds(solver: equihash.Solver, nonces: int) -> float:
+    """Of a nonce in a steady stream."""
+    list(solver.solve_many(ZCASH_GENESIS.inputs(nonces // 8)))
+    began = time.perf_counter()
+    list(solver.solve_many(ZCASH_GENESIS.inputs(nonces)))
+    return (time.perf_counter() - began) / nonces * 1e3
+
+
+def cards() -> None:
     """Needs Nsight Compute, as `ncu`, with the right to read the card's counters."""
-    for params, settings in LARGE.items():
-        for held in settings:
-            times = []
-            for device in ("cuda", "opencl"):
-                with held.solver(params, device) as solver:
-                    list(solver.solve_many(ZCASH_GENESIS.inputs(8)))
-                    began = time.perf_counter()
-                    list(solver.solve_many(ZCASH_GENESIS.inputs(nonces)))
-                    times.append(f"{device} {(time.perf_counter() - began) / nonces * 1e3:.2f} ms")
-                    (plan,) = solver.plans
-            print(
-                f"{params} {held}: {plan.layout}, {plan.nonce_bytes / 2**20:,.0f} MiB, "
-                f"{', '.join(times)}, {counted_bytes(params, held) / 1e9:.2f} GB counted, "
-                f"{(plan.bytes_moved or 0) / 1e9:.2f} GB by the tables' sizes",
-                flush=True,
-            )
+    for params, limits in itertools.product((Params(), *LARGE), ("", "ampere", "turing")):
+        held = Held(limits)
+        with held.solver(params, "cuda") as solver:
+            taken = milliseconds(solver, 100 if params in LARGE else 2000)
+            (plan,) = solver.plans
+        print(
+            f"{params} {limits}: {plan.layout}, {plan.nonce_bytes / 2**20:,.0f} MiB, "
+            f"{taken:.3f} ms, {counted_bytes(params, held) / 1e9:.2f} GB counted",
+            flush=True,
+        )
 
 
 def counted_bytes(params: Params, held: Held) -> int:
@@ -126,7 +122,7 @@ def counted_bytes(params: Params, held: Held) -> int:
 def large_profile() -> None:
     run_bench("--nonces=1000", "--params=210,9")
     for params in LARGE:
-        with mock.patch.dict(os.environ, Held("1024,99").environment):
+        with mock.patch.dict(os.environ, Held("ampere").environment):
             run_bench("--nonces=50", f"--params={params.n},{params.k}", "--profile")
 
 
@@ -194,7 +190,7 @@ SECTIONS: list[Callable[[], None]] = [
     verifier,
     submitted,
     portable,
-    large,
+    cards,
     large_profile,
     large_yield,
     solutions_found,

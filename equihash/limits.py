@@ -21,6 +21,10 @@ class Multiprocessor:
         """How much of it one such group takes."""
         return max(group_size / self.items, (local_bytes + self.reserved_bytes) / self.local_bytes)
 
+    def resident(self, group_size: int, local_bytes: int) -> int:
+        """How many such groups run at once."""
+        return max(1, int(1 / self.share(group_size, local_bytes) + 1e-9))
+
     def room(self, groups: int) -> int:
         """The local memory of each group, if that many are to run at once."""
         return self.local_bytes // groups // 128 * 128 - self.reserved_bytes
@@ -69,6 +73,7 @@ class StandIn:
             unreported_group_size=min(limits.unreported_group_size, self.group_size),
             unreported_local_bytes=min(limits.unreported_local_bytes, self.local_bytes),
             multiprocessor=own if own and held and own.local_bytes < held.local_bytes else held,
+            bytes_per_cycle=limits.bytes_per_cycle if held else 0,
         )
 
 

@@ -1,6 +1,7 @@
 // What the kernels share.
 //
-// Constants: GROUPS and GROUP_SIZE, the launch's shape; LOCAL_BYTES, a group's local memory.
+// Constants: GROUPS and GROUP_SIZE, the launch's shape; LOCAL_BYTES, a group's local memory; and
+// ROTATE_WHOLE, for compilers that do better with a plain 64-bit rotation.
 
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define LOW_BITS(count) (((u64)1 << (count)) - 1)
@@ -33,6 +34,7 @@ INLINE u64 swap_bytes64(u64 word) {
 
 // GPUs have 32-bit registers: on halves, a rotation is two instructions, or none for 32 bits.
 INLINE u64 rotate_right(u64 x, u32 bits) {
+    if (ROTATE_WHOLE) return x >> bits | x << (64 - bits);
     const u32 high = bits < 32 ? high_half(x) : low_half(x);
     const u32 low = bits < 32 ? low_half(x) : high_half(x);
     if (bits == 32) return join_halves(high, low);

@@ -14,17 +14,9 @@ typedef ulonglong2 u64x2;
 #define INLINE static __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
 
-// A multiprocessor of an A100, an H100 or a B200 runs two groups of 1,024 if they fit its shared
-// memory and take at most 32 registers an item. The compiler does not know the size of dynamic
-// shared memory, so it is told how many groups fit. With 0, it chooses.
-#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-#define TWO_GROUPS_FIT (LOCAL_BYTES <= (__CUDA_ARCH__ == 800 ? 81 : 113) * 1024)
-#define GROUPS_AT_ONCE (GROUP_SIZE < 1024 ? 0 : TWO_GROUPS_FIT ? 2 : 1)
-#else
-#define GROUPS_AT_ONCE 0
-#endif
-
-#define KERNEL extern "C" __global__ void __launch_bounds__(GROUP_SIZE, GROUPS_AT_ONCE)
+// The compiler does not know the size of dynamic shared memory, so the host tells it how many
+// groups are to run at once. It then keeps the registers few enough. With 0, it chooses.
+#define KERNEL extern "C" __global__ void __launch_bounds__(GROUP_SIZE, RESIDENT_GROUPS)
 #define BUFFER(number, type, name) type *__restrict__ name
 #define VALUE(number, type, name) const type name
 #define IN_VALUE

@@ -271,5 +271,5 @@ def test_amds_cards_take_larger_groups_than_they_report(platforms, monkeypatch, 
     monkeypatch.setenv("EQUIHASH_GPU_LIMITS", limits)
     (device,) = choose("auto")
     # Without a known answer, nothing would show that such groups work.
-    firsts = [candidates(params, device)[0] for params in (Params(144, 5), Params(168, 6))]
+    firsts = [candidates(p, device, "shared")[0] for p in (Params(144, 5), Params(168, 6))]
     assert [geometry.layout.group_size for geometry in firsts] == [group, 256]

@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -13,8 +13,9 @@ from ..errors import DeviceError, DeviceMemoryError
 from ..gpu import layouts, tuned
 from ..gpu.backend import GpuBackend
 from ..gpu.geometry import Geometry
+from ..gpu.layouts import GROUP_SIZES
 from ..gpu.runtime import open_runtime
-from ..gpu.tuned import GROUP_SIZES, IN_FLIGHT_COUNTS, Setting
+from ..gpu.tuned import IN_FLIGHT_COUNTS, Setting
 from ..header import ZCASH_GENESIS
 from ..params import Params
 from .health import verified_solutions
@@ -30,7 +31,6 @@ _STEP_ENDS = (0.55, 0.7, 0.85)
 _HANG_SECONDS = 60.0
 # A runtime that hangs this often before any setting has worked is given up.
 _MOST_HANGS = 2
-_MOST_WHILE_MINING = 5
 
 
 @dataclass(frozen=True)
@@ -100,17 +100,17 @@ class Tuner:
             self._try(device, [best.setting, settings[0]], 1.0)
             return
         layouts_end, groups_end, in_flight_end = _STEP_ENDS
-        self._try(device, _each_layout(device, self._params, self._memory), layouts_end)
+        self._try(device, settings, layouts_end)
         if best := self.fastest([device]):
             usual = best.setting.group_size
-            sizes = sorted(GROUP_SIZES, key=lambda size: abs(size - usual))
+            sizes = sorted(GROUP_SIZES, key=lambda size: abs(size - usual))[:3]
             self._try(device, (replace(best.setting, group_size=s) for s in sizes), groups_end)
         if best := self.fastest([device]):
             self._try(device, self._each_in_flight(best), in_flight_end)
 
     def _each_in_flight(self, best: Trial) -> Iterator[Setting]:
         """Up to twice as many. Where memory is short, lean tables let more be in flight."""
-        lean = layouts.varied(layouts.named(best.setting.layout), lean=True).name
+        lean = layouts.varied(layouts.named(best.setting.layout), "lean").name
         for count in (
             count for count in IN_FLIGHT_COUNTS if count <= 2 * best.setting.in_flight + 1
         ):
@@ -151,24 +151,18 @@ class Tuner:
 
 
 def settings_to_try(device: Device, params: Params, memory: int) -> list[Setting]:
-    """The few settings that a miner times on a card that has no record, the default first."""
-    distinct: dict[Setting, Geometry] = {}
-    for setting in _each_layout(device, params, memory):
-        geometry = setting.geometry(params, device)
-        if not any(_is_same(geometry, other) for other in distinct.values()):
-            distinct[setting] = geometry
-    return list(distinct)[:_MOST_WHILE_MINING]
-
-
-def _each_layout(device: Device, params: Params, memory: int) -> Iterator[Setting]:
-    """The default first. Each layout comes padded and packed, and lean only if it must be."""
-    yield Setting.of(layouts.candidates(params, device, None, memory)[0].layout)
-    for base in layouts.suitable_layouts(params, device):
-        for form in (base, layouts.varied(base, packed=True)):
-            try:
-                yield Setting.of(layouts.candidates(params, device, form.name, memory)[0].layout)
-            except DeviceMemoryError:
-                continue
+    """The few that can win on some card, the default first. Each is lean only if it must be."""
+    geometries = layouts.candidates(params, device, None, memory)[:1]
+    default = geometries[0].layout.name
+    names = [*layouts.contenders(params, device), f"{default}+packed"]
+    if device.runtime == "metal":  # other solvers have found these faster on Apple's GPUs
+        names += [f"{default}+unspaced", f"{default}+rotate64"]
+    for name in names:
+        with suppress(DeviceMemoryError):
+            geometry = layouts.candidates(params, device, name, memory)[0]
+            if not any(_is_same(geometry, other) for other in geometries):
+                geometries.append(geometry)
+    return [Setting.of(geometry.layout) for geometry in geometries]
 
 
 def time_nonce(
@@ -205,7 +199,7 @@ def _is_same(first: Geometry, second: Geometry) -> bool:
     """Two layouts may come to the same kernels, such as where neither has a slot to pad."""
     return first.rounds == second.rounds and all(
         getattr(first.layout, name) == getattr(second.layout, name)
-        for name in ("group_size", "lean", "digests_per_item", "in_flight")
+        for name in ("lean", "unspaced", "rotate64", "digests_per_item", "in_flight")
     )
 
 

@@ -35,6 +35,7 @@ _MULTIPROCESSORS = driver.CUdevResourceType.CU_DEV_RESOURCE_TYPE_SM
 _DEFAULT_STREAM = int(driver.CUgreenCtxCreate_flags.CU_GREEN_CTX_DEFAULT_STREAM)
 _MOST_VALUE_BYTES = 256
 _MOST_GRAPHS = 4
+_LARGE_GROUP = 512
 
 
 def _checked(action: str, outcome: tuple[Any, ...]) -> Any:
@@ -342,9 +343,13 @@ class CudaRuntime:
         return int(self._context.call(driver.cuMemGetInfo))
 
     def build(self, kernel: Kernel) -> _Program:
-        machine_code = nvrtc.machine_code(kernel, self._architecture)
-        own, held = self._multiprocessor, self.device.limits.multiprocessor
-        if held and held != own:
+        own = self._multiprocessor
+        held = self.device.limits.multiprocessor or own
+        resident = held.resident(kernel.group_size, kernel.local_bytes)
+        # The hash, in its small groups, needs its registers more than it needs many groups.
+        hint = resident if kernel.group_size >= _LARGE_GROUP else 0
+        machine_code = nvrtc.machine_code(kernel, self._architecture, hint)
+        if held != own:
             # With unused local memory, a group takes as large a share as on the smaller card.
             share = min(1, held.share(kernel.group_size, kernel.local_bytes))
             taken = int(share * own.local_bytes) // 128 * 128 - own.reserved_bytes

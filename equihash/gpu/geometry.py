@@ -26,21 +26,34 @@ _SOLUTION_BYTES = 32 * 1024
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The choices from which, with the parameters, a geometry follows."""
+class Form:
+    """How a round reads its table, and writes the next."""
 
-    name: str
     row_entries: int  # in an average row; fewer where such rows do not fit
     group_size: int = 256
-    local_bytes: int | None = None  # the most that a round may take
+    local_bytes: int | None = None  # the most that a group may take
     sort_pairs: bool = False  # reserve a run of slots with one atomic, instead of each slot
     share_rows: bool = False  # several groups read a row that is too long for one
     padded: bool = True  # slots are 8, 16 or 32 bytes long, so that none straddles two sectors
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The choices from which, with the parameters and a card, a geometry follows."""
+
+    name: str
+    forms: tuple[Form, ...]  # each round takes one of these
     spared_bits: int = 0  # a string's last bits that only recovery checks, if that saves bytes
     list_pairs: bool = False  # refer to a pair by its position in a list, if that shortens a slot
     lean: bool = False  # overwrite a table once it is read, and save only its references
+    unspaced: bool = False  # even the counters of an unsorted table lie side by side
+    rotate64: bool = False  # BLAKE2b rotates whole words, not their halves
     digests_per_item: int = LONE_DIGESTS_PER_ITEM  # while other nonces are in flight
     in_flight: int = 3
+
+    @property
+    def group_size(self) -> int:
+        return max(form.group_size for form in self.forms)
 
 
 @dataclass(frozen=True)
@@ -73,10 +86,6 @@ class Table:
         """The size of a saved reference: a 32-bit word, and as many more bytes as it needs."""
         return max(4, math.ceil(self.reference_bits / 8))
 
-    @property
-    def counter_stride(self) -> int:
-        return 1 if self.is_sorted or self.rows == 1 else _SPACED_COUNTERS
-
 
 @dataclass(frozen=True)
 class Round:
@@ -88,6 +97,7 @@ class Round:
     parts: int
     entries: int  # the most that one part holds
     pairs: int  # the most that one part can yield
+    group_size: int
 
     @property
     def groups(self) -> int:
@@ -116,10 +126,11 @@ class Round:
         counts = max(self.keys, self.pairs) + max(self.entries, self.pairs) + runs + 3
         return round_up(WORD_BYTES * (self.entries * rest_words + counts), 16)
 
-    def batch(self, group_size: int) -> int:
+    @property
+    def batch(self) -> int:
         """The slots that a work-item loads at once: its whole share, if the row has one part."""
         if self.parts == 1:
-            return math.ceil(self.source.slots / group_size)
+            return math.ceil(self.source.slots / self.group_size)
         return max(1, _BATCH_WORDS // self.source.words)
 
 
@@ -175,9 +186,13 @@ class Geometry:
     def place_bits(self) -> int:
         return max(table.row_bits + table.slot_bits for table in self.tables)
 
+    def counter_stride(self, table: Table) -> int:
+        is_contended = table.rows > 1 and not table.is_sorted
+        return _SPACED_COUNTERS if is_contended and not self.layout.unspaced else 1
+
     def counter_offset(self, number: int) -> int:
         """Where table `number`'s counters start, in the one buffer that holds them all."""
-        return sum(table.rows * table.counter_stride for table in self.tables[:number])
+        return sum(table.rows * self.counter_stride(table) for table in self.tables[:number])
 
     @property
     def counter_words(self) -> int:

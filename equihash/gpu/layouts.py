@@ -8,35 +8,43 @@ from ..backend import mebibytes
 from ..device import Device, Limits
 from ..errors import DeviceMemoryError, InputError
 from ..params import Params
-from .geometry import MOST_BANKS, Geometry, Layout
+from .geometry import MOST_BANKS, Form, Geometry, Layout
 from .known_answers import KNOWN_ANSWERS
 from .planner import derive_geometry
 
-_LONGEST = Layout(
-    "longest", 8192, 1024, 227 << 10, sort_pairs=True, spared_bits=7, list_pairs=True, in_flight=1
-)
-_SHARED = replace(
-    _LONGEST, name="shared", row_entries=16384, local_bytes=99 << 10, share_rows=True, padded=False
-)
-# For large parameters. A device gets the first that fits, and `tune` times the others.
-_LARGE = (
-    _LONGEST,
-    _SHARED,
-    replace(_SHARED, name="medium", group_size=512, local_bytes=48 << 10),
-    replace(_SHARED, name="padded", padded=True),
-)
-_WIDE = replace(
-    _LONGEST,
-    name="wide",
-    row_entries=4096,
-    local_bytes=99 << 10,
-    digests_per_item=32,  # a few long-lived hash groups leave room for other nonces' rounds
-    in_flight=6,
-)
-_SORTED = Layout("sorted", 1024, sort_pairs=True)
-_ANYWHERE = (Layout("portable", 512), Layout("compact", 512, group_size=128, padded=False))
+_LONG_ROWS = Form(8192, 1024, 227 << 10, sort_pairs=True)
+_SHARED_ROWS = Form(16384, 1024, 99 << 10, sort_pairs=True, share_rows=True, padded=False)
+# Three such groups run at once on Ampere, and two on Turing.
+_SHORT_ROWS = Form(1024, 512, 32 << 10, padded=False)
 
-LAYOUTS = {layout.name: layout for layout in (*_LARGE, _WIDE, _SORTED, *_ANYWHERE)}
+
+def _large(name: str, *forms: Form) -> Layout:
+    return Layout(name, forms, spared_bits=7, list_pairs=True, in_flight=1)
+
+
+LAYOUTS = {
+    layout.name: layout
+    for layout in (
+        _large("auto", _SHARED_ROWS, _SHORT_ROWS),
+        _large("longest", _LONG_ROWS),
+        _large("shared", _SHARED_ROWS),
+        _large("scattered", _SHORT_ROWS),
+        _large("medium", replace(_SHARED_ROWS, group_size=512, local_bytes=48 << 10)),
+        _large("padded", replace(_SHARED_ROWS, padded=True)),
+        Layout(
+            "wide",
+            (replace(_LONG_ROWS, row_entries=4096, local_bytes=99 << 10),),
+            spared_bits=7,
+            list_pairs=True,
+            digests_per_item=32,  # a few long-lived hash groups leave room for others' rounds
+            in_flight=6,
+        ),
+        Layout("sorted", (Form(1024, sort_pairs=True),)),
+        Layout("portable", (Form(512),)),
+        Layout("compact", (Form(512, group_size=128, padded=False),)),
+    )
+}
+SUFFIXES = ("lean", "packed", "unspaced", "rotate64")
 
 # Memory left for the driver and the display: a share of the card's, and more on a small card.
 _MARGIN_SHARE = 0.15
@@ -47,25 +55,35 @@ _FREE_MARGIN = 256 << 20
 _LARGE_INDEX_BITS = 22
 # With fewer strings than this, `wide` has too few groups to fill a GPU.
 _WIDE_INDEX_BITS = 21
-_LEAST_GROUP_SIZE = 128  # the hash kernel's group size
+GROUP_SIZES = (128, 256, 384, 512, 768, 1024)  # the least is the hash kernel's
+# With less local memory for each, a group's items would have too few entries to work on.
+_LEAST_BYTES_FOR_AN_ITEM = 64
 
 
 def named(name: str) -> Layout:
-    """A layout's name may be followed by +lean and +packed."""
-    base, *changes = instance(name, str, "layout").split("+")
-    if base not in LAYOUTS or not {"lean", "packed"}.issuperset(changes):
+    """A layout's name may be followed by suffixes, such as +lean."""
+    base, *suffixes = instance(name, str, "layout").split("+")
+    if base not in LAYOUTS or not set(suffixes) <= set(SUFFIXES):
         raise InputError(
             f"unknown layout {name!r}: choose from {', '.join(LAYOUTS)}, "
-            "with +lean or +packed after it for less memory"
+            f"with any of +{', +'.join(SUFFIXES)} after it"
         )
-    return varied(LAYOUTS[base], lean="lean" in changes, packed="packed" in changes)
+    return varied(LAYOUTS[base], *suffixes)
 
 
-def varied(layout: Layout, *, lean: bool = False, packed: bool = False) -> Layout:
-    base = LAYOUTS[layout.name.partition("+")[0]]
-    lean, padded = lean or layout.lean, layout.padded and not packed
-    name = base.name + "+lean" * lean + "+packed" * (padded != base.padded)
-    return replace(layout, name=name, lean=lean, padded=padded)
+def varied(layout: Layout, *suffixes: str) -> Layout:
+    base, *own = layout.name.split("+")
+    wanted = {*own, *suffixes}
+    if not any(form.padded for form in LAYOUTS[base].forms):
+        wanted.discard("packed")
+    return replace(
+        layout,
+        name="+".join([base, *filter(wanted.__contains__, SUFFIXES)]),
+        forms=tuple(replace(f, padded=f.padded and "packed" not in wanted) for f in layout.forms),
+        lean="lean" in wanted,
+        unspaced="unspaced" in wanted,
+        rotate64="rotate64" in wanted,
+    )
 
 
 def budget(device: Device, free: int | None = None, cap: int | None = None) -> int:
@@ -85,11 +103,12 @@ def candidates(
     `memory` is the budget, by default that of an idle device.
     """
     memory = budget(device) if memory is None else memory
-    layouts = suitable_layouts(params, device) if name is None else [named(name)]
+    names = [*contenders(params, device), "portable", "compact"] if name is None else [name]
+    layouts = dict.fromkeys(map(named, names))
     geometries = [
         geometry
         for layout in layouts
-        for geometry in _forms(params, device, _with_usual_in_flight(layout, params, device))
+        for geometry in _variants(params, device, _with_usual_in_flight(layout, params, device))
         # If memory is short, lean tables with more nonces in flight are faster than full tables.
         if name or geometry.layout.lean or in_flight(geometry, memory) == geometry.layout.in_flight
     ]
@@ -101,16 +120,17 @@ def candidates(
     raise DeviceMemoryError(f"{device} cannot hold {what}: {shortfall(nearest, device, memory)}")
 
 
-def suitable_layouts(params: Params, device: Device) -> list[Layout]:
-    """The layouts that may be the fastest for these parameters on this kind of device."""
+def contenders(params: Params, device: Device) -> list[str]:
+    """The layouts that may be the fastest for these parameters on this device, the best first."""
     if params.index_bits <= _LARGE_INDEX_BITS:
         fills_gpu = device.kind == "gpu" and params.index_bits >= _WIDE_INDEX_BITS
-        has_runs = params.string_count <= 2 * _SORTED.row_entries**2
-        return [*[_WIDE] * fills_gpu, *[_SORTED] * has_runs, *_ANYWHERE]
+        has_runs = params.string_count <= 2 * LAYOUTS["sorted"].forms[0].row_entries ** 2
+        return [*(["wide"] if fills_gpu else ["sorted"] * has_runs), "portable"]
     limits = usable_limits(params, device)
+    names = ["longest"] * (limits.local_bytes >= (_LONG_ROWS.local_bytes or 0))
     # Where there are too many rows to sort, slots are written one at a time, and need padding.
-    large = (each for each in _LARGE if each.padded or _sorts(fitted(params, limits, each)))
-    return [*large, *_ANYWHERE]
+    can_sort = fitted(params, limits, LAYOUTS["shared"]).tables[1].is_sorted
+    return names + (["auto", "shared", "scattered"] if can_sort else ["padded"])
 
 
 def usable_limits(params: Params, device: Device) -> Limits:
@@ -133,16 +153,17 @@ def is_within_reported_limits(geometry: Geometry, device: Device) -> bool:
     )
 
 
-def fitted(params: Params, limits: Limits, layout: Layout) -> Geometry:
-    """The layout's geometry, with the fewest banks that the largest buffer allows. If a layout that
-    shares rows exceeds the limits, it also gets smaller groups, and more of them for each row."""
-    if layout.share_rows and layout.local_bytes:
-        layout = replace(
-            layout,
-            group_size=min(layout.group_size, max(limits.group_size, _LEAST_GROUP_SIZE)),
-            local_bytes=min(layout.local_bytes, limits.local_bytes),
-        )
-    geometry = derive_geometry(params, layout)
+def fitted(
+    params: Params, limits: Limits, layout: Layout, group_size: int | None = None
+) -> Geometry:
+    """The layout's geometry within the limits, with the fewest banks that one buffer allows.
+
+    `group_size` replaces that of a layout with one form.
+    """
+    forms = tuple(_within(form, limits) for form in layout.forms)
+    if group_size and len(forms) == 1:
+        forms = (replace(forms[0], group_size=group_size),)
+    geometry = derive_geometry(params, replace(layout, forms=forms), limits)
     while geometry.placement.size > limits.buffer_bytes and geometry.banks < MOST_BANKS:
         geometry = replace(geometry, banks=2 * geometry.banks)
     return geometry
@@ -172,8 +193,14 @@ def shortfall(geometry: Geometry, device: Device, memory: int) -> str | None:
     return "; ".join(exceeded) or None
 
 
-def _sorts(geometry: Geometry) -> bool:
-    return geometry.tables[1].is_sorted
+def _within(form: Form, limits: Limits) -> Form:
+    """A form that states its local memory makes do with less, in shorter rows or more parts."""
+    if form.local_bytes is None:
+        return form
+    local_bytes = min(form.local_bytes, limits.local_bytes)
+    items = min(limits.group_size, local_bytes // _LEAST_BYTES_FOR_AN_ITEM)
+    size = max((size for size in GROUP_SIZES if size <= items), default=GROUP_SIZES[0])
+    return replace(form, group_size=min(form.group_size, size), local_bytes=local_bytes)
 
 
 def _with_usual_in_flight(layout: Layout, params: Params, device: Device) -> Layout:
@@ -182,10 +209,10 @@ def _with_usual_in_flight(layout: Layout, params: Params, device: Device) -> Lay
     return layout if device.kind == "gpu" else replace(layout, in_flight=2)
 
 
-def _forms(params: Params, device: Device, layout: Layout) -> Iterator[Geometry]:
-    """The layout, and then its forms that take less memory and more time. Each is then repeated
+def _variants(params: Params, device: Device, layout: Layout) -> Iterator[Geometry]:
+    """The layout, and then its variants that take less memory and more time. Each is then repeated
     within the reported limits, in case the driver refuses the unreported ones."""
-    forms = (layout, varied(layout, lean=True), varied(layout, lean=True, packed=True))
+    variants = dict.fromkeys((layout, varied(layout, "lean"), varied(layout, "lean", "packed")))
     each_limits = dict.fromkeys((usable_limits(params, device), device.limits))
-    geometries = (fitted(params, limits, f) for limits in each_limits for f in dict.fromkeys(forms))
+    geometries = (fitted(params, limits, each) for limits in each_limits for each in variants)
     return iter(dict.fromkeys(geometries))

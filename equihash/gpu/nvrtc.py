@@ -19,8 +19,9 @@ def architectures() -> list[int]:
     return list(_checked(nvrtc.nvrtcGetSupportedArchs())[0])
 
 
-def machine_code(kernel: Kernel, architecture: int) -> bytes:
-    source = programs.kernel_file("dialect_cuda.h") + kernel.source
+def machine_code(kernel: Kernel, architecture: int, resident_groups: int = 0) -> bytes:
+    resident = f"#define RESIDENT_GROUPS {resident_groups}\n"
+    source = resident + programs.kernel_file("dialect_cuda.h") + kernel.source
     entry = kernel_cache.CachedKernel(f"NVRTC {version()}", f"sm_{architecture}", source)
     if not (binary := entry.read()):
         entry.write(binary := _compile(kernel.name, source, architecture))

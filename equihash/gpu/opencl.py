@@ -18,6 +18,7 @@ import numpy as np
 from .._machine.storage import cache_folder, is_writable
 from ..device import NVIDIA, Device, Limits, Skipped
 from ..errors import DeviceError, DeviceMemoryError
+from ..limits import AMPERE, HOPPER, TURING, Multiprocessor
 from . import kernel_cache, programs
 from .runtime import Kernel, refuse_after_fork
 
@@ -42,10 +43,15 @@ _NOTHING_INSTALLED = (cl.status_code.PLATFORM_NOT_FOUND_KHR, cl.status_code.DEVI
 _OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
 # rusticl reports a shortage so. At other times than allocation, it also means that a kernel failed.
 _OUT_OF_MEMORY_WHILE_ALLOCATING = (*_OUT_OF_MEMORY, cl.status_code.OUT_OF_RESOURCES)
-# By compute capability, the KiB that CUDA documents for a group. NVIDIA's OpenCL reports 48, yet
-# builds kernels that declare this much.
-_NVIDIA_LOCAL_KIB = {(7, 0): 96, (7, 5): 64, (8, 0): 163, (9, 0): 227, (10, 0): 227}
-_LATER_NVIDIA_LOCAL_KIB = 99
+# By compute capability, as CUDA documents them; later ones are like Ampere's. NVIDIA's OpenCL
+# reports 48 KiB of local memory, yet builds kernels that declare as much as these allow.
+_NVIDIA_MULTIPROCESSORS = {
+    (7, 0): Multiprocessor(2048, 96 << 10),
+    (7, 5): TURING,
+    (8, 0): Multiprocessor(2048, 164 << 10, 1 << 10),
+    (9, 0): HOPPER,
+    (10, 0): HOPPER,
+}
 
 
 class _reporting(AbstractContextManager[None]):
@@ -116,7 +122,7 @@ def _why_unusable(handle: cl.Device) -> str | None:
 
 
 def _describe(handle: cl.Device, identifier: str) -> Device:
-    integrated = False
+    integrated, unit = False, _nvidia_multiprocessor(handle)
     with suppress(cl.Error):  # OpenCL 2.0 deprecated the question
         integrated = bool(handle.host_unified_memory)
     return Device(
@@ -130,8 +136,9 @@ def _describe(handle: cl.Device, identifier: str) -> Device:
             local_bytes=handle.local_mem_size,
             buffer_bytes=handle.max_mem_alloc_size,
             device_bytes=handle.global_mem_size,
-            unreported_local_bytes=_unreported_local_bytes(handle),
+            unreported_local_bytes=unit.room(1) if unit else 0,
             unreported_group_size=_unreported_group_size(handle),
+            multiprocessor=unit,
         ),
         vendor_id=handle.vendor_id,
         bus_id=_bus_id(handle),
@@ -156,12 +163,11 @@ def _unreported_group_size(handle: cl.Device) -> int:
     return 0
 
 
-def _unreported_local_bytes(handle: cl.Device) -> int:
+def _nvidia_multiprocessor(handle: cl.Device) -> Multiprocessor | None:
     if not _is_nvidias_driver(handle):
-        return 0
+        return None
     capability = handle.compute_capability_major_nv, handle.compute_capability_minor_nv
-    other = _LATER_NVIDIA_LOCAL_KIB if capability > (8, 0) else 0
-    return _NVIDIA_LOCAL_KIB.get(capability, other) << 10
+    return _NVIDIA_MULTIPROCESSORS.get(capability, AMPERE if capability > (8, 0) else None)
 
 
 def _bus_id(handle: cl.Device) -> str | None:

@@ -97,7 +97,8 @@ class GpuRunner:
         counters = memoryview(self._pipeline.runtime.read(self.tables.counters)).cast("I")
         sizes = []
         for number, table in enumerate(geometry.tables):
-            fills = counters[geometry.counter_offset(number) :: table.counter_stride][: table.rows]
+            start, stride = geometry.counter_offset(number), geometry.counter_stride(table)
+            fills = counters[start::stride][: table.rows]
             half = (table.rows + 1) // 2
             sizes.append((sum(fills[:half]), sum(fills[half:])))
         return sizes

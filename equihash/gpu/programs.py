@@ -32,6 +32,7 @@ def specialise(
 ) -> Kernel:
     """The kernel in `name`.cl. Sources are joined here since drivers differ on #include."""
     shape = {"GROUPS": groups, "GROUP_SIZE": group_size, "LOCAL_BYTES": local_bytes}
+    shape |= {"ROTATE_WHOLE": 0}
     defines = [f"#define {key} {value}\n" for key, value in {**shape, **constants}.items()]
     sources = [kernel_file(f"{file}.cl") for file in ("common", *helpers, name)]
     return Kernel(name, "".join(defines + sources), groups, group_size, local_bytes)
@@ -60,6 +61,7 @@ def hash_kernel(geometry: Geometry, tail_size: int) -> Kernel:
         "STRING_COUNT": params.string_count,
         "STRINGS_PER_DIGEST": params.strings_per_digest,
         "TAIL_SIZE": tail_size,
+        "ROTATE_WHOLE": int(geometry.layout.rotate64),
         **_table_constants("OUT", geometry, 0),
     }
     groups = geometry.hash_groups(geometry.layout.digests_per_item)
@@ -79,7 +81,7 @@ def collide_kernel(geometry: Geometry, number: int) -> Kernel:
         "PARTS": step.parts,
         "ENTRIES": step.entries,
         "ENTRY_BITS": step.entry_bits,
-        "BATCH": step.batch(geometry.layout.group_size),
+        "BATCH": step.batch,
         "PAIRS": step.pairs,
         "SORT_PAIRS": str(step.target.is_sorted).lower(),
         "LIST_PAIRS": str(step.target.is_listed).lower(),
@@ -92,7 +94,7 @@ def collide_kernel(geometry: Geometry, number: int) -> Kernel:
         **_table_constants("IN", geometry, number - 1),
         **_table_constants("OUT", geometry, number),
     }
-    shape = step.groups, geometry.layout.group_size
+    shape = step.groups, step.group_size
     helpers = ["slots", "tables", "input", "output"]
     kernel = specialise("collide", helpers, *shape, constants, step.local_bytes)
     # Bandwidth-bound rounds gain nothing from running together, but overlap well with the others.
@@ -150,6 +152,6 @@ def _table_constants(side: str, geometry: Geometry, number: int) -> dict[str, in
         "REFERENCE_BITS": table.reference_bits,
         "OFFSET": geometry.placement.tables[number],
         "COUNTERS": geometry.counter_offset(number),
-        "COUNTER_STRIDE": table.counter_stride,
+        "COUNTER_STRIDE": geometry.counter_stride(table),
     }
     return {f"{side}_{name}": value for name, value in constants.items()}

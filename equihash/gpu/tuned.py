@@ -17,7 +17,6 @@ from . import layouts
 from .geometry import Geometry, Layout
 
 _FORMAT = 1
-GROUP_SIZES = (128, 256, 384, 512, 768, 1024)
 IN_FLIGHT_COUNTS = (1, 2, 3, 4, 6, 8)
 
 
@@ -34,9 +33,9 @@ class Setting:
         return Setting(layout.name, layout.group_size, layout.in_flight)
 
     def geometry(self, params: Params, device: Device) -> Geometry:
-        layout = layouts.named(self.layout)
-        layout = replace(layout, group_size=self.group_size, in_flight=self.in_flight)
-        return layouts.fitted(params, layouts.usable_limits(params, device), layout)
+        layout = replace(layouts.named(self.layout), in_flight=self.in_flight)
+        limits = layouts.usable_limits(params, device)
+        return layouts.fitted(params, limits, layout, self.group_size)
 
 
 def remember(device: Device, params: Params, setting: Setting, fastest: Device) -> None:
@@ -100,7 +99,7 @@ def _recall(device: Device, params: Params) -> tuple[Setting, object] | None:
     match record:
         case {"layout": str(name), "group_size": int(size), "in_flight": int(in_flight)} if (
             _stamp(device).items() <= record.items()
-            and size in GROUP_SIZES
+            and size in layouts.GROUP_SIZES
             and in_flight in IN_FLIGHT_COUNTS
         ):
             try:

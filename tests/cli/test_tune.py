@@ -50,9 +50,7 @@ def times(monkeypatch):
 @pytest.fixture
 def few_settings(monkeypatch):
     """For tests that really time each setting, and so compile it."""
-    two = [layouts.LAYOUTS["sorted"], layouts.LAYOUTS["portable"]]
-    monkeypatch.setattr(layouts, "suitable_layouts", lambda *_: two)
-    monkeypatch.setattr(layouts, "varied", lambda layout, **_: layout)
+    monkeypatch.setattr(layouts, "varied", lambda layout, *_: layout)
     monkeypatch.setattr(tuning, "GROUP_SIZES", ())
 
 
@@ -86,20 +84,33 @@ def test_tuning_is_remembered_used_and_forgotten(stand_in_cuda, cli):
 
 def test_every_kind_of_choice_is_tried(stand_in_cuda, cli, times):
     def seconds(_, setting):
-        is_best = setting.layout in ("medium", "medium+lean")
+        is_best = setting.layout.startswith("scattered")
         return 9 - is_best - (setting.group_size == 384) - (setting.in_flight == 2)
 
     times(seconds)
     outcome = cli("tune", "--params=144,5", "--memory=4GiB")
     (fastest,) = (row.split() for row in outcome.out.splitlines() if "fastest" in row)
-    assert fastest[:4] == ["cuda:0", "medium+lean", "384", "2"]
+    assert fastest[:4] == ["cuda:0", "scattered+lean", "384", "2"]
     sizes = [int(row.split()[4].replace(",", "")) for row in outcome.out.splitlines()[1:]]
     assert max(sizes) <= 4096
-    assert {"shared", "medium", "padded"} <= set(outcome.out.split())
-    assert (outcome.out.splitlines()[1].split()[-2:], fastest[-2]) == (
-        ["5,101", "default"],
-        "5,571",
-    )
+    assert outcome.out.splitlines()[1].split()[-2:] == ["5,101", "default"]
+
+
+@pytest.mark.parametrize(
+    ("params", "device", "offered"),
+    [
+        (Params(144, 5), card(group=1024, local=99 << 10), "auto scattered"),
+        (Params(144, 5), card(group=1024, local=64 << 10), "auto shared"),
+        (
+            Params(),
+            card(id="metal:0", group=1024),
+            "wide portable wide+packed wide+unspaced wide+rotate64",
+        ),
+    ],
+)
+def test_only_forms_that_can_win_are_offered(params, device, offered):
+    settings = tuning.settings_to_try(device, params, 8 << 30)
+    assert [setting.layout for setting in settings] == offered.split()
 
 
 @pytest.mark.slow
@@ -182,7 +193,7 @@ def test_a_remembered_setting_that_no_longer_works_is_passed_over(monkeypatch):
 def test_every_layouts_own_setting_can_be_remembered():
     for layout in layouts.LAYOUTS.values():
         assert (
-            layout.group_size in tuned.GROUP_SIZES,
+            layout.group_size in layouts.GROUP_SIZES,
             layout.in_flight in tuned.IN_FLIGHT_COUNTS,
         ) == (
             True,

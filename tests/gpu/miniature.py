@@ -15,18 +15,18 @@ from .oracle import table_sizes
 DIGIT_BITS, ROW_BITS, SPARED_BITS = 12, 4, 3
 
 
-def default(params, group, kib, mib=None):
+def default(params, group, kib, mib=None, name=None):
     device = card(group=group, local=kib << 10, memory=80 << 30)
-    return candidates(params, device, memory=mib and mib << 20)[0]
+    return candidates(params, device, name, mib and mib << 20)[0]
 
 
 # Between them these have every step of every default. test_layouts.py holds them to that.
 DEFAULTS = {
     "longest": default(Params(192, 7), 1024, 227),
     "shared": default(Params(192, 7), 1024, 99),
-    "shared+lean": default(Params(144, 5), 256, 48, 2000),
+    "shared+lean": default(Params(144, 5), 256, 48, 2000, "shared"),
+    "scattered+lean": default(Params(192, 7), 1024, 64, 2600),
     "wide+lean": default(Params(), 1024, 99, 256),
-    "portable+lean": default(Params(), 256, 32, 256),
 }
 
 
@@ -63,12 +63,12 @@ def miniature(real):
     source = replace(table(0, real.tables[0]), reference_bits=params.index_bits + spared)
     for number, like in enumerate(kept):
         target = table(number + 1, like.target)
-        step = planner.round_from(params, number, source, target, min(like.parts, 3))
+        step = planner.round_from(params, number, source, target, min(like.parts, 3), 128)
         bits = planner.reference_bits(step, is_listed=target.is_listed)
         source = replace(target, reference_bits=bits)
         assert words_for(source.rest_bits + bits) <= source.words
         rounds.append(replace(step, target=source))
-    return Geometry(params, replace(real.layout, group_size=128), tuple(rounds), spared)
+    return Geometry(params, real.layout, tuple(rounds), spared)
 
 
 def check(device, geometry, inputs=3):

@@ -1,6 +1,7 @@
 """Geometry and its choice, which need no device."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 
@@ -8,6 +9,8 @@ from equihash import DeviceMemoryError, InputError, Params
 from equihash.gpu.capacity import growth
 from equihash.gpu.layouts import LAYOUTS, budget, candidates, fitted, in_flight, named
 from equihash.gpu.planner import derive_geometry
+from equihash.gpu.programs import hash_kernel
+from equihash.limits import AMPERE, TURING
 
 from ..support import card
 from .miniature import DEFAULTS, miniature, steps
@@ -46,16 +49,17 @@ def first(params, device, **options):
         (H100, BITCOIN_GOLD, "longest"),
         (H100_OPENCL, YCASH, "longest"),
         # Without a known answer, nothing shows that undocumented memory works.
-        (H100_OPENCL, Params(168, 6), "shared"),
-        (card(group=1024, local=163 << 10, memory=40 * GIB), BITCOIN_GOLD, "shared"),
-        (card(group=1024, local=48 << 10), Params(), "sorted"),
-        (card(), Params(), "portable"),
-        (card(memory=2 * GIB - 64 * MIB), Params(), "portable+lean"),
-        (card(local=64 << 10, memory=4 * GIB), BITCOIN_GOLD, "shared"),
-        (card(local=64 << 10, memory=3 * GIB), BITCOIN_GOLD, "shared+lean"),
+        (H100_OPENCL, Params(168, 6), "auto"),
+        (card(group=1024, local=163 << 10, memory=40 * GIB), BITCOIN_GOLD, "auto"),
+        (card(), Params(), "wide"),
+        (card(memory=2 * GIB - 64 * MIB), Params(), "wide+lean"),
+        (card(local=48 << 10), Params(96, 5), "sorted"),
+        (replace(card(), kind="cpu"), Params(), "portable"),
+        (card(local=64 << 10, memory=4 * GIB), BITCOIN_GOLD, "auto"),
+        (card(local=64 << 10, memory=3 * GIB), BITCOIN_GOLD, "auto+lean"),
         # Its tables have too many rows to sort.
         (card(group=1024, local=99 << 10, memory=48 * GIB), Params(208, 7), "padded"),
-        (card(group=128), Params(), "compact"),
+        (card(group=128), Params(96, 5), "compact"),
     ],
 )
 def test_the_choice_follows_the_limits(device, params, name):
@@ -90,12 +94,37 @@ def test_a_cap_holds_all_nonces_in_flight(device, params, mib):
 
 @pytest.mark.parametrize(("group", "kib", "mib"), REAL_CARDS.values(), ids=REAL_CARDS)
 @pytest.mark.parametrize("params", [BITCOIN_GOLD, YCASH], ids=str)
-def test_real_cards_move_the_fewest_bytes_and_go_lean_only_when_they_must(params, group, kib, mib):
+def test_real_cards_go_lean_only_when_they_must(params, group, kib, mib):
     device = card(group=group, local=kib << 10, memory=max(mib, 3000) * MIB)
     chosen, *others = candidates(params, device)
-    assert chosen.bytes_moved <= min(other.bytes_moved for other in others)
-    assert chosen.layout.lean == all(other.layout.lean for other in others)
-    assert chosen.layout.group_size == group
+    same_kind = [other for other in others if other.layout.name.startswith("auto")]
+    assert chosen.layout.lean == all(each.layout.lean for each in [chosen, *same_kind])
+
+
+def nvidia(unit, bytes_per_cycle):
+    device = card(group=1024, local=unit.room(1), memory=12 * GIB)
+    limits = replace(device.limits, multiprocessor=unit, bytes_per_cycle=bytes_per_cycle)
+    return replace(device, limits=limits)
+
+
+@pytest.mark.parametrize("params", [BITCOIN_GOLD, YCASH], ids=str)
+@pytest.mark.parametrize(
+    ("device", "like"),
+    [
+        (nvidia(AMPERE, 3.1), "shared"),  # an RTX 4090, which its bandwidth binds
+        (nvidia(TURING, 3.1), "shared"),
+        (nvidia(TURING, 7.7), "scattered"),  # an RTX 2070, which its multiprocessors bind
+        (nvidia(AMPERE, 0), "shared"),  # OpenCL tells no bandwidth
+        (nvidia(TURING, 0), "scattered"),
+    ],
+)
+def test_the_form_follows_the_cards_balance(params, device, like):
+    assert first(params, device).rounds[:-1] == first(params, device, name=like).rounds[:-1]
+
+
+def test_a_card_of_32_kib_spares_bits_and_keeps_lists():
+    geometry = first(Params(), card(group=1024))
+    assert (geometry.spared_bits, any(table.is_listed for table in geometry.tables)) == (7, True)
 
 
 def test_the_bytes_of_a_nonce_are_its_slots_its_lists_and_its_saved_references():
@@ -176,8 +205,8 @@ def test_a_refusal_quotes_the_numbers(device, params, cause):
 
 
 def test_a_refusal_names_the_layout_and_every_limit():
-    with pytest.raises(DeviceMemoryError, match=r"layout longest: .* of memory .* local memory"):
-        candidates(YCASH, card(group=1024, local=64 << 10), "longest", memory=MIB)
+    with pytest.raises(DeviceMemoryError, match=r"layout sorted: .* of memory .* local memory"):
+        candidates(YCASH, card(group=1024, local=64 << 10), "sorted", memory=MIB)
 
 
 @pytest.mark.parametrize("device", [H100, card()])
@@ -189,6 +218,13 @@ def test_a_refusal_says_the_least_that_would_do(device, params):
     assert first(params, device, memory=least).device_bytes == least
     with pytest.raises(DeviceMemoryError):
         candidates(params, device, memory=least - 1)
+
+
+def test_suffixes_change_the_counters_and_the_rotations():
+    plain, varied = (first(Params(), card(), name=n) for n in ("wide", "wide+rotate64+unspaced"))
+    assert varied.layout.name == "wide+unspaced+rotate64"
+    assert varied.counter_words == sum(table.rows for table in plain.tables) < plain.counter_words
+    assert "#define ROTATE_WHOLE 1" in hash_kernel(varied, 12).source
 
 
 @pytest.mark.parametrize("name", ["huge", "wide+thin", "+lean"])

@@ -55,13 +55,13 @@ def test_layouts_equal_the_reference_at_full_size(accelerator, layout):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("params", "limits"), [("144,5", "1024,99"), ("192,7", "256,48")])
+@pytest.mark.parametrize(("params", "limits"), [("144,5", "1024,99"), ("192,7", "turing")])
 def test_large_parameters_pass_the_self_test_within_a_consumer_cards_limits(
     accelerator, monkeypatch, params, limits
 ):
     monkeypatch.setenv("EQUIHASH_GPU_LIMITS", limits)
     with Solver(Params(*map(int, params.split(","))), device=accelerator.id, memory=3 << 30) as s:
-        assert s.plans[0].layout.startswith("shared")
+        assert s.plans[0].layout.startswith("auto")
 
 
 def test_the_earliest_kernels_build_error_is_raised_though_a_later_one_failed_first(monkeypatch):
@@ -134,6 +134,14 @@ def test_tables_are_spread_over_as_many_buffers_as_it_takes(any_gpu, banks):
 def test_shared_rows_and_their_lists_take_turns_among_the_banks(any_gpu):
     shared = miniature.miniature(miniature.DEFAULTS["shared+lean"])
     miniature.check(any_gpu, dataclasses.replace(shared, banks=4), inputs=2)
+
+
+@pytest.mark.parametrize("order", [1, slow(-1)])
+def test_rounds_of_different_forms_equal_the_reference(any_gpu, order):
+    first, second = LAYOUTS["auto"].forms[::order]
+    mixed = planner._derive(Params(144, 5), LAYOUTS["auto"], [first] * 2 + [second] * 3, 7)
+    assert len({step.group_size for step in mixed.rounds}) == 2
+    miniature.check(any_gpu, miniature.miniature(mixed), inputs=1)
 
 
 def test_a_full_part_drops_entries_and_counts_them(any_gpu):
@@ -213,7 +221,7 @@ def test_a_full_report_counts_the_solutions_that_it_turns_away(any_gpu, monkeypa
 def test_a_layout_on_undocumented_memory_falls_back(opencl, monkeypatch, caplog, fault):
     def spoil_sorted(plan):
         kernel = real(plan)
-        if plan.layout.sort_pairs:
+        if plan.layout.name == "sorted":
             source = kernel.source.replace("KERNEL reset", f"{fault}\nKERNEL reset")
             return dataclasses.replace(kernel, source=source.replace("i < REPORT_ENCODINGS", "0"))
         return kernel

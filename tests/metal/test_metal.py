@@ -60,7 +60,7 @@ def test_blake2b_equals_hashlibs(metal, params, length, digests_per_item):
 
     fills, content, strings = memoryview(wait(queue)).cast("I"), runtime.read(tables.buffers[2]), []
     for row in range(table.rows):
-        for slot in range(fills[row * table.counter_stride]):
+        for slot in range(fills[row * geometry.counter_stride(table)]):
             start = (row * table.slots + slot) * table.slot_bytes
             value = int.from_bytes(content[start : start + table.slot_bytes], "little")
             index = value >> 32 * table.words - table.reference_bits
@@ -71,7 +71,11 @@ def test_blake2b_equals_hashlibs(metal, params, length, digests_per_item):
 
 @pytest.mark.parametrize(
     ("params", "layout"),
-    [(SMALL, "sorted"), (SMALL, "portable"), slow(Params(104, 7), "portable+lean")],
+    [
+        (SMALL, "sorted"),
+        (SMALL, "portable+unspaced+rotate64"),
+        slow(Params(104, 7), "portable+lean"),
+    ],
 )
 def test_the_pipeline_gives_the_references_sets(metal, stand_in_metal, params, layout):
     with Solver(params, device="metal", layout=layout) as solver:
