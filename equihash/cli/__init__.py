@@ -12,7 +12,7 @@ from .devices import devices
 from .follow import follow
 from .genesis import genesis
 from .grind import grind
-from .mine import GroupedHelp, mine
+from .mine import MineCommand, mine
 from .options import with_groups
 from .output import fail_on_output, guarded, replace_closed_streams
 from .params import params
@@ -42,7 +42,7 @@ _COMMANDS = (
     grind,
 )
 for command in _COMMANDS:
-    app.command(cls=GroupedHelp if command is mine else None)(guarded(with_groups(command)))
+    app.command(cls=MineCommand if command is mine else None)(guarded(with_groups(command)))
 
 
 def _show_version(wanted: bool) -> None:

@@ -35,7 +35,8 @@ def load(context: typer.Context, path: Path | None) -> Path | None:
         )
         raise typer.BadParameter(f"{path}: {reason}") from None
 
-    names = {max(each.opts, key=len).lstrip("-"): str(each.name) for each in context.command.params}
+    shown = (each for each in context.command.params if not getattr(each, "hidden", False))
+    names = {max(each.opts, key=len).lstrip("-"): str(each.name) for each in shown}
     del names["config"]
     tables = [{"url": url} if type(url) is str else url for url in _urls(settings)]
     if not all(type(table) is dict and "url" in table for table in tables):

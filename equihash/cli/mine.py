@@ -8,11 +8,11 @@ from typer.core import TyperCommand
 
 from ..errors import InputError
 from . import config as config_file
-from . import options
+from . import lolminer, options
 from .output import Status
 
 _SECTIONS = {
-    "Pools and nodes": "user password cookie timeout ca_file allow_redirect",
+    "Pools and nodes": "user worker password cookie timeout ca_file allow_redirect",
     "The chain": "chain params personalization height",
     "Devices": "device threads memory max_temperature",
     "Output": "as_json log_file metrics",
@@ -20,15 +20,28 @@ _SECTIONS = {
 }
 
 
-class GroupedHelp(TyperCommand):
+class MineCommand(TyperCommand):
+    """Takes lolMiner's options too, and shows the help in sections."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        takers = (each for each in self.params if not getattr(each, "is_flag", True))
+        try:
+            own = lolminer.own_arguments(args, [name for each in takers for name in each.opts])
+        except InputError as error:
+            ctx.fail(str(error))
+        return super().parse_args(ctx, own)
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         records = {each.name: each.get_help_record(ctx) for each in self.get_params(ctx)}
+        del records["devices"]
         sections = {"Arguments": "urls", **_SECTIONS}
         for title, names in [*sections.items(), ("Other options", None)]:
             with formatter.section(title):
                 formatter.write_dl(
                     [records.pop(name) for name in (names or "").split() or [*records]]
                 )
+        with formatter.section("As in lolMiner"):
+            formatter.write_dl(lolminer.HELP)
 
 
 def mine(
@@ -51,6 +64,9 @@ def mine(
         ),
     ] = None,
     user: Annotated[str | None, Option(metavar="NAME", help="The worker, or the RPC user.")] = None,
+    worker: Annotated[
+        str | None, Option(metavar="NAME", help="Log in to each pool as USER.NAME.")
+    ] = None,
     password: options.PasswordOption = None,
     cookie: options.CookieOption = None,
     shares: Annotated[
@@ -91,6 +107,7 @@ def mine(
             "[default: every discrete GPU]",
         ),
     ] = None,
+    devices: Annotated[str | None, Option(hidden=True)] = None,
     threads: options.ThreadsOption = None,
     memory: options.MemoryOption = None,
     as_json: options.JsonOption = False,
@@ -117,6 +134,8 @@ def mine(
     def make_sources() -> list[Pool | Node]:
         listed = config_file.each_url(config_file.tables_of(context, urls))
         logins = read_logins(context, listed, POOL_SCHEMES + NODE_SCHEMES)
+        if worker:
+            logins = [lolminer.with_worker(login, worker) for login in logins]
         nodes = [login.is_node for login in logins]
         if all(nodes) and (shares or allow_redirect):
             raise InputError("--shares and --allow-redirect are for a pool; a node takes --blocks")
@@ -134,8 +153,9 @@ def mine(
         if max_temperature and not 20 <= max_temperature <= 120:
             raise InputError("--max-temperature takes 20 to 120 degrees, or 0 for no limit")
         cap = options.parse_memory(memory)
+        chosen = device if devices is None else lolminer.own_devices(devices)
         return Miner(
-            made, device=device, threads=threads, memory=cap, max_temperature=max_temperature
+            made, device=chosen, threads=threads, memory=cap, max_temperature=max_temperature
         )
 
     return MiningRun(as_json, log_file, metrics).run(make_sources, make_miner, shares or blocks)

@@ -141,6 +141,7 @@ def test_the_help_is_grouped(cli):
         ("Output", "--json"),
         ("When to stop", "--shares"),
         ("Other options", "--config"),
+        ("As in lolMiner", "-p,"),
     ]
 
 
