@@ -113,7 +113,8 @@ def test_a_later_run_delivers_a_saved_block_and_reads_the_longer_header(serve, m
                 offered.append(block)
 
     server, offered, welcome = serve(CrosslinkNode(Busy)), [], []
-    mine(Node(server.url, params=SMALL), until=lambda _: offered, rate_interval=0.01)
+    options = {"rate_interval": 0.01, "timings": replace(FAST, ending=0.1)}
+    mine(Node(server.url, params=SMALL), until=lambda _: offered, **options)
     (saved,) = state_folder().glob("blocks/*")
     welcome.append(offered[0])  # and no block that the next run finds
     events = mine(Node(server.url), until=lambda event: event.fields.get("device") == "saved")
