@@ -67,7 +67,7 @@ class Header:
         """From the header that one block starts with. Its transactions may have any layout."""
         raw = as_bytes(raw, "a header")
         header = cls._at_start(raw)
-        _faults_after(header, raw)
+        _fault_after(header, raw)
         return header
 
     @classmethod
@@ -92,8 +92,8 @@ class Header:
     @classmethod
     def _alone(cls, raw: bytes) -> Self:
         header = cls._at_start(raw)
-        if faults := _faults_after(header, raw):
-            raise InputError(f"this is not one header or one whole block: {faults[0]}")
+        if fault := _fault_after(header, raw):
+            raise InputError(f"this is not one header or one whole block: {fault}")
         return header
 
     @classmethod
@@ -163,16 +163,19 @@ class Header:
         return self.solution is not None and hash_meets(bytes(self), target)
 
 
-def _faults_after(header: Header, raw: bytes) -> list[str]:
-    """Why the rest of `raw` is not the header's transactions. Raises if it has more headers."""
-    own = bytes(header)
-    if len(raw) == len(own):
-        return []
-    parts = [part for _, part in blocks.entries(Lookahead(iter([(0, raw)])))]
-    if (count := sum(isinstance(part, bytes) and len(part) > DATA_SIZE for part in parts)) > 1:
-        raise InputError(f"this holds {count:,} headers, not one; read them with read_records")
-    rest = f"{len(raw) - len(own):,} bytes follow the header, and are not its transactions"
-    return [str(part) if isinstance(part, InputError) else rest for part in parts if part != own]
+def _fault_after(header: Header, raw: bytes) -> str | None:
+    """Why the rest of `raw` is not the header's transactions. Raises if another header follows."""
+    own, outcome = bytes(header), None
+    rest = Lookahead.of(raw[len(own) :])
+    if blocks.starts_transactions(rest, own):
+        outcome = blocks.pass_transactions(rest, own, 0)
+    if blocks.header_size(rest, own):
+        raise InputError("this holds several headers, not one; read them with read_records")
+    if isinstance(outcome, InputError):
+        return str(outcome)
+    if outcome or rest.data:
+        return f"{len(raw) - len(own):,} bytes follow the header, and are not its transactions"
+    return None
 
 
 ZCASH_GENESIS = Header(

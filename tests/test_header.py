@@ -51,13 +51,13 @@ def test_one_block_gives_its_header_and_several_are_refused(read, layout):
     first, second = chain(2)
     assert read(block(first, layout)) == first
     for more in (bytes(second), block(second, layout)):
-        with pytest.raises(InputError, match="2 headers"):
+        with pytest.raises(InputError, match="several headers"):
             read(block(first, layout) + more)
 
 
 @pytest.mark.parametrize("read", [*READERS, Header.from_block])
 def test_many_headers_do_not_give_the_first(read):
-    with pytest.raises(InputError, match="holds 6 headers"):
+    with pytest.raises(InputError, match="holds several headers"):
         read(b"".join(map(bytes, chain(6))))
 
 

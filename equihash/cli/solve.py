@@ -11,10 +11,10 @@ from .._machine.windows import with_wildcards
 from ..errors import InputError
 from ..header import DATA_SIZE, NONCE_OFFSET, ZCASH_GENESIS, ZCASH_GENESIS_HASH, Header
 from ..params import Params, solution_sizes
+from ..records.binary import UnknownBytesError
 from ..records.record import Content, Record
 from ..solution import Solution
 from ..solver import Result, Solver
-from ..wire.blocks import UnknownBytesError
 from . import options, sources
 from .output import (
     Status,

@@ -1,150 +1,140 @@
-"""Reads a JSON object or array, so that a broken one does not take its neighbours with it."""
+"""JSON and JSON Lines. `json` does the parsing, and json_values.py finds the records.
 
-import io
+    text = (object | row | list)*    with any commas and blanks between them
+    row  = an array that starts with a number or a hash
+    list = any other array. It is read an item at a time, so it may be of any length
+
+A value that is not JSON is one error. Reading goes on at the next line, or after the value's last
+line if it is pretty-printed.
+"""
+
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from dataclasses import dataclass
 from typing import Any
 
 from ..errors import InputError
-from ..wire.cursor import MAX_CHARACTERS, Cursor, TooLongError
-from ..wire.hex_text import BLANK, QUOTES
+from ..wire.hex_text import BLANK
 from . import json_values
-from .entry import Entry
-from .lines import decimal_bytes
-from .wrapping import Digits, Tokens
+from .record import Entry
+from .text import Text, check_size
 
-_BETWEEN_ITEMS = re.compile(rf"[,{BLANK}]*+")
-_BARE_ITEM = re.compile(rf"[^],{BLANK}]*+")
-_BYTE = re.compile(r"(?:-?\d{1,3}|(?:0[xX])?[0-9a-fA-F]{1,2})\b")
-_WORD = re.compile(rf"[^][(),{BLANK}{QUOTES}]+")
-# Text and whole strings that hold no bracket.
-_NO_BRACKET = re.compile(r'(?:[^][(){}"\\\n]++|"[^][(){}"\\\n]*+")*+')
-_LINE_OF_HEX = re.compile(r"(?:0[xX])?[0-9a-fA-F]{64}")
-_CLOSING_QUOTES = {"\u2018": "\u2019", "\u201c": "\u201d"}
 MAX_NESTING = 64  # the most verbose reply of a node nests 8 deep
-_MOST_CELLS = 16  # an array of more items is no row, so they need not be held
+_BETWEEN_ITEMS = re.compile(rf"[,{BLANK}]+")
+_BETWEEN_VALUES = re.compile(rf"(?:(?!\n)[,{BLANK}])*\n?")
+_START = re.compile(rf"(?:(?!\n)[,{BLANK}])*(?=[\[{{])")
+_NOT_JSON = re.compile(
+    r"""\[[\s\[\d,]*['`\u2018\u201c(]  # Python's and JavaScript's quotes and tuples
+    | \[[\s\[]*0[\dxX]                 # bare hex
+    | \[[\s\[]*\d+[- :/]+\d            # Go's bytes, or a log's date
+    | \[\n(?:\s+\d,\n){3}              # Rust's bytes, which end with a comma
+    | \{\s*\d                          # C's and Java's bytes""",
+    re.VERBOSE,
+)
+_LIST = re.compile(r'\[\s*+(?!-?[0-9]|"(?:0x)?[0-9a-fA-F]{64}")')
+# Within a value, a line is indented, or starts with a name or a closing bracket.
+_OTHER_RECORD = re.compile(r'\n[^]}"\s]')
+_TOO_DEEP = f"the JSON nests more than {MAX_NESTING} deep"
 
 
-def tokens(cursor: Cursor, *, split: bool) -> Tokens:
-    """Of the object or array at the cursor. An array's items are read one at a time."""
-    line = cursor.line
-    if cursor.peek().startswith("{"):
-        yield from _entries(*_container(cursor), split)
-        return
-    cursor.take(1)
-    cursor.take_while(_BETWEEN_ITEMS)
-    if _BYTE.match(start := cursor.peek()):
-        yield from _entries(line, _container(cursor, "[")[1], split)
-        return
-    items = _items(cursor)
-    first = list(islice(items, (_MOST_CELLS + 1) * (split and not start.startswith("{"))))
-    if 0 < len(first) <= _MOST_CELLS:
-        found = json_values.in_list([item for _, item in first], is_meant=True)
-        for (line, _), contents in zip(first, found, strict=True):
-            yield from (Entry(line, content) for content in contents)
-    else:
-        for line, item in chain(first, items):
-            yield from _entries(line, item, split)
+@dataclass
+class _BrokenError(Exception):
+    """The value at the text's position is not JSON, so nothing says where it ends."""
+
+    line: int
+    fault: str
 
 
-def _entries(line: int, value: object, split: bool) -> Tokens:
-    """Without `split`, a string or a list of bytes is just its bytes."""
-    if not split and (raw := json_values.as_bytes(value)):
-        value = raw.hex()
-    if not split and isinstance(value, str) and re.fullmatch(r"(0x)?[0-9a-fA-F]+", value):
-        yield from (Digits(line, value.removeprefix("0x")), Digits(line))
-    else:
-        yield from (Entry(line, content) for content in json_values.records(value))
+def starts(start: str) -> bool:
+    before = _START.match(start)
+    return before is not None and not _NOT_JSON.match(start, before.end())
 
 
-def _items(cursor: Cursor) -> Iterator[tuple[int, Any]]:
-    """As Python and JavaScript print them too: in any quotes, or in none."""
-    while True:
-        cursor.take_while(_BETWEEN_ITEMS)
-        line, mark = cursor.line, cursor.peek()[:1]
-        if not mark:
-            yield cursor.record_line, InputError("the JSON array is cut short")
+def entries(text: Text, split: bool) -> Iterator[Entry]:
+    """Of one object or array."""
+    _skip_blanks(text)
+    try:
+        for line in _items(text) if _LIST.match(text.peek_start()) else [text.line]:
+            yield from json_values.entries(line, _value(text), split)
+        _skip_blanks(text)
+    except _BrokenError as error:
+        yield Entry(error.line, InputError(error.fault))
+        _pass_broken(text)
+
+
+def _items(text: Text) -> Iterator[int]:
+    """Stops at each item of a list, for the caller to take, and gives its line."""
+    first_line = text.line
+    text.skip(1)
+    while start := text.peek_start():
+        if gap := _BETWEEN_ITEMS.match(start):
+            text.skip(gap.end())
+        elif start.startswith("]"):
+            text.skip(1)
             return
-        if mark == "]":
-            cursor.take(1)
-            return
-        if mark in "{[(":
-            yield _container(cursor)
-        elif mark in QUOTES:
-            cursor.take(1)
-            yield line, cursor.take_until(_CLOSING_QUOTES.get(mark, mark)).replace("\\\\x", "")
-            cursor.take(1)
         else:
-            yield line, _bare(cursor.take_while(_BARE_ITEM))
+            yield text.line
+    raise _BrokenError(first_line, "the JSON array is cut short")
 
 
-def _container(cursor: Cursor, start: str = "") -> tuple[int, Any]:
-    """Its line and its value, or else its fault's. `start` has been taken already."""
-    line, (text, at) = cursor.line, cursor.buffered()
-    try:
-        value, end = _DECODER.raw_decode(text, at) if not start else (None, at)
-        if at < end and text.count("{", at, end) + text.count("[", at, end) <= MAX_NESTING:
-            cursor.take(end - at)
-            return line, value
-    except (ValueError, RecursionError):
-        pass  # it is broken, or not all here yet
-    text, is_closed = _bracketed(cursor, start)
-    if not is_closed:
-        return line, InputError(f"the JSON {'object' if text[0] == '{' else 'array'} is cut short")
-    try:
-        return line, _DECODER.decode(text)
-    except InputError as error:
-        return line, error
-    except json.JSONDecodeError as error:
-        if "{" in text:
-            return line + error.lineno - 1, InputError(f"bad JSON: {error.msg}")
-    except ValueError:
-        return line, InputError("bad JSON: a number has thousands of digits")
-    words = _WORD.findall(text)
-    if any(map(json_values.may_be_header, words)):
-        return line, list(map(_bare, words))
-    return line, list(decimal_bytes(words) or b"") or " ".join(words)
-
-
-def _bracketed(cursor: Cursor, start: str) -> tuple[str, bool]:
-    """The text up to the closing bracket or the next record, and whether it is closed."""
-    text, opened, in_string, first_line = io.StringIO(), list(start), False, ""
-    text.write(start)
+def _value(text: Text) -> object:
+    """Takes the value at the text's position."""
     while True:
-        text.write(cursor.take_while(_NO_BRACKET))
-        text.write(mark := cursor.take(1))
-        if mark == "\\" and cursor.peek()[:1] != "\n":
-            text.write(cursor.take(1))
-        in_string = mark != "\n" and in_string != (mark == '"')
-        if mark == "\n":
-            # Inside an object a brace is indented, unless it is pretty-printed with no indent.
-            first_line, following = first_line or text.getvalue().strip(), cursor.peek()
-            is_listed = opened[-1] == "[" and len(first_line) == 1
-            is_hex = opened[0] == "{" and _LINE_OF_HEX.match(following)
-            mark = "" if is_hex or (following.startswith("{") and not is_listed) else mark
-        if not mark:
-            return text.getvalue(), False
-        if not in_string and mark in "{[(":
-            opened.append(mark)
-        elif not in_string and mark in "}])" and opened.pop() and not opened:
-            return text.getvalue(), True
-        if len(opened) > MAX_NESTING:
-            raise InputError(f"the JSON nests more than {MAX_NESTING} deep")
-        if text.tell() > MAX_CHARACTERS:
-            raise TooLongError(f"the JSON is longer than {MAX_CHARACTERS:,} characters")
+        try:
+            value, end = _DECODER.raw_decode(text.buffer, text.at)
+            break
+        except json.JSONDecodeError as error:
+            # Nothing in JSON spans two lines, so a fault is sure once its line is whole.
+            if text.buffer.find("\n", error.pos) >= 0 or not text.read_more():
+                raise _broken(text, error) from None
+        except RecursionError:
+            raise _BrokenError(text.line, _TOO_DEEP) from None
+        except ValueError:
+            raise _BrokenError(text.line, "bad JSON: a number has thousands of digits") from None
+    check_size(size := end - text.at)
+    text.skip(size)
+    return InputError(_TOO_DEEP) if _is_too_deep(value) else value
 
 
-def _bare(word: str) -> object:
-    return int(word) if re.fullmatch(r"[0-9]{1,80}", word) else {"null": None}.get(word, word)
+def _broken(text: Text, error: json.JSONDecodeError) -> _BrokenError:
+    start = len(error.doc) - (len(text.buffer) - text.at)  # the buffer may have moved since
+    is_at_end = error.doc[error.pos : error.pos + 1] in ("", "\n") or "Unterminated" in error.msg
+    if is_at_end or _OTHER_RECORD.search(error.doc, start, error.pos + 1):
+        return _BrokenError(text.line, "the JSON is cut short")
+    line = text.line + error.doc.count("\n", start, error.pos)
+    return _BrokenError(line, f"bad JSON: {error.msg}")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _pass_broken(text: Text) -> None:
+    if text.take_line().strip() in ("{", "["):  # it is pretty-printed
+        indent = re.match(r"[ \t]+", text.peek_start())
+        while indent and text.peek_start().startswith(indent[0]):
+            text.take_line()
+        if text.peek_start().lstrip(" \t").startswith(("}", "]")):
+            text.take_line()
+
+
+def _skip_blanks(text: Text) -> None:
+    if blanks := _BETWEEN_VALUES.match(text.peek_start()):
+        text.skip(blanks.end())
+
+
+def _is_too_deep(value: object) -> bool:
+    level: list[Any] = [value]
+    for _ in range(MAX_NESTING + 1):
+        containers = [each for each in level if type(each) in (dict, list)]
+        if not containers:
+            return False
+        level = [x for each in containers for x in (each.values() if type(each) is dict else each)]
+    return True
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any] | InputError:
     """Of two fields with one name, `json` would drop the first."""
     value = dict(pairs)
     if len(value) < len(pairs) and (lost := [name for name, old in pairs if value[name] != old]):
-        raise InputError(f"the object has two values for {lost[0]!r:.40}")
+        return InputError(f"the object has two values for {lost[0]!r:.40}")
     return value
 
 

@@ -1,19 +1,28 @@
-"""Finds the records in a JSON value. Whatever may be a header becomes a record or an error."""
+"""Finds the records in a JSON value, or in a table's row.
+
+    value  = hex | bytes | array | object      hex and bytes are read as in binary.py
+    array  = value*, each of which holds a header; or a row: one such, with numbers and hashes
+    object = a node's reply | a vector record | headers by height or by hash | any other fields
+
+An object's fields that are about one block are one record, and statements.py holds it to them.
+Whatever may be a header becomes a record or an error, except a block's or a vector's other fields.
+"""
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
-from ..errors import InputError
+from ..errors import InputError, WrongTypeError
 from ..header import DATA_SIZE, NONCE_OFFSET
-from ..wire import blocks, header_start, replies
+from ..wire import header_start, replies
 from ..wire.blocks import Remark
 from ..wire.hex_text import from_hex
 from ..wire.lookahead import Lookahead
-from . import statements
-from .record import Content, Record
+from . import binary, statements
+from .record import Content, Entry, Record
 from .statements import Statement
 
 Found = list[Content | Remark]
@@ -23,6 +32,7 @@ _MEANS_HEADERS = re.compile(r"(?:header|block|hex|raw)+s?(?:hex|raw)?|result")
 _MEANS_A_PART = re.compile(
     r"(?:raw|v|coinbase)?(?:txn?|transaction)s?(?:hex)?|coinbase|input|indices|solutions?"
 )
+_POSTGRESQL_PREFIX = re.compile(r"\\{1,2}x")
 _ITEM = "the item"  # what an error calls a value that has no name
 _SHARED_FIELDS = ("n", "k", "personalization")
 
@@ -43,7 +53,7 @@ def may_be_header(value: object) -> bool:
     if not isinstance(value, str):
         return False
     if len(value) < 2 * DATA_SIZE:
-        return value.startswith(header_start.COMMON_VERSIONS) and len(value) not in (8, 64)
+        return header_start.is_common(value) and len(value) not in (8, 64)
     others = value.encode(errors="replace").translate(None, b"0123456789abcdefABCDEFx")
     return 2 * len(others) <= len(value)
 
@@ -52,6 +62,14 @@ def as_bytes(value: object) -> bytes | None:
     """Of a list of bytes in decimal, which Java writes with signs."""
     is_bytes = isinstance(value, list) and value and all(map(_is_byte, value))
     return bytes(byte % 256 for byte in value) if is_bytes and isinstance(value, list) else None
+
+
+def entries(line: int, value: object, split: bool) -> list[Entry]:
+    """Without `split`, hex or a list of bytes is just its bytes."""
+    if not split:
+        with suppress(InputError, WrongTypeError):
+            return [Entry(line, as_bytes(value) or from_hex(value, _ITEM))]
+    return [Entry(line, content) for content in records(value)]
 
 
 def records(value: object) -> Found:
@@ -85,7 +103,8 @@ def _within(value: object, name: str, *, is_meant: bool) -> Found:
         if isinstance(value, InputError):
             raise value
         if isinstance(value, str) and (is_meant or may_be_header(value)):
-            return _split(from_hex(value.removeprefix("\\x"), name), name)
+            prefix = _POSTGRESQL_PREFIX.match(value)
+            return _split(from_hex(value[prefix.end() :] if prefix else value, name), name)
         if not isinstance(value, list):
             return []
         if may_be_header(value) or (is_meant and as_bytes(value)):
@@ -104,7 +123,7 @@ def _split(raw: bytes, name: str) -> Found:
     if len(raw) < DATA_SIZE and len(raw) != NONCE_OFFSET:
         raise InputError(f"{name} has {len(raw)} bytes, and a header has at least {DATA_SIZE}")
     found: Found = []
-    for _, content in blocks.entries(Lookahead(iter([(0, raw)]))):
+    for _, content in binary.entries(Lookahead.of(raw)):
         try:
             found.append(Record.parse(content) if isinstance(content, bytes) else content)
         except InputError as error:

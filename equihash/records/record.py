@@ -3,18 +3,22 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 from ..errors import InputError
 from ..header import DATA_SIZE, Header
 from ..params import ZCASH, Params, personalization_bytes
 from ..solution import as_bytes
 from ..wire import block_hash, read_solution, replies, with_size
-from ..wire.blocks import BlockStart
+from ..wire.blocks import Remark
 from ..wire.hex_text import from_hex
 
 # Pickles of releases up to 0.3.0 name this module by its old path.
 sys.modules["equihash.formats.record"] = sys.modules[__name__]
+
+
+class BlockStart(bytes):
+    """A header that its transactions follow."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,13 @@ class Record:
 
 # A record, the bytes or the JSON object that may be one, or the error that stands in its place.
 Content = Record | bytes | dict[str, Any] | InputError
+
+
+class Entry(NamedTuple):
+    """What a reader yields."""
+
+    position: int  # a line of text, or an offset into a binary file
+    content: Content | Remark
 
 
 def solutions_in(fields: Mapping[str, Any]) -> tuple[bytes, ...]:

@@ -1,7 +1,7 @@
-"""Cuts a file or a folder into entries: text or binary, compressed or not."""
+"""Opens a file, a folder or bytes, compressed or not, and names the place of each entry."""
 
 import gzip
-import json
+import io
 import logging
 import os
 import re
@@ -14,20 +14,16 @@ from pathlib import Path
 
 from .._machine import folders
 from ..errors import InputError, WrongTypeError
-from ..wire import blocks
 from ..wire.blocks import Remark
-from ..wire.cursor import Cursor
-from ..wire.hex_text import BLANK, QUOTES
 from ..wire.lookahead import Lookahead
-from . import frames, text, wrapping
-from .entry import Entry
-from .record import Content, Record
+from . import forms
+from .record import Content, Entry, Record
+from .text import Text
 
 log = logging.getLogger(__name__)
 
 CHUNK_SIZE = 1 << 18
 _GZIP_MAGIC = b"\x1f\x8b\x08"
-_NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x19\ufffd]")
 
 
 def read_records(file: str | os.PathLike[str] | bytes) -> Iterator[Record | InputError]:
@@ -49,15 +45,18 @@ def entries_of(file: str | os.PathLike[str] | bytes) -> Iterator[tuple[str, Cont
     """Each entry of a file, a folder or a file's bytes, with its place. Remarks are logged."""
     if not isinstance(file, bytes | str | os.PathLike):
         raise WrongTypeError(f"file must be a path or bytes, not {file!r:.40}")
-    for place, content in read(iter([file]), "input") if isinstance(file, bytes) else _read(file):
+    for place, content in _read(file):
         if isinstance(content, Remark):
             log.warning("%s: %s", place, content.text)
         else:
             yield place, content
 
 
-def _read(path: str | os.PathLike[str]) -> Iterator[tuple[str, Content | Remark]]:
-    for name, fault in files_in(os.fspath(path)):
+def _read(source: str | os.PathLike[str] | bytes) -> Iterator[tuple[str, Content | Remark]]:
+    if isinstance(source, bytes):
+        yield from read(iter(partial(io.BytesIO(source).read, CHUNK_SIZE), b""), "input")
+        return
+    for name, fault in files_in(os.fspath(source)):
         if fault:
             yield name, fault
         else:
@@ -105,20 +104,15 @@ def _is_description(path: Path) -> bool:
     return False
 
 
-def _entries(chunks: Iterator[bytes], split: bool) -> tuple[Iterator[Entry | blocks.Part], str]:
+def _entries(chunks: Iterator[bytes], split: bool) -> tuple[Iterator[Entry], str]:
+    """The entries, and what stands before a position in the words for its place."""
     head, chunks = _head(chunks)
     if head.startswith(_GZIP_MAGIC):
         file = gzip.GzipFile(fileobj=Lookahead((None, chunk) for chunk in chunks))  # type: ignore[call-overload]
         head, chunks = _head(iter(partial(file.read1, CHUNK_SIZE), b""))
-    encoding = json.detect_encoding(head)
-    if not _is_binary(head, encoding):
-        return wrapping.entries(
-            text.tokens(Cursor(chunks, encoding), split=split), split=split
-        ), ":"
-    buffer = Lookahead((None, chunk) for chunk in chunks)
-    if not split:
-        return blocks.whole(buffer), ", byte "
-    return frames.entries(buffer) if frames.is_framed(buffer) else blocks.entries(buffer), ", byte "
+    if encoding := forms.encoding_of(head):
+        return forms.text_entries(Text(chunks, encoding), split), ":"
+    return forms.binary_entries(Lookahead((None, chunk) for chunk in chunks), split), ", byte "
 
 
 def _head(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
@@ -129,15 +123,3 @@ def _head(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
         if len(head) >= 32 or re.fullmatch(rb"[^\0-\x08]*\n" if chunk else rb".*\n", head):
             break
     return head[:4096], chain([head], chunks)
-
-
-def _is_binary(head: bytes, encoding: str) -> bool:
-    """A version such as 04 00 00 00 can pass for UTF-32, but not for printable text."""
-    decoded = head.decode(encoding, "replace")
-    if re.match(rf"[{BLANK}{QUOTES}]*(?:[\[{{][\s\"\[{{0-9]|[0-9a-fA-Fx]{{16}})", decoded):
-        return False
-    if re.search(rb"[0-9a-fA-F]{280}|\A.{0,30}\n\Z", head):  # after a first line of rubbish
-        return False
-    if re.fullmatch(rf"[{BLANK}{QUOTES} -~]*", decoded[:8]):  # as many binary formats start
-        return len(_NOT_TEXT.findall(decoded)) > 4 + len(decoded) // 10
-    return b"\0" in head[:32] or bool(_NOT_TEXT.search(decoded[:8]))

@@ -1,4 +1,6 @@
-"""How much some bytes look like a header's start. One damaged byte costs at most one point."""
+"""What a header's first bytes are like. Nothing marks a header, so these are how one is known."""
+
+import re
 
 from ..errors import InputError
 from ..params import solution_sizes
@@ -8,8 +10,8 @@ Bytes = bytes | bytearray
 
 # The data, and the longest compact size.
 START_SIZE = DATA_SIZE + 9
-# The versions that nearly every header has, as it starts in hex.
-COMMON_VERSIONS = ("03000000", "04000000", "00000020")
+# 3 to 9, Verus's 0x10004, and BIP 9's with its lowest flags.
+_COMMON_VERSION = re.compile(r"0[3-9]000000|04000100|0[0-9a-fA-F]000020")
 
 
 def announced_end(start: Bytes) -> int | None:
@@ -18,22 +20,36 @@ def announced_end(start: Bytes) -> int | None:
     return sized and sum(sized)
 
 
-def has_usual_size(start: Bytes) -> bool:
-    """Whether some parameter set has solutions of the size that it announces."""
-    sized = _compact_size(start)
-    return sized is not None and sized[0] in solution_sizes()
+def is_common(digits: str) -> bool:
+    """Whether the hex starts with one of the few versions that real chains have."""
+    return bool(_COMMON_VERSION.match(digits))
 
 
-def score(start: Bytes) -> int:
-    """0 to 3: a usual version, `bits` and size. A version is small, or has BIP 9's top bits."""
+def is_usual(start: Bytes) -> bool:
+    return has_usual_version(start) and has_usual_bits(start) and has_usual_size(start)
+
+
+def is_like(start: Bytes, header: bytes) -> bool:
+    """Whether it has that header's size, and its version or, should that be damaged, usual bits."""
+    return announced_end(start) == len(header) and (
+        start[:4] == header[:4] or has_usual_bits(start)
+    )
+
+
+def has_usual_version(start: Bytes) -> bool:
+    """A version is small, or has BIP 9's top bits."""
     version = int.from_bytes(start[:4], "little")
-    has_usual_version = len(start) >= 4 and (0 < version < 1 << 17 or version >> 28 == 2)
-    has_usual_bits = len(start) >= NONCE_OFFSET and 0x18 <= start[NONCE_OFFSET - 1] <= 0x21
-    return has_usual_version + has_usual_bits + has_usual_size(start)
+    return len(start) >= 4 and (0 < version < 1 << 17 or version >> 28 == 2)
 
 
-def score_of_hex(digits: str) -> int:
-    return score(bytes.fromhex(digits[: min(2 * START_SIZE, len(digits) & ~1)]))
+def has_usual_bits(start: Bytes) -> bool:
+    return len(start) >= NONCE_OFFSET and 0x18 <= start[NONCE_OFFSET - 1] <= 0x21
+
+
+def has_usual_size(start: Bytes) -> bool:
+    """Whether some parameters give solutions of that size. A genesis block may have none."""
+    size, _ = _compact_size(start) or (-1, 0)
+    return size in solution_sizes() or (size == 0 and not any(start[4:36]))
 
 
 def _compact_size(start: Bytes) -> tuple[int, int] | None:

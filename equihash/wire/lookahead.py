@@ -18,6 +18,11 @@ class Lookahead:
         self._lines: deque[tuple[int, int]] = deque()  # where each starts in the run; its number
         self._widths = 0, 0  # of the latest two lines
 
+    @classmethod
+    def of(cls, raw: bytes) -> "Lookahead":
+        """As if the bytes stood on one line, numbered 0."""
+        return cls(iter([(0, raw)]))
+
     def has(self, size: int) -> bool:
         """Reads on until there are that many bytes. False if the run ends first."""
         while len(self.data) < size:

@@ -123,6 +123,7 @@ def test_unreadable_outranks_invalid_and_hides_nothing(cli, tmp_path):
         ("byte_array.txt", "--params=48,5", 1, 0),
         ("btg_getblock.json", "--chain=bitcoin-gold-regtest", 1, 0),
         ("bitcoinz_1000.json", "--chain=bitcoinz", 1, 0),
+        ("newline_in_cell.csv", "--chain=zcash-regtest", 3, 0),
         ("blk_framed.dat", "--params=48,5", 2, 0),
         ("electrum_headers.json", "--params=48,5", 2, 0),
         ("wrong_stated_hash.json", "--params=48,5", 0, 1),

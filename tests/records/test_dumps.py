@@ -80,7 +80,7 @@ def test_every_form_gives_every_header(form, version):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("rounds", [4, pytest.param(70, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [3, pytest.param(70, marks=pytest.mark.slow)])
 def test_no_changed_or_missing_byte_of_a_header_gives_status_0(cli, form, rounds):
     rng = random.Random(form)
     for _ in range(rounds):

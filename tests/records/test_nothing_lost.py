@@ -51,6 +51,18 @@ TEXTS = {name: form for name, form in FORMS.items() if isinstance(form([b""]), s
     "decimal in an object": lambda parts: json.dumps([{"data": list(part)} for part in parts]),
     "python's list": lambda parts: str(hexes(parts)),
     "python's rows": lambda parts: str(list(enumerate(hexes(parts)))),
+    "node's list": lambda parts: "[\n" + rows("  '{1}',\n", parts) + "]\n",
+    "go's bytes": lambda parts: "".join(f"[{' '.join(map(str, part))}]\n" for part in parts),
+    "rust's bytes": lambda parts: "".join(
+        "[\n" + "".join(f"    {byte},\n" for byte in part) + "]\n" for part in parts
+    ),
+    "c's bytes": lambda parts: "".join(f"{{{', '.join(map(hex, part))}}};\n" for part in parts),
+    "line breaks in cells": lambda parts: rows(
+        '"a\nb",{0},{1},"c ""d""\n\n{{e"\n', parts, "name,height,header,note\n"
+    ),
+    "titles": lambda parts: rows("{0},{1}\n", parts, "sep=,\nOur report,\n,\nheight,header\n"),
+    "a footer alone": lambda parts: rows("{1}\n", parts) + f"\n({len(parts)} rows affected)\n",
+    "json rows": lambda parts: rows('["{2}", {0}, "{1}"]\n', parts),
     "bare list": lambda parts: f"[{', '.join(hexes(parts))}]",
     "a long array": lambda parts: json.dumps(hexes(parts) + 20 * [HEX_A]),
     "any names": objects(lambda texts: {f"x{n}": text for n, text in enumerate(texts)}),
@@ -88,7 +100,7 @@ def damaged(text, rng, at):
 
 
 @pytest.mark.parametrize("form", TEXTS)
-@pytest.mark.parametrize("rounds", [50, pytest.param(3000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [24, pytest.param(3000, marks=pytest.mark.slow)])
 def test_no_damaged_character_loses_a_header_in_silence(form, rounds):
     """The damage falls anywhere, and often where the reader looks for the signs of a header."""
     rng, refused = random.Random(f"{form} {rounds}"), 0
@@ -194,6 +206,12 @@ def test_anything_else_in_a_list_of_headers_is_an_error(item, count, wrap):
         f"a,a\n{HEX_B[9:]},{HEX_A}",
         f"height,header\n1,{HEX_A}\n2,\n",
         f"height | header\n1 | {HEX_A}\n(2 rows)\n",
+        f"{HEX_A}\n(2 rows)\n",
+        f"name,header\nfirst,\nsecond,{HEX_B}\n",
+        f"error: no answer, try again\n{HEX_B}\n",
+        f'tx,header\n"x,{HEX_A}\ny",{HEX_B}\n',
+        str([HEX_A, None]),
+        str([HEX_A, "", HEX_B]),
     ],
     ids=lambda text: text.replace(HEX_A, "A")[:40],
 )

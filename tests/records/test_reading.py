@@ -1,5 +1,6 @@
 """Every form of input gives the right headers, and a bad record hides no other."""
 
+import itertools
 import json
 import textwrap
 from functools import partial
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 from equihash import Header, InputError, genesis, read_records
 from equihash.records import source
-from equihash.wire.cursor import MAX_CHARACTERS
+from equihash.records.text import MAX_CHARACTERS
 
 from ..support import header_of, mined, packaged, reply_of
 
@@ -107,8 +108,8 @@ def test_a_dump_may_change_parameters():
         ('{"tx": [', "cut short"),
         ('{"version": 4,}', "bad JSON"),
         ('{"n": ' + "9" * 5000 + "}", "thousands of digits"),
-        ('{"a":' * 10_000, "nests more than 64"),
-        ("[" * 10_000, "nests more than 64"),
+        ('{"a":' * 100_000, "nests more than 64"),
+        ("[" * 100_000, "nests more than 64"),
         ('{"id": 1}', "neither a vector record"),
         ('{"input": 5}', "input must be a string of hex"),
         (json.dumps(REPLIES[1] | {"nonce": "12"}), "nonce must have 64 hex digits, not 2"),
@@ -135,6 +136,39 @@ def test_a_fault_in_pretty_json_names_its_own_line():
     assert read(text)[0].startswith("input:3: bad JSON")
 
 
+@pytest.mark.parametrize("indent", [2, "\t"])
+def test_broken_pretty_json_is_one_error_and_hides_no_other(indent):
+    texts = [json.dumps(reply, indent=indent) for reply in REPLIES]
+    texts[1] = texts[1].replace('"version"', "version")
+    first, error, last = read(lines(texts))
+    assert (first, type(error), last) == (HEADERS[0], str, HEADERS[2])
+
+
+def test_a_broken_item_of_a_pretty_array_hides_no_other():
+    text = json.dumps([{"hex": text} for text in HEXES], indent=2)
+    first, error, last = read(text.replace(f'"{HEXES[1]}', HEXES[1]))
+    assert (first, error[:18], last) == (HEADERS[0], "input:6: bad JSON:", HEADERS[2])
+
+
+def test_json_may_nest_64_deep():
+    text = '{"a":' * 63 + json.dumps({"hex": HEXES[0]}) + "}" * 63
+    assert read(text) == HEADERS[:1]
+    assert read(f'{{"a": {text}}}') == ["input:1: the JSON nests more than 64 deep"]
+
+
+def test_a_wrapped_header_that_is_cut_short_hides_no_other():
+    error, *headers = read(lines(wrapped(text, 64) for text in [HEXES[0][:300], *HEXES[1:]]))
+    assert ("cut short" in error, headers) == (True, HEADERS[1:])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_needs_no_mark_and_no_header_passes_for_it(encoding):
+    assert read(HEXES[0].encode(encoding)) == HEADERS[:1]
+    header = HEADERS[0].replace(version=0x10004, previous_hash="5a" * 32, merkle_root="5a" * 32)
+    header = header.replace(commitments="5a" * 32, nonce=int("5a" * 32, 16))
+    assert read(bytes(header)) == [header]
+
+
 def test_a_truncated_array_or_binary_file_is_an_error():
     assert read(json.dumps(REPLIES)[:-1]) == [*HEADERS, "input:1: the JSON array is cut short"]
     assert "byte 177: the header is cut short" in read(bytes.fromhex("".join(HEXES))[:340])[1]
@@ -148,7 +182,16 @@ def test_nothing_at_all_is_an_error(content):
 def test_a_line_past_the_limit_ends_the_reading():
     *headers, error = read(f"{HEXES[0]}\n\n{'0' * (MAX_CHARACTERS + 1)}\n{HEXES[1]}")
     assert headers == HEADERS[:1]
-    assert "input:3: the line is longer than 67,108,864" in error
+    assert "input:3: the line or record is longer than 67,108,864" in error
+
+
+def test_endless_pretty_json_is_parsed_only_a_few_times(monkeypatch):
+    monkeypatch.setattr("equihash.records.text.MAX_CHARACTERS", 8 << 20)
+    calls, real = [], json.JSONDecoder.raw_decode
+    monkeypatch.setattr(json.JSONDecoder, "raw_decode", lambda *a: (calls.append(1), real(*a))[1])
+    chunks = itertools.chain([b'{\n "a": [\n'], itertools.repeat(b'  "%b",\n' % (b"x" * 30_000)))
+    ((_, error),) = source.read(chunks, "input")
+    assert ("is longer than" in str(error), len(calls) < 20) == (True, True)
 
 
 PIECES = [*'{}[]",: \n\\\0', "0x", "fd", "04000000", '"input"', '"result"', '"n"', "null", *HEXES]

@@ -1,4 +1,8 @@
-"""A node's `blk*.dat`: before each block stand 4 magic bytes and its length."""
+"""A node's `blk*.dat` or `bootstrap.dat`.
+
+file  = (frame zero*)*
+frame = 4 magic bytes, a length in 4 bytes, and one block of exactly that length
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +10,7 @@ from collections.abc import Iterator
 from ..errors import InputError
 from ..wire import MAX_BLOCK_SIZE, blocks, header_start
 from ..wire.lookahead import Lookahead
-from .entry import Entry
+from .record import BlockStart, Entry
 
 _FRAME_SIZE = 8
 _ZCASH_MAGICS = tuple(map(bytes.fromhex, ("24e92764", "fa1af9bf", "aae83f5f")))
@@ -14,14 +18,12 @@ _NOT_ZERO = re.compile(rb"[^\0]")
 _PIECE_SIZE = 1 << 16
 
 
-def is_framed(buffer: Lookahead) -> bool:
+def starts(buffer: Lookahead) -> bool:
     """Each fork has its own magic, so a frame is also known by the header in it."""
-    buffer.has(_FRAME_SIZE + header_start.START_SIZE)
-    in_frame = header_start.score(buffer.data[_FRAME_SIZE : _FRAME_SIZE + header_start.START_SIZE])
-    is_found = in_frame > max(1, header_start.score(buffer.data)) or buffer.data.startswith(
-        _ZCASH_MAGICS
-    )
-    return is_found and _length(buffer) <= MAX_BLOCK_SIZE
+    in_frame = blocks.start_at(buffer, _FRAME_SIZE)
+    holds_header = header_start.is_usual(in_frame) and not header_start.is_usual(buffer.data)
+    is_frame = holds_header or buffer.data.startswith(_ZCASH_MAGICS)
+    return is_frame and _length(buffer) <= MAX_BLOCK_SIZE
 
 
 def entries(buffer: Lookahead) -> Iterator[Entry]:
@@ -45,10 +47,13 @@ def _frame(buffer: Lookahead, magic: bytes) -> Iterator[Entry]:
     buffer.take(_FRAME_SIZE)
     is_whole = length <= MAX_BLOCK_SIZE and buffer.has(length)
     size = header_start.announced_end(buffer.data)
-    if not size or size > min(length, len(buffer.data)) or not header_start.score(buffer.data):
+    is_header = header_start.has_usual_size(buffer.data) or header_start.has_usual_version(
+        buffer.data
+    )
+    if not (is_header and size and size <= min(length, len(buffer.data))):
         raise InputError("the frame holds no header" if is_whole else "the block is cut short")
     position, header, end = buffer.position, buffer.take(size), length - size
-    yield Entry(position, blocks.BlockStart(header) if end else header)
+    yield Entry(position, BlockStart(header) if end else header)
 
     starts = range(0, end, _PIECE_SIZE)
     body = Lookahead((None, bytes(buffer.data[at : min(at + _PIECE_SIZE, end)])) for at in starts)
