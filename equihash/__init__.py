@@ -5,15 +5,16 @@ them from there. Every other name is private, and may change in any release.
 """
 
 import logging
+import sys
 
-from . import genesis, reference
+from . import moved, reference
 from ._version import __version__
-from .backend import Plan
+from .chain import genesis
 from .chain.chain import Chain
+from .chain.header_chain import HeaderChain
 from .checking.check import check
+from .checking.diagnosis import Explanation, explain
 from .checking.finding import Finding, Report
-from .device import Device, devices
-from .diagnosis import Explanation, explain
 from .errors import (
     DeviceError,
     DeviceMemoryError,
@@ -24,18 +25,22 @@ from .errors import (
     SourceError,
 )
 from .header import Header
-from .header_chain import HeaderChain
 from .params import Params
 from .records.record import Record
 from .records.source import read_records
 from .solution import Solution
-from .solver import Result, Solver, solve
+from .solving.backend import Plan
+from .solving.device import Device, devices
+from .solving.solver import Result, Solver, solve
 from .target import bits_from_target, target_from_bits
 from .verdict import Reason, Verdict
 from .verifier import verify, verify_many
 
 # A program that sets up no logging sees nothing.
 logging.getLogger(__name__).addHandler(logging.NullHandler())
+
+sys.meta_path.append(moved.Finder())
+sys.modules[f"{__name__}.genesis"] = genesis  # for `import equihash.genesis`, as with `os.path`
 
 __all__ = [
     "Chain",

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from ._checks import instance, integer, optional_integer
+from .arguments import instance, integer, optional_integer
 from .errors import InputError
 from .params import ZCASH, Params
 from .solution import BytesLike, as_bytes

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ._checks import integer
+from .arguments import integer
 from .errors import InputError, WrongTypeError
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
 
-from ._checks import instance, integer
+from .arguments import instance, integer
 from .params import ZCASH, Params
 from .solution import BytesLike, Solution, as_bytes, params_of, unpack
 from .verdict import Reason, Verdict

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from ._checks import instance, integer
+from .arguments import instance, integer
 from .errors import InputError
 from .params import ZCASH, Params
 from .wire import compact_size

@@ -1,6 +1,6 @@
 """Difficulty targets, and Bitcoin's compact form of them, `bits`."""
 
-from ._checks import integer
+from .arguments import integer
 from .errors import InputError
 
 MAX_TARGET = (1 << 256) - 1

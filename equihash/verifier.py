@@ -6,11 +6,11 @@ from contextlib import closing
 from functools import partial
 from typing import Generic, TypeVar
 
-from ._machine.host import thread_count
-from ._machine.native import c_params, ffi, lib
-from ._machine.threads import ThreadPool
 from .params import ZCASH, Params
 from .solution import BytesLike, Solution, as_bytes, params_of
+from .system.host import thread_count
+from .system.native import c_params, ffi, lib
+from .system.threads import ThreadPool
 from .verdict import Reason, Verdict
 
 T = TypeVar("T")

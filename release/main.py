@@ -8,7 +8,7 @@ from pathlib import Path
 
 import certifi
 
-from equihash._machine import child_process
+from equihash.system import child_process
 
 _CERTIFICATES = (
     "/etc/ssl/certs/ca-certificates.crt",  # Debian, Ubuntu, Arch, Gentoo

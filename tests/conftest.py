@@ -12,9 +12,9 @@ import pytest
 from hypothesis import settings
 
 import equihash
-from equihash._machine import native, runtimes
 from equihash.cli import app
-from equihash.gpu import profile, programs
+from equihash.solving.gpu import profile, programs, runtimes
+from equihash.system import native
 
 from .support import NEEDS_LINUX, STATE_VARIABLE, Outcome, slow
 
@@ -69,7 +69,7 @@ def tool():
 def opencl():
     """The best OpenCL device: a GPU where there is one."""
     try:
-        return equihash.device.choose("opencl")[0]
+        return equihash.solving.device.choose("opencl")[0]
     except equihash.DeviceError:
         pytest.skip("no OpenCL driver is installed" if sys.platform == "linux" else NEEDS_LINUX)
 
@@ -80,7 +80,7 @@ def accelerator(request):
     if request.param == "opencl":
         return request.getfixturevalue("opencl")
     pytest.importorskip("cuda.bindings")
-    return equihash.device.choose("cuda")[0]
+    return equihash.solving.device.choose("cuda")[0]
 
 
 @pytest.fixture(params=["metal", slow("opencl"), *["cuda"] * runtimes.has_nvidia_driver()])
@@ -91,7 +91,7 @@ def any_gpu(request):
         pytest.importorskip("cuda.bindings")
     else:
         request.getfixturevalue("stand_in_metal" if request.param == "metal" else "opencl")
-    return equihash.device.choose(request.param)[0]
+    return equihash.solving.device.choose(request.param)[0]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -158,14 +158,14 @@ def stand_in_metal(tool, monkeypatch, small_launches):
     """Makes the real Metal runtime module run over the stand-in, and gives its settings."""
     if sys.platform != "linux":
         pytest.skip(NEEDS_LINUX)
-    from .metal import framework
+    from .solving.gpu.metal import framework
 
     tool("clang")
     framework.reset()
     for name in ("Metal", "objc"):
         monkeypatch.setitem(sys.modules, name, framework)
     yield framework.settings
-    sys.modules.pop("equihash.gpu.metal", None)  # or later tests would list the stand-in
+    sys.modules.pop("equihash.solving.gpu.metal", None)  # or later tests would list the stand-in
 
 
 @pytest.fixture
@@ -174,9 +174,9 @@ def stand_in_cuda(tool, monkeypatch, small_launches):
     if sys.platform != "linux":
         pytest.skip(NEEDS_LINUX)
     bindings = pytest.importorskip("cuda.bindings.driver")
-    from equihash.gpu import cuda, nvrtc
+    from equihash.solving.gpu import cuda, nvrtc
 
-    from .cuda import driver
+    from .solving.gpu.cuda import driver
 
     tool("clang")
     stand_in = driver.Driver()
@@ -184,7 +184,7 @@ def stand_in_cuda(tool, monkeypatch, small_launches):
     for name, function in functions.items():
         monkeypatch.setattr(bindings, name, function)
     monkeypatch.setattr(nvrtc, "machine_code", driver.machine_code)
-    monkeypatch.setattr(equihash.device, "has_nvidia_driver", lambda: True)
+    monkeypatch.setattr(equihash.solving.device, "has_nvidia_driver", lambda: True)
     entry = dataclasses.replace(runtimes.RUNTIMES["cuda"], is_expected=lambda: True)
     monkeypatch.setitem(runtimes.RUNTIMES, "cuda", entry)
     cuda.devices.cache_clear()
@@ -197,7 +197,7 @@ def stand_in_cuda(tool, monkeypatch, small_launches):
 def metal(request, stand_in_metal):
     """The stand-in's device, with its lanes in either order."""
     stand_in_metal.reverse = request.param == "reverse"
-    return equihash.device.choose("metal")[0]
+    return equihash.solving.device.choose("metal")[0]
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pytest
 
 from equihash import Device, Header, Params, reference
-from equihash.device import Limits
+from equihash.solving.device import Limits
 
 ROOT = Path(__file__).parent.parent
 SMALL = Params(48, 5)

@@ -6,13 +6,13 @@ import tomllib
 
 import pytest
 
-from equihash._machine import advice
 from equihash.header import ZCASH_GENESIS_HASH
+from equihash.system import advice
 
 from .support import ROOT, run, run_python, slow
 
 UV = (sys.executable, "-m", "uv", "-q")
-NVRTC_VERSION = "from equihash.gpu import nvrtc; print(nvrtc.version()[0])"
+NVRTC_VERSION = "from equihash.solving.gpu import nvrtc; print(nvrtc.version()[0])"
 # The tests that reach furthest into the dependencies.
 USING_DEPENDENCIES = [
     *(
@@ -21,10 +21,10 @@ USING_DEPENDENCIES = [
     ),
     *(f"tests/mining/test_{name}.py" for name in ("command", "node", "output")),
     *(
-        "tests/_machine",
+        "tests/system",
         "tests/following",
-        "tests/cuda/test_runtime.py",
-        "tests/test_devices.py",
+        "tests/solving/gpu/cuda/test_runtime.py",
+        "tests/solving/test_devices.py",
     ),
 ]
 
@@ -117,7 +117,7 @@ def test_builds_and_runs_on_free_threaded_python(checkout, tool, tmp_path):
     assert (
         run(python, "-Ic", "import sys, equihash; print(sys._is_gil_enabled())").stdout == "False\n"
     )
-    assert passes(python, checkout, "tests/_engine", "tests/test_verifier.py", "-k", "not opencl")
+    assert passes(python, checkout, "tests/solving", "tests/test_verifier.py", "-k", "not opencl")
 
 
 @pytest.mark.release
@@ -125,7 +125,7 @@ def test_the_advice_leads_from_cuda_13_to_12(wheel, tmp_path):
     python = environment(tmp_path, "pip")
     run(python, "-m", "pip", "install", "--no-compile", f"{wheel}[cuda]")
     assert run(python, "-Ic", NVRTC_VERSION).stdout == "13\n"
-    asking = "from equihash._machine.advice import *; print(*commands_for('cuda12'), sep=' && ')"
+    asking = "from equihash.system.advice import *; print(*commands_for('cuda12'), sep=' && ')"
     run("sh", "-c", run(python, "-Ic", asking).stdout)
     assert run(python, "-Ic", NVRTC_VERSION).stdout == "12\n"
 

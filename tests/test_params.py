@@ -4,7 +4,7 @@ import pytest
 
 import equihash
 from equihash import Header, InputError, Params, Reason, Solution, Verdict
-from equihash._machine.native import ffi, lib
+from equihash.system.native import ffi, lib
 
 
 def test_zcash_sizes():

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from equihash import InputError, Params, Reason, reference, verify, verify_many
-from equihash._machine import native
 from equihash.solution import pack
+from equihash.system import native
 
 from .support import SMALL, mined, packaged, params_of, run_python, solutions_of
 

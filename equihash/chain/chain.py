@@ -13,7 +13,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._checks import instance, optional_integer
+from ..arguments import instance, optional_integer
 from ..errors import InputError, WrongTypeError
 from ..params import Params
 from . import file

@@ -2,14 +2,6 @@
 
 from typing import Any
 
-# The modules that those pickles name. This one stands in for each.
-MOVED = (
-    "equihash.chains",
-    "equihash.difficulty",
-    "equihash._chains.rules",
-    "equihash._chains.difficulty",
-)
-
 
 class Past(tuple[Any, ...]):
     def __new__(cls, *values: Any) -> "Past":

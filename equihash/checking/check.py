@@ -5,14 +5,14 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
-from .._checks import instance, optional_integer
-from .._machine.host import thread_count
+from ..arguments import instance, optional_integer
 from ..chain.chain import Chain, chain_of
 from ..errors import InputError, WrongTypeError
 from ..header import Header
 from ..params import Params
 from ..records.record import Content, Record
 from ..records.source import entries_of
+from ..system.host import thread_count
 from ..target import checked_target
 from .checker import Checker
 from .finding import Finding, Report

@@ -12,10 +12,10 @@ from typing import Annotated
 from typer import Option
 
 from ..errors import InputError
-from ..gpu.layouts import LAYOUTS
-from ..gpu.profile import Stage
 from ..header import Header
-from ..solver import Solver
+from ..solving.gpu.layouts import LAYOUTS
+from ..solving.gpu.profile import Stage
+from ..solving.solver import Solver
 from . import grind, options
 from .output import Status, progress, say, say_json, say_table, warn
 from .solvers import describe_devices

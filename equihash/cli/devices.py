@@ -7,12 +7,12 @@ from typing import Annotated
 
 from typer import Option
 
-from .. import device
-from .._engine import cpu
 from .._version import __version__
 from ..errors import DeviceError
 from ..params import Params
-from ..solver import Solver
+from ..solving import device
+from ..solving.cpu import backend as cpu
+from ..solving.solver import Solver
 from . import options
 from .output import Status, note, say, say_json, say_table, screen_width
 

@@ -10,12 +10,12 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from .._machine import folders
-from .._machine.windows import with_wildcards
 from ..errors import InputError
 from ..following import DEFAULT_DEPTH
 from ..following.events import Best, Kind, Problem
 from ..records.record import Content
+from ..system import folders
+from ..system.windows import with_wildcards
 from . import options, sources
 from .output import Status, counted, note, progress, say, say_json
 

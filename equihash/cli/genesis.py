@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from .. import genesis as builder
+from ..chain import genesis as builder
 from ..chain.chain import Chain
 from ..chain.tip import Tip
 from ..errors import InputError

@@ -8,11 +8,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .._machine.windows import with_wildcards
 from ..errors import InputError
-from ..gpu.profile import copy_bandwidth
 from ..grind import Algorithm, Blake2b, Blake2bTable, Ethash, Grinder, Sha256d
 from ..grind.grinder import checked
+from ..solving.gpu.profile import copy_bandwidth
+from ..system.windows import with_wildcards
 from . import options, sources
 from .output import Status, note, progress, say, say_json
 

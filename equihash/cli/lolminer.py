@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
-from .. import device
 from ..errors import DeviceError, InputError
+from ..solving import device
 from .output import warn
 
 if TYPE_CHECKING:

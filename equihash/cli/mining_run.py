@@ -7,12 +7,12 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from .._machine.windows import is_closed_pipe
 from ..errors import EquihashError, InputError
 from ..mining import Event, Miner, Node, Pool
 from ..mining.log import log_lines, puzzle, stamped, summary
 from ..mining.output import BackgroundWriter, appending_to, standard_streams
 from ..mining.screen import viewing
+from ..system.windows import is_closed_pipe
 from .output import Status, note, report_error
 from .signals import ending_on_signals
 

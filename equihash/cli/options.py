@@ -10,12 +10,12 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
-from .._machine.runtimes import RUNTIMES
 from ..chain.chain import Chain
 from ..checking.terms import Terms
 from ..errors import InputError
 from ..params import Params, personalization_bytes
 from ..records.record import Record
+from ..solving.gpu.runtimes import RUNTIMES
 from ..target import target_from_bits
 from ..wire.hex_text import hex_digits
 

@@ -13,8 +13,8 @@ from typing import TextIO
 
 import typer
 
-from .._machine.windows import is_closed_pipe
 from ..errors import EquihashError, InputError
+from ..system.windows import is_closed_pipe
 from ..wire.printable import printable as printable
 
 

@@ -4,14 +4,14 @@ from typing import Annotated
 
 from typer import Argument
 
-from .._engine.health import expected_solutions
-from .._machine.native import c_params, lib
-from ..backend import mebibytes
 from ..chain.chain import users_by_params
-from ..device import Device, Limits
 from ..errors import DeviceMemoryError
-from ..gpu import layouts
 from ..params import Params
+from ..solving.backend import mebibytes
+from ..solving.device import Device, Limits
+from ..solving.gpu import layouts
+from ..solving.health import expected_solutions
+from ..system.native import c_params, lib
 from . import options
 from .output import Status, say_fields, say_json
 from .solvers import NEXT_TO_NONE

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from .._machine.child_process import signals_blocked
-from .._machine.windows import before_console_closes
+from ..system.child_process import signals_blocked
+from ..system.windows import before_console_closes
 from .output import Status
 
 

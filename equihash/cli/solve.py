@@ -7,14 +7,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .._machine.windows import with_wildcards
 from ..errors import InputError
 from ..header import DATA_SIZE, NONCE_OFFSET, ZCASH_GENESIS, ZCASH_GENESIS_HASH, Header
 from ..params import Params, solution_sizes
 from ..records.binary import UnknownBytesError
 from ..records.record import Content, Record
 from ..solution import Solution
-from ..solver import Result, Solver
+from ..solving.solver import Result, Solver
+from ..system.windows import with_wildcards
 from . import options, sources
 from .output import (
     Status,

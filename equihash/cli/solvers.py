@@ -3,11 +3,11 @@
 from contextlib import closing
 from functools import partial
 
-from .._engine.health import expected_solutions
-from .._engine.solver_cache import SolverCache
 from ..header import NONCE_SIZE, Header
 from ..params import Params
-from ..solver import Result, Solver
+from ..solving.health import expected_solutions
+from ..solving.solver import Result, Solver
+from ..solving.solver_cache import SolverCache
 from .options import Hardware
 from .output import note, progress, warn
 from .signals import starting_a_driver

@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._machine.windows import has_input
 from ..errors import InputError
 from ..records import source
 from ..records.record import Content
+from ..system.windows import has_input
 from ..wire.blocks import Remark
 from ..wire.hex_text import BLANK, QUOTES
 from .output import note

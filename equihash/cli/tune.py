@@ -7,12 +7,12 @@ from typing import Annotated
 
 from typer import Option
 
-from .._engine.tuning import Trial, Tuner
-from ..backend import mebibytes
-from ..device import INSTALL_ADVICE, Choice, Device, choices_for
 from ..errors import DeviceError, InputError
-from ..gpu import tuned
 from ..params import Params
+from ..solving.backend import mebibytes
+from ..solving.device import INSTALL_ADVICE, Choice, Device, choices_for
+from ..solving.gpu import tuned
+from ..solving.gpu.tuning import Trial, Tuner
 from . import options
 from .devices import versions
 from .output import Status, counted, note, progress, report_error, say, say_json, say_table

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from .._machine.host import thread_count
-from .._machine.windows import with_wildcards
 from ..conformance.against import Case, Verifier, gaps
 from ..conformance.vector import Vector, against_encoder
 from ..errors import InputError
 from ..params import Params
 from ..records.record import Record
+from ..system.host import thread_count
+from ..system.windows import with_wildcards
 from . import options, sources
 from .output import Status, complain, counted, note, say, say_json
 from .solvers import opened

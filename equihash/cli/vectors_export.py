@@ -5,11 +5,11 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
-from .._engine.health import expected_solutions
-from .._machine.storage import write_whole
 from ..conformance import generator
 from ..errors import InputError
 from ..params import ZCASH, Params
+from ..solving.health import expected_solutions
+from ..system.storage import write_whole
 from .output import Status, counted, note, progress, say
 
 

@@ -10,14 +10,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .._machine.host import thread_count
-from .._machine.windows import with_wildcards
 from ..checking.checker import Checker
 from ..checking.terms import Terms
 from ..errors import InputError
 from ..params import Params, solution_sizes
 from ..records.record import Content, Record
 from ..solution import Solution, without_prefix
+from ..system.host import thread_count
+from ..system.windows import with_wildcards
 from ..wire.hex_text import from_hex
 from . import options, sources
 from .output import Status, progress

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from .. import diagnosis
+from ..checking import diagnosis
 from ..checking.checker import Checker, HeaderFields
 from ..checking.finding import Finding
 from ..checking.terms import Terms

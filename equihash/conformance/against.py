@@ -16,7 +16,7 @@ from functools import cached_property
 from typing import IO
 
 from .. import reference
-from ..diagnosis import breaks, explain
+from ..checking.diagnosis import breaks, explain
 from ..errors import InputError
 from ..params import Params
 from ..solution import unpack

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from .. import reference
-from .._engine.cpu import fit, new_tables
-from .._engine.cpu_team import Team
-from .._engine.health import expected_solutions
-from .._machine.native import ffi, lib
 from ..params import Params
 from ..solution import unpack
+from ..solving.cpu.backend import fit, new_tables
+from ..solving.cpu.team import Team
+from ..solving.health import expected_solutions
+from ..system.native import ffi, lib
 from .case_specs import CaseSpec, Search, case_specs
 from .trees import Tree
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .. import reference
-from ..diagnosis import Break, breaks
+from ..checking.diagnosis import Break, breaks
 from ..params import Params
 from ..solution import pack
 from ..verdict import Reason

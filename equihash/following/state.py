@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import filelock
 
-from .._machine.storage import write_whole
 from ..errors import InputError
+from ..system.storage import write_whole
 
 _FORMAT, _VERSION = "equihash-follow", 2
 

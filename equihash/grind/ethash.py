@@ -5,9 +5,9 @@ from typing import Any
 
 from cffi import FFI
 
-from .._checks import integer
-from .._machine import advice
+from ..arguments import integer
 from ..errors import DeviceError, InputError
+from ..system import advice
 from .algorithm import Algorithm, DataSet, Hit
 
 EPOCH_BLOCKS = 30_000

@@ -8,12 +8,12 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from itertools import cycle
 
-from .._checks import instance, integer, optional_integer
-from ..device import Device, choices_for, open_first
+from ..arguments import instance, integer, optional_integer
 from ..errors import DeviceError, DeviceMemoryError, InputError
-from ..gpu.programs import specialise
-from ..gpu.runtime import Buffer, Kernel, Program, Queue, open_runtime, wait
 from ..solution import BytesLike, as_bytes
+from ..solving.device import Device, choices_for, open_first
+from ..solving.gpu.programs import specialise
+from ..solving.gpu.runtime import Buffer, Kernel, Program, Queue, open_runtime, wait
 from ..target import checked_target
 from .algorithm import Algorithm, DataSet, Hit
 

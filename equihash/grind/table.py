@@ -1,6 +1,6 @@
 """A search through a table of any size, which shows what random reads cost."""
 
-from .._checks import integer
+from ..arguments import integer
 from ..errors import InputError
 from ..solution import BytesLike, as_bytes
 from .algorithm import Algorithm, DataSet, Hit

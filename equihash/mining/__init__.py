@@ -1,10 +1,8 @@
 """Mining to a Stratum pool or a node. docs/mining.md is its manual, and policy/ its design."""
 
 import importlib
-import sys
 from typing import TYPE_CHECKING
 
-from . import events
 from .events import Event, Progress, Tally
 from .job import Job
 from .shares import CheckedShare, check_share
@@ -13,9 +11,6 @@ if TYPE_CHECKING:
     from .miner import Miner
     from .node import Node
     from .pool import Pool
-
-# Errors that earlier releases pickled name these modules.
-sys.modules[f"{__name__}.desk"] = sys.modules[f"{__name__}.source_health"] = events
 
 __all__ = [
     "CheckedShare",

@@ -7,10 +7,10 @@ from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 from typing import Any, TypeVar
 
-from .._machine.child_process import ChildProcess, HangError
-from ..device import Device
 from ..errors import DeviceError
-from ..gpu import tuned
+from ..solving.device import Device
+from ..solving.gpu import tuned
+from ..system.child_process import ChildProcess, HangError
 from . import saved_blocks, worker
 from .events import Event
 from .messages import (

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..device import Device
 from ..errors import EquihashError
-from ..gpu.tuned import Setting
 from ..header import Header
 from ..params import Params
 from ..remote.address import Address
+from ..solving.device import Device
+from ..solving.gpu.tuned import Setting
 from .events import Kind, Outcome
 from .job import Job, Share
 

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from random import SystemRandom
 
-from .._checks import optional_integer
-from .._machine.host import memory_cap, thread_count
+from ..arguments import optional_integer
 from ..errors import InputError
+from ..system.host import memory_cap, thread_count
 from .events import Event, Progress, Tally
 from .loop import Loop
 from .messages import Stop, remark

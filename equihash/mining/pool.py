@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from .._checks import instance
+from ..arguments import instance
 from ..chain.chain import Chain, chain_of
 from ..errors import InputError
 from ..params import ZCASH, Params

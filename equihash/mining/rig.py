@@ -4,10 +4,10 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from .._machine.child_process import ChildProcess
-from ..device import Choice, Device, choices_for, survey
-from ..gpu.tuned import Setting
 from ..params import Params
+from ..solving.device import Choice, Device, choices_for, survey
+from ..solving.gpu.tuned import Setting
+from ..system.child_process import ChildProcess
 from . import sensors, worker
 from .messages import Measured
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from .._machine.storage import state_folder, write_whole
+from ..system.storage import state_folder, write_whole
 from ..wire.hex_text import from_hex
 from .block_ids import parent_and_id
 from .messages import Block, Restored, Saved, Tell, remark

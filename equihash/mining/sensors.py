@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..device import NVIDIA, Device
+from ..solving.device import NVIDIA, Device
 from .messages import Measured
 
 Reading = tuple[float | None, float | None, float | None]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from .._checks import instance
+from ..arguments import instance
 from ..errors import InputError
 from ..header import NONCE_SIZE, Header
 from ..params import ZCASH, Params

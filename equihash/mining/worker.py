@@ -8,21 +8,21 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
-from .._engine import cpu, tuning
-from .._engine.health import LIKELY_CAUSES, Monitor, verified_solutions
-from .._engine.scheduler import Scheduler
-from .._engine.stream import solve_in_order
-from .._machine.child_process import Parent
-from ..backend import Backend
-from ..device import Choice
 from ..errors import DeviceError, DeviceMemoryError
-from ..gpu import layouts, tuned
-from ..gpu.backend import GpuBackend
-from ..gpu.runtime import open_runtime
-from ..gpu.tuned import Setting
 from ..header import DATA_SIZE
 from ..params import Params
-from ..solver import Result, backend_for, headers_meeting
+from ..solving.backend import Backend
+from ..solving.cpu import backend as cpu
+from ..solving.device import Choice
+from ..solving.gpu import layouts, tuned, tuning
+from ..solving.gpu.backend import GpuBackend
+from ..solving.gpu.runtime import open_runtime
+from ..solving.gpu.tuned import Setting
+from ..solving.health import LIKELY_CAUSES, Monitor, verified_solutions
+from ..solving.scheduler import Scheduler
+from ..solving.solver import Result, backend_for, headers_meeting
+from ..solving.stream import solve_in_order
+from ..system.child_process import Parent
 from .messages import Finished, Found, Mine, Opened, Rest, Solved, Timed, TooSmall, remark
 from .timings import Timings
 
@@ -64,7 +64,7 @@ def work(parent: Parent, setup: Setup, is_retry: bool) -> NoReturn:
         def emit(self, record: logging.LogRecord) -> None:
             parent.send(remark("warning", record.getMessage().splitlines()[0], device=device.id))
 
-    logger = logging.getLogger("equihash.gpu")
+    logger = logging.getLogger("equihash.solving.gpu")
     logger.addHandler(handler := Forwarding(logging.WARNING))
     try:
         if is_retry and device.id == "cpu":

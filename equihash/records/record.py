@@ -1,6 +1,5 @@
 """An input with its solutions, from whichever form it came in."""
 
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, cast
@@ -12,9 +11,6 @@ from ..solution import as_bytes
 from ..wire import block_hash, read_solution, replies, with_size
 from ..wire.blocks import Remark
 from ..wire.hex_text import from_hex
-
-# Pickles of releases up to 0.3.0 name this module by its old path.
-sys.modules["equihash.formats.record"] = sys.modules[__name__]
 
 
 class BlockStart(bytes):

@@ -12,8 +12,8 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from .._machine import folders
 from ..errors import InputError, WrongTypeError
+from ..system import folders
 from ..wire.blocks import Remark
 from ..wire.lookahead import Lookahead
 from . import forms

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from .._checks import integer
+from ..arguments import integer
 from ..errors import InputError
 from . import HEADER_LAYOUT, block_hash, with_size
 from .hex_text import from_hex

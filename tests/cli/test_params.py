@@ -3,7 +3,7 @@ import re
 import pytest
 
 from equihash import DeviceMemoryError, Params, Solver
-from equihash.gpu import layouts
+from equihash.solving.gpu import layouts
 
 from ..support import card
 

@@ -5,14 +5,13 @@ import re
 import pytest
 
 from equihash import DeviceError, Params, Solver
-from equihash._engine import tuning
-from equihash._engine.tuning import time_nonce
-from equihash._machine.child_process import ChildProcess, HangError
-from equihash.backend import Found
-from equihash.device import choose
-from equihash.gpu import layouts, programs, tuned
-from equihash.gpu.pipeline import GpuRunner
-from equihash.gpu.tuned import Setting
+from equihash.solving.backend import Found
+from equihash.solving.device import choose
+from equihash.solving.gpu import layouts, programs, tuned, tuning
+from equihash.solving.gpu.pipeline import GpuRunner
+from equihash.solving.gpu.tuned import Setting
+from equihash.solving.gpu.tuning import time_nonce
+from equihash.system.child_process import ChildProcess, HangError
 
 from ..support import SMALL, card, expected, mined, random_inputs
 
@@ -132,7 +131,7 @@ def test_a_setting_that_gives_a_wrong_solution_while_it_is_timed_fails(
 
 @pytest.mark.slow
 def test_auto_takes_the_runtime_that_won(stand_in_cuda, opencl, monkeypatch, cli, times):
-    from equihash.gpu import opencl as module
+    from equihash.solving.gpu import opencl as module
 
     twin = card(id=opencl.id, vendor_id=0x10DE, bus_id="0000:2b:06.0", local=64 << 10)
     listing = [(twin, module._listing()[0][1])]

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from equihash._machine import windows
+from equihash.system import windows
 
 from ..mining.conftest import serve  # noqa: F401
 from ..mining.node import Calls, NodeServer

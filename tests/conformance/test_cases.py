@@ -7,10 +7,10 @@ from functools import cache
 import pytest
 
 from equihash import Params, Reason, reference
-from equihash._machine.native import c_params, ffi
 from equihash.conformance.generator import generate, planned
 from equihash.conformance.trees import Tree
 from equihash.solution import unpack
+from equihash.system.native import c_params, ffi
 
 from ..support import ROOT, packaged, params_of, run
 from . import faulty

@@ -8,7 +8,7 @@ import pytest
 
 import equihash
 from equihash import Params
-from equihash._machine.native import lib
+from equihash.system.native import lib
 
 from ..support import ROOT, SMALL, expected, packaged, random_inputs, run, solutions_of
 

@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from equihash import DeviceError, DeviceMemoryError, InputError, grind
-from equihash._machine.runtimes import has_nvidia_driver
 from equihash.grind import Blake2b, Blake2bTable, Ethash, Grinder, Hit, Sha256d
+from equihash.solving.gpu.runtimes import has_nvidia_driver
 
 from ..support import COMMAND, run_python, slow
 

@@ -8,11 +8,11 @@ import threading
 from contextlib import suppress
 
 from equihash import Device, DeviceError
-from equihash._engine.cpu import CpuBackend
-from equihash.backend import Found
-from equihash.device import Choice, Limits
 from equihash.mining.messages import Measured
 from equihash.mining.rig import Rig
+from equihash.solving.backend import Found
+from equihash.solving.cpu.backend import CpuBackend
+from equihash.solving.device import Choice, Limits
 
 
 class Cards:
@@ -37,7 +37,7 @@ class Cards:
 
 class WithOpenCl(Cards):
     def before_opening(self, *_):
-        import equihash.gpu.opencl  # noqa: F401
+        import equihash.solving.gpu.opencl  # noqa: F401
 
 
 class SometimesWrong(Cards):

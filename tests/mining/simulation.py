@@ -12,13 +12,13 @@ from pathlib import Path
 from random import Random
 
 from equihash import Header, Params, SourceError
-from equihash.gpu.tuned import Setting
 from equihash.mining import Job, Progress, Tally
 from equihash.mining import messages as m
 from equihash.mining.policy import Policy, longest_idle
 from equihash.mining.policy.sources import Server
 from equihash.mining.timings import Timings
 from equihash.remote.address import Address
+from equihash.solving.gpu.tuned import Setting
 
 from ..support import SMALL, card
 

@@ -15,10 +15,10 @@ from contextlib import contextmanager
 import psutil
 
 from equihash import Params
-from equihash.device import choose
-from equihash.gpu import tuned
 from equihash.mining import Miner, Pool
 from equihash.params import ZCASH
+from equihash.solving.device import choose
+from equihash.solving.gpu import tuned
 
 from ..support import COMMAND, json_lines, run
 from .pool import Connection, PoolServer

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from equihash import Params
-from equihash._machine.storage import state_folder
+from equihash.system.storage import state_folder
 
 from ..support import COMMAND
 from .node import Calls, NodeServer

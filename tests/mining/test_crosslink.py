@@ -12,8 +12,8 @@ from dataclasses import replace
 import pytest
 
 from equihash import Params, SourceError, reference
-from equihash._machine.storage import state_folder
 from equihash.mining import Node
+from equihash.system.storage import state_folder
 
 from ..support import SMALL
 from .conftest import FAST

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from equihash import Header, SourceError
-from equihash._machine.storage import state_folder
+from equihash.system.storage import state_folder
 
 from ..support import COMMAND
 from .conftest import FAST

@@ -3,8 +3,8 @@
 import pytest
 
 from equihash import DeviceError, Header
-from equihash.gpu.tuned import Setting
 from equihash.mining import messages as m
+from equihash.solving.gpu.tuned import Setting
 
 from ..support import SMALL
 from .bench import CARD, POOL, TWIN, Bench

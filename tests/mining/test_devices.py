@@ -13,15 +13,16 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from equihash import DeviceError, DeviceMemoryError, Header, Solver, device
-from equihash._machine.child_process import ChildProcess
-from equihash.backend import Found
-from equihash.device import Survey
-from equihash.gpu import tuned
-from equihash.gpu.tuned import Setting
+from equihash import DeviceError, DeviceMemoryError, Header, Solver
 from equihash.mining import Pool, rig, sensors, worker
 from equihash.mining.messages import Measured
-from equihash.solver import Result, headers_meeting
+from equihash.solving import device
+from equihash.solving.backend import Found
+from equihash.solving.device import Survey
+from equihash.solving.gpu import tuned
+from equihash.solving.gpu.tuned import Setting
+from equihash.solving.solver import Result, headers_meeting
+from equihash.system.child_process import ChildProcess
 
 from ..support import SMALL, card, expected, linux, mined, posix, run_python
 from .cards import Cards, ThreadProcess, WithOpenCl, rig_of

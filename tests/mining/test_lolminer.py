@@ -10,11 +10,12 @@ from itertools import zip_longest
 import pytest
 import typer
 
-from equihash import DeviceError, Params, device
+from equihash import DeviceError, Params
 from equihash.cli import config, lolminer
 from equihash.cli.logins import read_logins
 from equihash.errors import InputError
 from equihash.remote.login import NODE_SCHEMES, POOL_SCHEMES
+from equihash.solving import device
 
 from ..support import card
 from .pool import Connection, PoolServer

@@ -16,9 +16,9 @@ import psutil
 import pytest
 
 from equihash import __version__
-from equihash._machine.storage import state_folder
 from equihash.cli.signals import ending_on_signals
 from equihash.mining import Miner, Progress, Tally, metrics, output, status_server
+from equihash.system.storage import state_folder
 
 from ..support import COMMAND, ROOT, SMALL, linux, posix, run_python
 from .cards import rig_of

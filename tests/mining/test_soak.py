@@ -14,9 +14,9 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from equihash._machine.child_process import ChildProcess
 from equihash.mining import Miner, Node, saved_blocks
 from equihash.mining.messages import Found
+from equihash.system.child_process import ChildProcess
 
 from ..support import SMALL, mined
 from .cards import SometimesWrong, rig_of

@@ -13,9 +13,9 @@ from itertools import pairwise
 
 import equihash
 from equihash import grind, mining
-from equihash.device import Limits
-from equihash.gpu.profile import Stage
 from equihash.mining.events import TooLargeError
+from equihash.solving.device import Limits
+from equihash.solving.gpu.profile import Stage
 
 CARD = equihash.Device(
     "opencl:0",

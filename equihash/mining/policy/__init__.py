@@ -20,8 +20,8 @@ It guarantees the following, which tests/mining/simulation.py checks with faults
 from collections.abc import Sequence
 from random import Random
 
-from ...device import Device
 from ...errors import EquihashError
+from ...solving.device import Device
 from ..events import Progress, Tally
 from ..messages import (
     Action,

@@ -4,10 +4,10 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from ...device import Device
 from ...errors import DeviceError
-from ...gpu.tuned import Setting
 from ...params import Params
+from ...solving.device import Device
+from ...solving.gpu.tuned import Setting
 from ..events import Tally
 from ..job import Job, Share
 from ..messages import (

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ...device import Device
-from ...gpu.tuned import Setting
 from ...params import Params
+from ...solving.device import Device
+from ...solving.gpu.tuned import Setting
 from ..messages import Remember, Timed
 from .step import Step
 

@@ -1,1 +1,0 @@
-"""What runs a solver: scheduling inputs, the CPU back end, watching the yield, and tuning."""

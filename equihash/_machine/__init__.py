@@ -1,1 +1,0 @@
-"""The machine's resources: cores, memory, threads, processes, files, drivers and the C library."""
