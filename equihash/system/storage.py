@@ -2,8 +2,8 @@
 
 import os
 import secrets
-import shutil
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,21 +33,33 @@ def is_writable(folder: Path) -> bool:
     return folder.is_dir() and os.access(folder, os.W_OK)
 
 
-def write_whole(path: Path, content: bytes, draft: Path | None = None) -> None:
+def write_whole(path: Path, content: bytes | Iterable[bytes], draft: Path | None = None) -> None:
     """The old file or the new one is there, never a part, even after a power cut.
 
-    The content goes to a new file first. A caller that holds a lock can name that `draft`, and so
-    remove what a killed process left.
+    The content goes to a new file first, which Linux lets us name only once it is written. A caller
+    that holds a lock can choose that name, `draft`, and so remove what a killed process left.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = draft or path.with_name(f".{secrets.token_hex(8)}.new")
+    nameless = _nameless_file(path.parent)
     try:
-        with draft.open("xb") as file:
+        with open(draft if nameless is None else nameless, "xb") as file:  # noqa: PTH123
             with suppress(FileNotFoundError):
-                shutil.copymode(path, draft)
-            file.write(content)
+                os.chmod(file.name, path.stat().st_mode)  # noqa: PTH101
+            file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(file.fileno())
+            if nameless is not None:
+                # With any `src_dir_fd`, Python links the file itself and not its entry in /proc.
+                os.link(f"/proc/self/fd/{nameless}", draft, src_dir_fd=nameless)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _nameless_file(folder: Path) -> int | None:
+    """Its descriptor, or None where the system or the file system has no such files."""
+    if sys.platform == "linux" and Path("/proc/self/fd").is_dir():
+        with suppress(OSError):
+            return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    return None
