@@ -68,9 +68,8 @@ class Chain:
         """The latest parameters, or those at `height`. A solution's size chooses among two."""
         height, first = optional_integer(height, "height"), self.eras[0].first_height
         if self.last_height is not None and (height is None or height > self.last_height):
-            raise InputError(
-                f"{self.name} used Equihash only up to height {self.last_height}; give a height"
-            )
+            end = "; give a height" if height is None else f", not at {height}"
+            raise InputError(f"{self.name} used Equihash only up to height {self.last_height}{end}")
         if height is not None and height < first:
             raise InputError(f"{self.name} uses Equihash from height {first}, not at {height}")
         era = self.era_at(height)

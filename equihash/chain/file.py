@@ -202,7 +202,10 @@ def _bounds(value: Any) -> tuple[int, int]:
 
 
 def _hash(value: Any) -> str:
-    return str(_text("[0-9a-fA-F]{64}", "64 hex digits")(value)).lower()
+    try:
+        return str(_text("[0-9a-fA-F]{64}", "64 hex digits")(value)).lower()
+    except InputError as error:
+        raise InputError(f"{error}. Leave this line out until the first block is mined") from None
 
 
 def _target(value: Any) -> int:

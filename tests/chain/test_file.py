@@ -47,7 +47,7 @@ def test_a_bom_and_crlf_change_nothing():
         ("format = 1", "#\n" * 40_000, "a chain's file has at most 64 KiB"),
         ("name", "nmae", "unknown key 'nmae'; did you mean name"),
         ('"mychain"', '"a\\u001b"', "name: it must be"),
-        ('"mychain"', '"a"\ngenesis = "00"', "genesis: it must be 64 hex digits"),
+        ('"mychain"', '"a"\ngenesis = "00"', "genesis: it must be 64 hex .* Leave this line out"),
         ('"mychain"', '"a"\nlast_height = 19', "last_height: it is before"),
         ("limit", "limt", "era 1: unknown key 'limt'; did you mean limit"),
         ("params = [48, 5]", "", "era 1: the key params is missing"),
