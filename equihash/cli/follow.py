@@ -23,6 +23,7 @@ from .output import Status, counted, note, progress, say, say_json
 _URL = re.compile(r"https?://|[\w+.%-]*:.*@", re.IGNORECASE)
 _STATUSES = {
     Kind.FAILED: Status.INVALID,
+    Kind.UNLINKED: Status.INVALID,
     Kind.PUT_OFF: Status.INVALID,
     Kind.UNREADABLE: Status.BAD_INPUT,
     Kind.UNUSABLE: Status.BAD_INPUT,

@@ -15,7 +15,8 @@ class Best(NamedTuple):
 
 
 class Kind(Enum):
-    FAILED = auto()  # a header broke a rule, has no parent, or lies on too deep a branch
+    FAILED = auto()  # a header broke a rule, or lies on too deep a branch
+    UNLINKED = auto()  # a header's parent or history is missing
     PUT_OFF = auto()  # a header is too far ahead of the clock
     UNREADABLE = auto()
     UNUSABLE = auto()  # the source has another chain, or an era whose work cannot be checked

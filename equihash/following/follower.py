@@ -1,7 +1,8 @@
 """Gives each source its turn, and saves the best branch.
 
-A round ends when every source has had its turn. Only then do headers become final, so no source
-gains by coming first. What goes wrong in a turn ends that turn at most.
+A round ends when every source has had its turn. Only then do headers become final, and only if
+every source was heard in full, so none gains by coming first or by another's mishap.
+What goes wrong in a turn ends that turn at most.
 """
 
 import asyncio
@@ -21,11 +22,15 @@ from . import DEFAULT_DEPTH, state
 from .events import Best, Kind, Problem
 from .node import Node, NodeProblem
 from .state import Checkpoint, State
-from .store import Block, Store
+from .store import Store
 from .tree import Tree, refuse_unchecked
 
 _POLL_SECONDS = 1.0
 _SAVE_SECONDS = 2.0
+# A save writes every header that is not final, so a long sync saves less and less often.
+_SAVE_SECONDS_A_HEADER = 0.0002
+# A source with any other kind of problem may have a better branch that was not seen.
+_HEARD_IN_FULL = {Kind.FAILED, Kind.PUT_OFF}
 _MOST_REMEMBERED = 1000  # of one source's problems
 
 
@@ -86,7 +91,7 @@ class Follower:
     def _open(self, store: Store) -> None:
         self.chain.refuse_other_header("follow its chain")
         self._standings: dict[int, _Standing] = defaultdict(_Standing)
-        self._state = saved = state.load(self.path)
+        saved = state.load(self.path)
         if saved:
             _refuse_other_rules(saved, self.chain)
         self._tree = tree = Tree(
@@ -96,9 +101,10 @@ class Follower:
             tree.load(tree.state(self.depth, is_settled=True))
         if self.checkpoint:
             _refuse_another_start(tree, self.checkpoint)
-        refuse_unchecked(self.chain, tree.final.height + 1)
+        if not (saved and saved.rules):  # or it passed this before
+            refuse_unchecked(self.chain, tree.final.height + 1)
         self._saved, self._saved_at, self._is_told = tree.best, self.clock(), False
-        self._settled: Block | None = None
+        self._saved_as: object = None
 
     def _round(self, runner: asyncio.Runner) -> bool:
         """Whether another should follow."""
@@ -112,21 +118,26 @@ class Follower:
 
     def _is_lost(self, source: int) -> bool:
         is_absent = source < len(self.nodes) and not self.nodes[source].has_answered
-        return is_absent or bool(self._standings[source].kinds & {Kind.FAILED, Kind.UNUSABLE})
+        kinds = self._standings[source].kinds
+        return is_absent or bool(kinds & {Kind.FAILED, Kind.UNLINKED, Kind.UNUSABLE})
 
     def _read_files(self) -> None:
         for source, files in enumerate(self.files, len(self.nodes)):
             if (entries := files.changes(self._on_wait)) is not None:
                 self._begin_turn(source)
                 for place, content in entries:
-                    self._tree.offer(source, place, content)
+                    self._tree.offer(source, place, content, is_file=True)
                     self._save_if_due()
         self._join()
 
     def _on_wait(self) -> None:
         """A pipe may never close. If no other source needs a turn, its pause is the round's end."""
-        self._join()
-        self._save(is_settled=len(self.files) + len(self.nodes) == 1)
+        is_alone, tree = len(self.files) + len(self.nodes) == 1, self._tree
+        self._join(is_last_chance=is_alone)
+        if is_alone and tree.is_ready and not any(tree.store.unlinked(tree.ends)):
+            self._end_round()
+        else:
+            self._save()
 
     async def _pull_nodes(self) -> None:
         """All at once. While one keeps the round waiting, a watcher goes on asking the others."""
@@ -178,38 +189,45 @@ class Follower:
         if key not in standing.reported:
             if len(standing.reported) < _MOST_REMEMBERED:
                 standing.reported.add(key)
-            self._is_told &= problem.kind not in (Kind.FAILED, Kind.PUT_OFF)
+            self._is_told &= problem.kind not in (Kind.FAILED, Kind.UNLINKED, Kind.PUT_OFF)
             self.listener.on_problem(problem)
 
     def _kinds(self) -> set[Kind]:
         return {kind for standing in self._standings.values() for kind in standing.kinds}
 
-    def _join(self) -> None:
-        for _ in self._tree.join():
+    def _join(self, is_last_chance: bool = False) -> None:
+        for _ in self._tree.join(is_last_chance):
             self._save_if_due()
 
     def _end_round(self) -> None:
-        self._join()
-        # A node that did not answer has not had its turn: it may hold the start, or more work.
-        is_settled = Kind.NO_ANSWER not in self._kinds()
-        if self._tree.best or is_settled:
-            self._tree.report_the_rest()
-        self._save(is_settled)
+        tree = self._tree
+        self._join(is_last_chance=True)
+        if not tree.is_ready and Kind.NO_ANSWER in self._kinds():
+            return  # that node may hold the start, or its history
+        for standing in self._standings.values():
+            standing.kinds.discard(Kind.UNLINKED)  # another source may have filled the gap
+        tree.report_the_rest()
+        tree.renew_ends(has_failure=Kind.FAILED in self._kinds())
+        self._save(is_settled=self._kinds() <= _HEARD_IN_FULL)
 
     def _save_if_due(self) -> None:
-        if abs(self.clock() - self._saved_at) >= _SAVE_SECONDS:  # the clock may be set back
+        tree = self._tree
+        wait = max(_SAVE_SECONDS, _SAVE_SECONDS_A_HEADER * (tree.highest - tree.final.height))
+        if abs(self.clock() - self._saved_at) >= wait:  # the clock may be set back
             self._save()
 
-    def _save(self, is_settled: bool = False) -> None:
-        """Nothing is said of a header until it is on the disk."""
+    def _save(self, is_settled: bool | None = None) -> None:
+        """Nothing is said of a header until it is on the disk. None is for an unfinished round."""
         tree, old = self._tree, self._saved
-        self._saved_at, known = self.clock(), self._settled if is_settled else old
-        if not (best := tree.best) or (known and known.hash == best.hash):
+        self._saved_at = self.clock()
+        if not (best := tree.best):
             return
-        if (new := tree.state(self.depth, is_settled)) != self._state:
-            state.save(self.path, new)
-        self._state, self._saved, self._settled = new, best, best if is_settled else None
-        if not old or old.hash != best.hash:
+        is_new, saved_as = not old or old.hash != best.hash, (is_settled, tree.ends)
+        if not is_new and (is_settled is None or saved_as == self._saved_as):
+            return
+        state.save(self.path, new := tree.state(self.depth, bool(is_settled)))
+        self._saved, self._saved_as = best, saved_as
+        if is_new:
             self._is_told = False
             self._tell(tree.undone_since(old) if old else 0)
         if is_settled:
@@ -228,7 +246,7 @@ class Follower:
 def _refuse_other_rules(saved: State, chain: Chain) -> None:
     if saved.chain != chain.name:
         raise InputError(f"the state follows {saved.chain}, not {chain.name}")
-    if saved.rules not in (None, chain.fingerprint(height := saved.latest.height)):
+    if saved.rules not in (None, chain.fingerprint(height := saved.height)):
         raise InputError(
             f"the rules of {chain.name} up to height {height} are not those that the state was "
             "checked by; restore them, or give a new --state"

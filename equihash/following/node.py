@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +71,7 @@ class Node:
         if tip < final.height:
             reason = f"it is at height {tip}, and height {final.height} is final here"
             raise NodeProblem(Kind.NO_ANSWER, reason)
-        if not tree.best:
+        if not tree.is_ready:
             (found,) = await self._calls("getblockhash", [[final.height]], as_hash)
             if found != final.hash:
                 reason = f"its block at height {final.height} is {found}, and should be "
@@ -82,7 +83,7 @@ class Node:
         for height in sorted(steps, reverse=True):
             (self._last,) = await self._calls("getblockhash", [[height]], as_hash)
             block = tree.store.get(self._last)
-            if block and block.height == height and tree.can_extend(block):
+            if block and block.height == height and block.is_open:
                 return range(height + 1, tip + 1)
         reason = f"depth: its chain does not hold height {final.height} of ours, which is final"
         raise NodeProblem(Kind.FAILED, reason)
@@ -103,17 +104,21 @@ class Node:
         parents = {own: block.parent for own, block in blocks.items() if block and block.parent}
         new = [own for own in blocks if own not in parents]
         found = await self._calls("getblockheader", [[own, False] for own in new], _header)
-        records = dict(zip(new, found, strict=True))
+        records = {
+            own: Record(each.data, each.solutions, own)
+            for own, each in zip(new, found, strict=True)
+        }
+        if any(record.hash_mismatch for record in records.values()):
+            raise NodeProblem(Kind.NO_ANSWER, "it gave another header than the one asked for")
+        parents |= {own: record.data[4:36][::-1].hex() for own, record in records.items()}
         for height, own in zip(heights, hashes, strict=True):
-            if given := records.get(own):
-                record = Record(given.data, given.solutions, own, height=height)
-                if mismatch := record.hash_mismatch:
-                    raise NodeProblem(Kind.FAILED, f"{mismatch}, at height {height}")
-                parents[own] = record.data[4:36][::-1].hex()
             is_another_start = height == tree.final.height and own != tree.final.hash
             if self._last not in (None, parents[own]) or is_another_start:
                 raise _ChangedBranch
-            if given and not tree.offer(source, f"{self.name}, height {height}", record):
+            place = f"{self.name}, height {height}"
+            if own in records and not tree.offer(
+                source, place, replace(records[own], height=height)
+            ):
                 raise _Refused
             self._last = own
 

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,22 +31,17 @@ class Stub(NamedTuple):
     bits: int
 
 
-class Run(NamedTuple):
-    """Linked headers, with the height and the work of the last."""
-
-    height: int
-    work: int
-    stubs: tuple[Stub, ...]
-
-
 class State(NamedTuple):
     chain: str
     rules: str | None  # the chain's fingerprint at the best header; version 1 has none
     checkpoint: Checkpoint | None  # None if it started at the genesis block
     final_height: int
     is_settled: bool  # whether every source had its turn before this was saved
-    latest: Run  # ends with the best header
-    final: Run | None  # ends with the final header, if `latest` does not reach back far enough
+    is_lenient: bool  # whether it comes from version 1, and still has too little history
+    ends: tuple[str, ...]  # the last hashes of runs of headers that files gave, and that passed
+    height: int
+    work: int
+    stubs: Iterable[Stub]  # the final header's history, and every header from there to the best
 
 
 @contextmanager
@@ -61,25 +56,18 @@ def locked(path: Path) -> Iterator[None]:
             raise InputError(f"another process is using the state in {path}") from None
         except OSError as error:
             raise InputError(f"cannot lock the state in {path}: {error.strerror}") from None
-        yield
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                if not path.exists():
+                    _beside(path, "lock").unlink()
 
 
 def save(path: Path, state: State) -> None:
     """The caller holds the lock."""
-    fields = {
-        "format": _FORMAT,
-        "version": _VERSION,
-        "chain": state.chain,
-        "rules": state.rules,
-        "checkpoint": state.checkpoint,
-        "final_height": state.final_height,
-        "settled": state.is_settled,
-        **_fields_of(state.latest),
-        "final": state.final and _fields_of(state.final),
-    }
-    text = json.dumps(fields | {"sha256": _checksum(fields)}, indent=1)
     try:
-        write_whole(path.resolve(), f"{text}\n".encode(), _beside(path, "new"))
+        write_whole(path.resolve(), map(str.encode, _text_of(state)), _beside(path, "new"))
     except OSError as error:
         raise InputError(f"cannot save the state in {path}: {error.strerror}") from None
 
@@ -93,15 +81,19 @@ def load(path: Path) -> State | None:
         if fields.pop("sha256") != _checksum(fields):
             raise ValueError
         if fields["version"] == 1:
-            fields |= {"rules": None, "settled": True, "final": None}
+            fields |= {"rules": None, "settled": True, "lenient": True, "ends": []}
+        rows = map(str.split, fields["headers"])
         return State(
             fields["chain"],
             fields["rules"],
             fields["checkpoint"] and Checkpoint(*fields["checkpoint"]),
             fields["final_height"],
             fields["settled"],
-            _run_in(fields),
-            fields["final"] and _run_in(fields["final"]),
+            fields["lenient"],
+            tuple(fields["ends"]),
+            fields["height"],
+            int(fields["work"], 16),
+            [Stub(block_hash, int(time), int(bits, 16)) for block_hash, time, bits in rows],
         )
     except FileNotFoundError:
         return None
@@ -122,18 +114,33 @@ def _beside(path: Path, suffix: str) -> Path:
     return real.parent / f".{real.name}.{suffix}"
 
 
-def _fields_of(run: Run) -> dict[str, Any]:
-    return {
-        "height": run.height,
-        "work": f"{run.work:#x}",  # not every program that rewrites JSON keeps its digits
-        "headers": [f"{stub.hash} {stub.time} {stub.bits:08x}" for stub in run.stubs],
+def _text_of(state: State) -> Iterator[str]:
+    """In pieces, since a long sync has more headers than should be in memory."""
+    fields = {
+        "format": _FORMAT,
+        "version": _VERSION,
+        "chain": state.chain,
+        "rules": state.rules,
+        "checkpoint": state.checkpoint,
+        "final_height": state.final_height,
+        "settled": state.is_settled,
+        "lenient": state.is_lenient,
+        "ends": state.ends,
+        "height": state.height,
+        "work": f"{state.work:#x}",  # not every program that rewrites JSON keeps its digits
+        "headers": [],
     }
-
-
-def _run_in(fields: dict[str, Any]) -> Run:
-    rows = map(str.split, fields["headers"])
-    stubs = (Stub(block_hash, int(time), int(bits, 16)) for block_hash, time, bits in rows)
-    return Run(fields["height"], int(fields["work"], 16), tuple(stubs))
+    yield json.dumps(fields, indent=1).removesuffix("]\n}")
+    # This comes to the same as `_checksum`.
+    before, key, after = json.dumps(fields, sort_keys=True).partition('"headers": [')
+    digest, comma = hashlib.sha256((before + key).encode()), ""
+    for stub in state.stubs:
+        row = f'"{stub.hash} {stub.time} {stub.bits:08x}"'
+        digest.update((f", {row}" if comma else row).encode())
+        yield f"{comma}\n  {row}"
+        comma = ","
+    digest.update(after.encode())
+    yield f'\n ],\n "sha256": "{digest.hexdigest()}"\n}}\n'
 
 
 def _checksum(fields: dict[str, Any]) -> str:

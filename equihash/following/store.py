@@ -1,12 +1,14 @@
 """Headers in a temporary database, so that no number of them fills the memory."""
 
+import json
 import pickle
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..header import Header
 from ..records.record import Record
+from .state import Stub
 
 _SCHEMA = """
 PRAGMA temp_store = FILE;
@@ -19,6 +21,8 @@ CREATE INDEX by_source ON waiting (source);
 CREATE INDEX by_hash ON waiting (hash);
 CREATE INDEX by_parent ON waiting (parent);
 CREATE INDEX ready ON waiting (id) WHERE is_ready;
+CREATE TABLE given (source, hash, is_end, PRIMARY KEY (source, hash)) WITHOUT ROWID;
+CREATE INDEX ends ON given (hash) WHERE is_end;
 """
 
 
@@ -48,8 +52,8 @@ class Store:
         # With no name, SQLite makes a file that the system removes when the process ends.
         self._database = sqlite3.connect("")
         self._database.executescript(_SCHEMA)
+        self._database.create_function("from_hex", 1, bytes.fromhex)
         self._run = self._database.execute
-        self._last_listed = 0
 
     def close(self) -> None:
         self._database.close()
@@ -73,6 +77,18 @@ class Store:
             yield block
             block = self.get(block.parent) if block.parent else None
 
+    def branch(self, last: Block, first_height: int) -> Iterator[Stub]:
+        """As `back_from`, but oldest first, and from that height on."""
+        query = """
+            WITH RECURSIVE branch AS (
+                SELECT * FROM blocks WHERE hash = ? UNION ALL
+                SELECT blocks.* FROM branch JOIN blocks ON blocks.hash = branch.parent
+                WHERE blocks.bits AND blocks.height >= ?
+            )
+            SELECT lower(hex(hash)), time, bits FROM branch ORDER BY height
+        """
+        return map(Stub._make, self._run(query, [bytes.fromhex(last.hash), first_height]))
+
     def drop_blocks(self) -> None:
         self._run("DELETE FROM blocks")
 
@@ -90,6 +106,19 @@ class Store:
 
     def drop_offers(self, source: int) -> None:
         self._run("DELETE FROM waiting WHERE source = ?", [source])
+        self._run("DELETE FROM given WHERE source = ?", [source])
+
+    def note_given(self, source: int, header: Header) -> None:
+        query = "INSERT OR IGNORE INTO given VALUES (?, ?, 1)"
+        self._run(query, [source, bytes.fromhex(header.hash)])
+        self._run(
+            "REPLACE INTO given VALUES (?, ?, 0)", [source, bytes.fromhex(header.previous_hash)]
+        )
+
+    def ends(self) -> Iterator[str]:
+        """The hashes of the headers that a source gave without a child."""
+        query = "SELECT DISTINCT hash FROM given WHERE is_end ORDER BY hash"
+        return (own.hex() for (own,) in self._run(query))
 
     def release(self) -> Iterator[Offer]:
         """Removes and gives each offer that touches a block, or a block that is put meanwhile."""
@@ -105,17 +134,26 @@ class Store:
             if not was_known and self.get(own.hex()):
                 self._run(f"{mark} parent = ?", [own])
 
-    def loose_ends(self) -> Iterator[tuple[Offer, int]]:
-        """Each source's first new offer that has no parent, with how many of its offers wait."""
+    def unlinked(self, passed: Sequence[str]) -> Iterator[tuple[Offer, int]]:
+        """Each source's first offer that has no parent, with how many of its offers wait.
+
+        The headers that have `passed` before are left out, and so are their ancestors.
+        """
         query = """
-            SELECT source, offer FROM waiting WHERE id IN (
+            WITH RECURSIVE passed (hash) AS (
+                SELECT from_hex(value) FROM json_each(?) UNION
+                SELECT parent FROM passed JOIN waiting USING (hash)
+            )
+            SELECT offer, (
+                SELECT count(*) FROM waiting WHERE source = first.source AND hash NOT IN passed
+            )
+            FROM waiting AS first WHERE id IN (
                 SELECT min(id) FROM waiting AS child NOT INDEXED
-                WHERE id > ? AND NOT is_judged
-                AND NOT EXISTS (SELECT 1 FROM waiting WHERE hash = child.parent)
+                WHERE NOT is_judged AND hash NOT IN passed AND (
+                    parent IN passed OR NOT EXISTS (SELECT 1 FROM waiting WHERE hash = child.parent)
+                )
                 GROUP BY source
             )
         """
-        for source, content in self._run(query, [self._last_listed]).fetchall():
-            (count,) = self._run("SELECT count(*) FROM waiting WHERE source = ?", [source])
-            yield pickle.loads(content), count[0]
-        (self._last_listed,) = self._run("SELECT coalesce(max(id), 0) FROM waiting").fetchone()
+        for content, count in self._run(query, [json.dumps(passed)]).fetchall():
+            yield pickle.loads(content), count

@@ -3,6 +3,9 @@
 The best header depends on the set of headers alone, not on their order. A header waits until its
 parent has passed, the branches are ranked in a total order, and no header becomes final here:
 `state` only proposes that, and `load` takes it up.
+
+No header is added until the final header has all the history that later rules look back on. A state
+keeps that history and every header after it, so any branch above it can be checked by every rule.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,17 +14,27 @@ from itertools import islice
 
 from ..chain.chain import Chain
 from ..chain.difficulty import Past
-from ..chain.era import RULES
+from ..chain.era import RULES, has_history
 from ..chain.tip import Tip, in_words
 from ..errors import InputError
 from ..header import ZERO_HASH, Header
 from ..records.record import Content, Record
 from ..target import target_from_bits, work_of
 from .events import Kind, Problem
-from .state import Checkpoint, Run, State, Stub
+from .state import Checkpoint, State
 from .store import Block, Offer, Store
 
 _PARAMS_FIELDS = ("n", "k", "personalization")
+_MOST_OLD_ENDS = 100
+# For each rule that a chain may lack: why work cannot be checked, and the line that accepts less.
+_MISSING = {
+    "notaries": (
+        "its notaries may mine a block without work, and a header does not show who mined it",
+        'missed_target = "passes"',
+    ),
+    "limit": ("its easiest target is not known", 'limit = "207fffff"'),
+    "difficulty": ("its difficulty rule is not known", 'difficulty = { rule = "any" }'),
+}
 
 
 class Tree:
@@ -38,6 +51,9 @@ class Tree:
         """With no `start`, it starts at the genesis block."""
         self.chain, self.store, self._report, self._clock = chain, store, report, clock
         self.best: Block | None = None
+        self.is_ready = False  # whether headers may be added after the final one
+        self.ends: tuple[str, ...] = ()  # as in a state
+        self._is_lenient = False
         self.has_put_off = False  # whether a header waits for its time
         self.unchecked: set[str] = set()  # the rules that some header was not checked by
         self._last_tip = Tip(chain)
@@ -54,34 +70,51 @@ class Tree:
     def load(self, state: State) -> None:
         """Forgets every other branch. Headers that wait go on waiting."""
         self.store.drop_blocks()
-        for run in filter(None, (state.latest, state.final)):
-            for block in _blocks_of(run, state.final_height):
-                self.store.put(block)
-                if block.height == state.final_height:
-                    self.final = block
-        self.best = self._incumbent = next(_blocks_of(state.latest, state.final_height))
-        self.checkpoint, self.highest = state.checkpoint, self.best.height
+        stubs, height, work = tuple(state.stubs), state.height, state.work
+        parents = [None, *(stub.hash for stub in stubs[:-1])]
+        for (own, time, bits), parent in zip(reversed(stubs), reversed(parents), strict=True):
+            block = Block(own, parent, height, work, time, bits, height >= state.final_height)
+            self.store.put(block)
+            if height == state.height:
+                self.best = self._incumbent = block
+            if height == state.final_height:
+                self.final = block
+            height, work = height - 1, work - _work(own, bits)
+        self.checkpoint, self.highest, self.ends = state.checkpoint, state.height, state.ends
+        self.is_ready, self._is_lenient = not self._lack_at(self.final), state.is_lenient
 
     def state(self, depth: int, is_settled: bool) -> State:
         """If it is settled, all but the latest `depth` headers are final in it."""
         assert self.best
-        history, final = self.chain.longest_history, self.final
-        latest = list(islice(self.store.back_from(self.best), depth + history))
-        if is_settled and len(latest) > depth and self.can_extend(latest[depth]):
-            final = latest[depth]
-        latest = [block for block in latest if block.height > final.height - history]
-        earlier = list(islice(self.store.back_from(final), history))
+        best, final = self.best, self.final
+        if is_settled and best.height - depth > final.height:
+            final = next(islice(self.store.back_from(best), depth, None))
+        stubs = self.store.branch(best, final.height - self.chain.longest_history + 1)
         return State(
             self.chain.name,
-            self.chain.fingerprint(self.best.height),
+            self.chain.fingerprint(best.height),
             self.checkpoint,
             final.height,
             is_settled,
-            _run_of(latest),
-            _run_of(earlier) if earlier[-1].height < latest[-1].height else None,
+            self._is_lenient and bool(self._lack_at(final)),
+            self.ends,
+            best.height,
+            best.work,
+            tuple(stubs) if is_settled else stubs,  # only then are they sure to be few
         )
 
-    def offer(self, source: int, place: str, content: Content) -> bool:
+    def renew_ends(self, has_failure: bool) -> None:
+        """Makes the same files give the same status again, though their parents are forgotten.
+
+        If all passed, each header leads to one of these ends, which vouches for it. After a failure
+        no end is kept, so the header at fault either fails again or does not link.
+        """
+        old = set(self.ends)
+        new = [own for own in self.store.ends() if own in old or self.store.get(own)]
+        ends = dict.fromkeys([*new, *self.ends[:_MOST_OLD_ENDS]])
+        self.ends = () if has_failure else tuple(ends)
+
+    def offer(self, source: int, place: str, content: Content, is_file: bool = False) -> bool:
         """False if something is wrong with it, which is reported."""
         try:
             record = Record.parse(content)
@@ -90,66 +123,58 @@ class Tree:
         except InputError as error:
             self._report(Problem(source, place, Kind.UNREADABLE, [str(error)]))
             return False
+        if is_file:
+            self.store.note_given(source, header)
         stated = {key: record.fields[key] for key in _PARAMS_FIELDS if key in record.fields}
         return self._place(Offer(source, place, header, replace(record, fields=stated)))
 
-    def join(self) -> Iterator[bool]:
-        """Offers again, one at each step, the headers whose parent or time may have come."""
+    def join(self, is_last_chance: bool) -> Iterator[bool]:
+        """Offers again, one at each step, the headers whose parent or time may have come.
+
+        A state of version 1 goes without its history only after the last chance of getting it.
+        """
         self.has_put_off = False
-        if self.best:
-            for offer in self.store.release():
-                yield self._place(offer, is_last_chance=True)
+        self.is_ready |= self._is_lenient and is_last_chance
+        if self.is_ready:
+            yield from map(self._place, self.store.release())
 
     def report_the_rest(self) -> None:
         """Once every source has had its turn: what could not be taken. Raises without a start."""
-        if not self.best:
-            raise InputError(self._why_not_begun())
+        if not (self.best and self.is_ready):
+            raise InputError(self._why_not_ready())
         too_deep = f"leaves the chain before height {self.final.height}, which is final"
-        for offer, count in self.store.loose_ends():
+        for offer, count in self.store.unlinked(self.ends):
             others = f", and neither are {count - 1:,} more from this source" * (count > 1)
             reason = (
-                "previous hash: its parent is not among the headers that are kept, so it is not "
-                f"taken{others}. Headers are missing, or their branch {too_deep}"
+                "previous hash: its parent or its history is not among the headers that are kept, "
+                f"so it is not taken{others}. Headers are missing, or their branch {too_deep}"
             )
-            self._report(Problem(offer.source, offer.place, Kind.FAILED, [reason]))
+            self._report(Problem(offer.source, offer.place, Kind.UNLINKED, [reason]))
         for source, (work, place) in self._too_deep.items():
             if work > self.best.work:
                 reason = f"depth: its branch has the most work, but {too_deep}"
                 self._report(Problem(source, place, Kind.FAILED, [reason]))
         self._too_deep.clear()
 
-    def can_extend(self, block: Block) -> bool:
-        """Whether a child can be checked, and may become the best.
-
-        The history that the final header has is enough, though a state of version 1 may keep less
-        than the rules look back on. A later header needs all of it, which it lacks only just after
-        the headers that an unsettled state leaves out.
-        """
-        if not (self.best and block.is_open):
-            return False
-        needed = min(self.chain.history_after(block.height), block.height - self.final.height + 1)
-        return len(self._tip_at(block).past) >= needed
-
     def undone_since(self, earlier: Block) -> int:
-        """How many headers up to that one the best branch replaces. At most, if some are unkept."""
-        old: Block | None = earlier
-        new = self.best
-        while old and new and old.hash != new.hash:
-            if old.height > new.height:
-                old = self.store.get(old.parent) if old.parent else None
-            else:
-                new = self.store.get(new.parent) if new.parent else None
-        return earlier.height - (old if old and new else self.final).height
+        """How many headers up to that one the best branch replaces."""
+        assert self.best
+        height = min(earlier.height, self.best.height)
+        olds, news = (
+            islice(self.store.back_from(last), last.height - height, None)
+            for last in (earlier, self.best)
+        )
+        shared = next(old for old, new in zip(olds, news, strict=False) if old.hash == new.hash)
+        return earlier.height - shared.height
 
-    def _place(self, offer: Offer, is_last_chance: bool = False) -> bool:
+    def _place(self, offer: Offer) -> bool:
         header = offer.header
         if known := self.store.get(header.hash):
             if not known.parent:
                 self._vouch(known, header)
             return self._is_sound(offer, known, [])
         parent = self.store.get(header.previous_hash)
-        # A branch that cannot win is checked last, with all the history that the sources hold.
-        if parent and (self.can_extend(parent) if parent.is_open else is_last_chance):
+        if self.is_ready and parent and (parent.is_open or self._has_history(parent)):
             return self._add(offer, parent)
         self.store.hold(offer)
         return True
@@ -220,24 +245,30 @@ class Tree:
             self.store.put(block)
             header = self.store.held(parent)
         self._last_tip = Tip(self.chain)  # its history may have grown
-        if not self.best and len(run := self._start()) >= self._start_needs():
-            work = 0 if self.checkpoint else _work(run[0].hash, run[0].bits)
-            self.best = self.final = run[0]._replace(work=work)
-            self.store.put(self.best)
+        if not self.is_ready and not self._lack_at(self.final):
+            self.is_ready = True
+            if not self.best and (start := self.store.get(self.final.hash)):
+                work = 0 if self.checkpoint else _work(start.hash, start.bits)
+                self.best = self.final = start._replace(work=work)
+                self.store.put(self.best)
 
-    def _start(self) -> list[Block]:
-        """The starting header and its history, as far as the sources have given them."""
-        start = self.store.get(self.final.hash) or self.final
-        return list(islice(self.store.back_from(start), self._start_needs()))
+    def _lack_at(self, block: Block) -> int:
+        """How many headers are missing of those up to it that later rules look back on."""
+        needed = self.chain.history_after(block.height)
+        kept = self.store.back_from(self.store.get(block.hash) or block)  # its parent may be new
+        return needed - len(list(islice(kept, needed)))
 
-    def _start_needs(self) -> int:
-        return self.chain.history_after(self.final.height)
+    def _has_history(self, parent: Block) -> bool:
+        height = parent.height + 1
+        return has_history(self._tip_at(parent).past, height, self.chain.era_at(height).history)
 
-    def _why_not_begun(self) -> str:
-        if count := len(self._start()):
+    def _why_not_ready(self) -> str:
+        if (start := self.store.get(self.final.hash)) and start.bits:
+            needed = self.chain.history_after(start.height)
             return (
-                f"there is too little history: the rules need the {self._start_needs()} headers up "
-                f"to the checkpoint, and the source has {count} linked ones"
+                f"there is too little history, so nothing is taken: the rules need the {needed} "
+                f"headers up to height {start.height}, and lack {self._lack_at(start)}. Give a "
+                f"node, or the headers of heights {start.height - needed + 1} to {start.height}"
             )
         if self.checkpoint:
             return f"the source does not hold the checkpoint's header, {self.checkpoint.hash}"
@@ -253,9 +284,11 @@ class Tree:
 
 def refuse_unchecked(chain: Chain, height: int) -> None:
     if missing := chain.missing_rules(height):
+        causes, keys = zip(*(_MISSING[rule] for rule in missing), strict=True)
         raise InputError(
-            f"work cannot be checked on {chain.name} at height {height}, for lack of its rule for: "
-            f"{', '.join(missing)}. To accept less, say so in a chain file of your own"
+            f"work cannot be checked on {chain.name} at height {height}: {'; '.join(causes)}. To "
+            "accept less, give --chain a copy of its file (`equihash chains NAME` prints one), "
+            f"with this in that era: {' and '.join(keys)}"
         )
 
 
@@ -278,17 +311,3 @@ def _work(block_hash: str, bits: int) -> int:
     except InputError:
         return 0
     return work_of(target) if int(block_hash, 16) <= target else 0
-
-
-def _blocks_of(run: Run, final_height: int) -> Iterator[Block]:
-    """Newest first."""
-    height, work = run.height, run.work
-    parents = [None, *(stub.hash for stub in run.stubs[:-1])]
-    for stub, parent in zip(reversed(run.stubs), reversed(parents), strict=True):
-        yield Block(stub.hash, parent, height, work, stub.time, stub.bits, height >= final_height)
-        height, work = height - 1, work - _work(stub.hash, stub.bits)
-
-
-def _run_of(newest_first: list[Block]) -> Run:
-    stubs = (Stub(block.hash, block.time, block.bits) for block in reversed(newest_first))
-    return Run(newest_first[0].height, newest_first[0].work, tuple(stubs))

@@ -194,6 +194,27 @@ def test_a_sync_stops_before_an_era_whose_work_cannot_be_checked(follow):
     assert failures(outcome) == []
 
 
+@pytest.mark.parametrize("name", ["komodo", "safecoin"])
+def test_the_refusal_gives_the_lines_that_accept_less(follow, name):
+    checkpoint = f"--checkpoint=9000000:{'1' * 64}"
+    keys = follow(MAIN, checkpoint, chain=name).err.split("in that era: ")[1]
+    era = "\n[[era]]\nfrom = 8999999\n" + keys.replace(" and ", "\n")
+    Path("own.toml").write_text(Chain.named(name).text + era)
+    assert "does not hold the checkpoint" in follow(MAIN, checkpoint, chain="own.toml").err
+
+
+def test_no_header_is_taken_past_the_last_height(follow):
+    Path("lab.toml").write_text(LAB.replace("[[era]]", "last_height = 6\n[[era]]"))
+    outcome = follow(MAIN, START)
+    assert tip(outcome) == (2, MAIN[6].hash)
+    assert outcome.err.endswith("lab used Equihash only up to height 6, not at 7\n")
+
+
+def test_a_file_that_ends_before_an_era_that_is_refused_passes_twice(follow):
+    Path("lab.toml").write_text(LAB + '[[era]]\nfrom = 7\nmissed_target = "notaries"')
+    assert [follow(MAIN[:7], START, "--depth=0").status for _ in range(2)] == [0, 0]
+
+
 def test_a_header_dated_2096_is_not_taken(follow, cases):
     headers = real(cases, "testnet_2096")
     outcome = follow(headers, chain="zcash-testnet")
@@ -214,6 +235,9 @@ def test_a_header_that_is_put_off_is_taken_when_its_time_comes(serve, kind):
     ("make", "status"),
     [
         (lambda: branch(MAIN[9], 1, "b"), 0),
+        (lambda: branch(MAIN[5], 2, "b"), 0),
+        (lambda: MAIN[2:4], 0),
+        (lambda: branch(MAIN[10], 1, "b", gap=-5), 1),
         (lambda: branch(MAIN[12], 3, "b"), 0),
         (lambda: [spoiled(MAIN[12])], 1),
         (lambda: branch(MAIN[14], 1, "b", gap=-5), 1),
@@ -223,7 +247,7 @@ def test_a_file_with_an_old_stale_branch_gives_the_same_status_twice(follow, fir
     follow(MAIN[:10], START)
     headers = MAIN[first:15] + make() + MAIN[15:]
     for _ in range(2):
-        assert tip(follow(headers, "--depth=2")) == (status, MAIN[-1].hash)
+        assert tip(follow(headers, "--depth=8")) == (status, MAIN[-1].hash)
 
 
 def test_a_branch_that_is_too_deep_fails_only_if_it_has_the_most_work(follow):
@@ -238,7 +262,7 @@ def test_memory_does_not_grow_with_headers_that_do_not_link():
         loose = (bytes(MAIN[1].replace(previous_hash=f"{i + 1:064x}")) for i in range(number))
         subject = follower(MAIN[:2], loose)
         tracemalloc.start()
-        assert subject.run() == {Kind.FAILED}
+        assert subject.run() == {Kind.UNLINKED}
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         (problem,) = subject.listener.problems
@@ -271,7 +295,7 @@ def test_a_pipes_pause_is_saved_and_is_final_only_without_other_sources(others, 
 
     saved = []
     follower(Pipe(MAIN[:10]), *others, depth=2).run()
-    assert (saved[0].latest.height, saved[0].final_height) == (9, final)
+    assert (saved[0].height, saved[0].final_height) == (9, final)
 
 
 def test_the_plain_output(cli):

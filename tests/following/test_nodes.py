@@ -54,13 +54,14 @@ def test_a_node_may_change_its_branch_while_it_is_read(follow, node):
 
 @pytest.mark.parametrize(
     ("answer", "status"),
-    [(bytes(MAIN[7]).hex(), 1), (bytes(spoiled(MAIN[6])).hex(), 1), ("zz", 3), ({"a": 1}, 3)],
+    [(bytes(MAIN[7]).hex(), 3), (bytes(spoiled(MAIN[6])).hex(), 3), ("zz", 3), ({"a": 1}, 3)],
     ids=str,
 )
 def test_a_node_is_not_trusted(follow, node, answer, status):
     node.on_call = lambda _, params: params[:1] == [MAIN[6].hash] and answer
     outcome = follow(node.url, START)
     assert (outcome.status, outcome.lines[-1]["height"] <= 5) == (status, True)
+    assert "contradicting" not in outcome.err
 
 
 def test_a_node_of_another_chain_or_none_at_all(follow, node):

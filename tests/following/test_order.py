@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from equihash.following import state
+
 from ..support import reply_of, slow
 from .support import (
     HARD_BITS,
+    LAB,
     MAIN,
     START,
     branch,
@@ -75,8 +78,55 @@ def test_any_order_and_splitting_gives_the_valid_branch_with_the_most_work(serve
         subject = follower(*files, *nodes, path=f"s{trial}", depth=depth, clock=clock)
         assert bool(subject.run()) == bool(lying or seed % 2)
         assert subject.listener.bests[-1].hash == wanted.hash
-        states.add(Path(f"s{trial}").read_text())
+        saved = state.load(Path(f"s{trial}"))
+        states.add(repr(saved._replace(ends=())))
     assert len(states) == 1
+
+
+SEEDS = [*range(10), *map(slow, range(10, 200))]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_round_with_a_mishap_shuts_out_no_branch(serve, seed):
+    rng = random.Random(seed)
+    fork, depth = rng.choice([0, 2, 12]), rng.choice([0, 2, 5])
+    heavy = branch(MAIN[fork], 16, "b", bits=HARD_BITS)
+    cut, node = rng.randrange(1, 5), serve(MAIN[: fork + 1] + heavy)
+    node.is_down = rng.random() < 0.5
+    node.on_call = lambda _, params: params[:1] == [heavy[cut].hash] and bytes(MAIN[1]).hex()
+    mishaps = [node, [*heavy[:cut], b"nonsense"], heavy[:cut] + heavy[cut + 1 :]]
+    sources = [*pieces(rng, MAIN), mishaps[seed % 3]]
+    assert follower(*rng.sample(sources, len(sources)), depth=depth).run()
+    assert state.load(Path("s")).final_height == 0
+    subject = follower(*pieces(rng, heavy), depth=depth)
+    assert subject.run() == set()
+    best = subject.listener.bests[-1]
+    assert (best.hash, best.undone) == (heavy[-1].hash, 29 - fork)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_after_any_runs_the_same_files_give_the_same_status_and_no_false_header(follow, seed):
+    rng = random.Random(seed)
+    depth, height = f"--depth={rng.choice([0, 2, 5])}", rng.randrange(6, 15)
+    follow(MAIN[: height + 1], START, rng.choice([depth, "--depth=99"]))
+    if seed % 2:  # a rule that looks back further than the state keeps
+        Path("lab.toml").write_text(LAB + f"[[era]]\nfrom = {height + 1}\nmedian_of = 9")
+    false = branch(MAIN[height], 1, "f", gap=-20)
+    for end in sorted(rng.choices(range(height + 1, 31), k=3)):
+        old = rng.randrange(height)
+        extras = [
+            MAIN[old : old + rng.randint(1, 9)],
+            branch(MAIN[rng.randrange(end)], 2, "b"),
+            branch(MAIN[height], 1, "b"),
+            false,
+        ]
+        files = [*pieces(rng, MAIN[rng.choice([0, height + 1]) : end])]
+        files = [each for each in files + rng.sample(extras, rng.randrange(3)) if each] or [false]
+        rng.shuffle(files)
+        outcome = follow(*files, depth)
+        assert tip(follow(*files, depth)) == tip(outcome)
+        assert outcome.lines[-1]["unchecked"] == []
+        assert false[0].hash not in Path("s").read_text()
 
 
 @pytest.mark.parametrize("step", [1, -1])

@@ -48,7 +48,8 @@ def test_the_state_stays_small_and_old_files_may_be_given_again(follow):
     assert tip(follow(*sources, START, "--depth=2")) == (0, MAIN[-1].hash)
     assert len(json.loads(Path("s").read_text())["headers"]) == 2 + 3
     assert tip(follow(*sources)) == (0, MAIN[-1].hash)
-    assert tip(follow(MAIN[:12])) == (1, MAIN[-1].hash)  # nothing vouches for these
+    assert tip(follow(MAIN[:12])) == (0, MAIN[-1].hash)
+    assert tip(follow(MAIN[:11])) == (1, MAIN[-1].hash)  # nothing vouches for these
 
 
 def test_a_damaged_state_is_refused_and_left(follow):
@@ -84,19 +85,58 @@ def test_a_save_that_fails_midway_leaves_the_old_state(follow, monkeypatch):
     assert not Path(".s.new").exists()
 
 
-def test_a_state_of_version_1_goes_on_with_the_rules_that_its_history_allows(follow):
+def save_version_1_without_history(follow):
     follow(MAIN[:10], START, "--depth=0", chain="zcash-regtest")
     fields = json.loads(Path("s").read_text())
-    for key in ("rules", "settled", "final", "sha256"):
+    for key in ("rules", "settled", "lenient", "ends", "sha256"):
         del fields[key]
     fields |= {"version": 1, "headers": fields["headers"][-1:]}
     fields["sha256"] = hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
     Path("s").write_text(json.dumps(fields))
+
+
+def test_a_state_of_version_1_goes_on_with_the_rules_that_its_history_allows(follow):
+    save_version_1_without_history(follow)
+    assert follow(MAIN[10:11], chain="zcash-regtest").status == 0
     early = branch(MAIN[24], 1, "b", gap=-9)
     outcome = follow(MAIN[10:25], early, chain="zcash-regtest")
     assert (tip(outcome), outcome.lines[-1]["unchecked"]) == ((1, MAIN[24].hash), ["time"])
     assert failures(outcome)[0][1].startswith("time")
     assert follow(MAIN[25:], chain="zcash-regtest").lines[-1]["unchecked"] == []
+
+
+@pytest.mark.parametrize("kind", ["file", "node"])
+def test_a_state_of_version_1_uses_the_history_that_a_source_holds(follow, serve, kind):
+    save_version_1_without_history(follow)
+    history = serve(MAIN[:10]).url if kind == "node" else MAIN[:10]
+    outcome = follow(branch(MAIN[9], 1, "b", gap=-9), history, chain="zcash-regtest")
+    assert tip(outcome) == (1, MAIN[9].hash)
+    assert not state.load(Path("s")).is_lenient
+
+
+@pytest.mark.parametrize("kind", ["file", "node"])
+def test_a_rule_that_comes_to_need_more_history_takes_nothing_without_it(follow, serve, kind):
+    follow(MAIN[17:21], f"--checkpoint=20:{MAIN[20].hash}")
+    Path("lab.toml").write_text(LAB + "[[era]]\nfrom = 21\nmedian_of = 9")
+    early = branch(MAIN[20], 1, "b", gap=-9)
+    outcome = follow(early)
+    assert (tip(outcome), "heights 12 to 20" in outcome.err) == ((2, MAIN[20].hash), True)
+    outcome = follow(early, serve(MAIN[:21]).url if kind == "node" else MAIN[12:21])
+    assert (tip(outcome), failures(outcome)[0][1][:4]) == ((1, MAIN[20].hash), "time")
+    assert tip(follow(MAIN[21:])) == (0, MAIN[-1].hash)
+
+
+def test_a_run_that_makes_no_state_leaves_no_file(follow):
+    assert follow(MAIN[1:], START).status == 2
+    assert {path.name for path in Path().iterdir()} == {"f0", "lab.toml"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can name a file once it is written")
+def test_a_draft_has_no_name_while_it_is_written(follow, monkeypatch):
+    seen = []
+    monkeypatch.setattr(os, "fsync", lambda _: seen.append(Path(".s.new").exists()))
+    follow(MAIN, START)
+    assert set(seen) == {False}
 
 
 @pytest.mark.parametrize(("height", "status"), [(9, 2), (10, 0)])
@@ -111,7 +151,7 @@ def test_a_second_run_is_refused_while_a_watcher_has_the_state(follow):
     outcomes = []
     watch(follower(MAIN[:5]), lambda: outcomes.append(follow(MAIN)))
     assert (outcomes[0].status, "another process" in outcomes[0].err) == (2, True)
-    assert state.load(Path("s")).latest.height == 4
+    assert state.load(Path("s")).height == 4
     assert tip(follow(MAIN)) == (0, MAIN[-1].hash)
 
 
@@ -136,17 +176,12 @@ def interrupted(headers, **options):
 @pytest.mark.parametrize("fork", [2, 24, 28])
 def test_an_interrupted_round_keeps_its_progress_and_makes_nothing_final(serve, kind, fork):
     saved = interrupted(MAIN, depth=3)
-    assert (saved.latest.height, saved.final_height, len(saved.latest.stubs)) == (29, 0, 6)
-    other = MAIN[: fork + 1] + branch(MAIN[fork], 30 - fork, "b")
+    assert (saved.height, saved.final_height, len(saved.stubs)) == (29, 0, 30)
+    other = MAIN[: fork + 1] * (kind == "node") + branch(MAIN[fork], 30 - fork, "b")
     subject = follower(serve(other) if kind == "node" else other, depth=3)
     assert (subject.run(), subject.listener.bests[-1].hash) == (set(), other[-1].hash)
-    assert subject.listener.bests[-1].undone == (29 if fork == 2 else 29 - fork)  # not too few
+    assert subject.listener.bests[-1].undone == 29 - fork
     assert state.load(Path("s")).final_height == 27
-
-
-def test_no_header_is_taken_without_the_history_that_an_interrupted_round_left_out(follow):
-    interrupted(MAIN, depth=3)
-    assert tip(follow(branch(MAIN[24], 12, "b"))) == (1, MAIN[-1].hash)
 
 
 @pytest.mark.slow
@@ -167,7 +202,7 @@ def test_a_kill_at_any_instant_leaves_the_state_whole(tmp_path):
             process.stdout.readline()
             time.sleep(rng.random() / 100)
             process.kill()
-        latest = state.load(Path("s")).latest
+        latest = state.load(Path("s"))
         assert latest.stubs[-1].hash == headers[latest.height].hash
         heights.add(latest.height)
     assert len(heights) > 3
