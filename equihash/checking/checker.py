@@ -65,6 +65,7 @@ class Checker:
         self.terms = terms
         self.tip = Tip(terms.rules, terms.height)  # of the linked headers that passed
         self.counts: Counter[str] = Counter(passed=0, failed=0, unreadable=0)
+        self.lacks_history = False  # whether the one that counts as unreadable only lacks that
         self._on_finding, self._on_note = on_finding, on_note
         self._batches = Batches[_Pending](threads, self._judge_batch)
         self._place = "input"  # of the latest record
@@ -107,7 +108,7 @@ class Checker:
         elif (rules := _lacking_history(last)) and self.counts["passed"] == self.counts.total():
             error = f"there is too little history to check the last header's {', '.join(rules)}"
             if self._held:
-                self._held, self.tip = None, self._earlier_tip
+                self._held, self.tip, self.lacks_history = None, self._earlier_tip, True
                 self._give(Finding(last.source, error))
             else:
                 self._on_finding(Finding(last.source, error))

@@ -50,7 +50,10 @@ class Printer:
         if is_linked:
             self._chain.show(checker.tip)
         if self.quiet or is_linked or counts.total() > 1:
-            parts = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+            words = {"unreadable": "with too little history"} if checker.lacks_history else {}
+            parts = ", ".join(
+                f"{count:,} {words.get(key, key)}" for key, count in counts.items() if count
+            )
             note(f"{counted(counts.total(), 'record')}{parts and ': '}{parts}")
         if self.is_full:
             chain = self._chain.fields(checker.tip) if is_linked else {}

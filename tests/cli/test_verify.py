@@ -174,6 +174,13 @@ def test_files_that_hide_a_fault(cli, cases, name, options):
     assert (outcome.status in (1, 2), outcome.lines[-1]["summary"]["failed"] > 0) == (True, True)
 
 
+def test_a_last_header_that_lacks_history_is_not_called_unreadable(cli, cases):
+    options = "--linked", "--chain=ycash", "--height=569999", "--full-json"
+    outcome = cli("verify", cases / "runs/ycash_569999.hex", *options)
+    assert outcome.err.endswith("3 records: 2 passed, 1 with too little history\n")
+    assert (outcome.status, outcome.lines[-1]["summary"]["unreadable"]) == (2, 1)
+
+
 def test_an_exempt_genesis_is_not_called_valid(cli, cases):
     outcome = cli("verify", cases / "bitcoinz_genesis.hex", "--chain=btcz", "--linked")
     assert ":1: passes as the genesis block of bitcoinz, block hash f499ee3d" in outcome.out
