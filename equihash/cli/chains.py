@@ -19,9 +19,12 @@ def chains(
     ] = False,
     as_json: options.JsonOption = False,
 ) -> Status:
-    """List the chains that --chain knows, with their parameters and rules.
+    """List the chains that --chain knows, with parameters and rules.
 
     A ticker such as zec, btg, btcz, yec, zcl or kmd may stand for its chain's name.
+
+    On Komodo and Safecoin, notaries may skip the work, and a header does not show who mined it. To
+    follow such a chain, print its file and set missed_target = "passes" in it.
 
     \b
     Examples:
@@ -40,7 +43,7 @@ def chains(
     else:
         shown = [chain for chain in shown if every or not chain.historic]
         rows = (_row(chain, span) for chain in shown for span in chain.spans)
-        say_table(("chain", "n,k", "personalization", "heights", "rules"), rows)
+        say_table(("chain", "n,k", "personalization", "heights", "known rules"), rows)
     return Status.OK
 
 
@@ -69,5 +72,6 @@ def _row(chain: Chain, span: Span) -> list[str]:
     params, first, last = span
     heights = f"from {first}" if last is None else f"{first} to {last}"
     unknown = _unknown_rules(chain, span)
-    rules = f"all but {', '.join(unknown)}" if unknown else "all"
+    words = ["who may skip the work" if rule == "notaries" else rule for rule in unknown]
+    rules = f"all but {', '.join(words)}" if unknown else "all"
     return [chain.name, f"{params.n},{params.k}", params.personalization.decode(), heights, rules]

@@ -102,7 +102,7 @@ def test_a_chain_names_the_rules_about_work_that_it_lacks(name, missing):
 
 def test_the_list_shows_the_rules_and_leaves_out_historic_chains(cli):
     rows = {line.split()[0]: line.strip() for line in cli("chains").out.splitlines()}
-    assert (rows["ycash"][-4:], rows["komodo"][-16:]) == (" all", "all but notaries")
+    assert (rows["ycash"][-4:], rows["komodo"][-29:]) == (" all", "all but who may skip the work")
     every = {line.split()[0] for line in cli("chains", "--all").out.splitlines()}
     assert {"horizen", "zelcash", "hush-early"} <= every - set(rows)
 
