@@ -16,6 +16,7 @@ from .mine import MineCommand, mine
 from .options import with_groups
 from .output import fail_on_output, guarded, replace_closed_streams
 from .params import params
+from .plain_help import PlainHelp
 from .solve import solve
 from .tune import tune
 from .vectors import vectors
@@ -42,7 +43,7 @@ _COMMANDS = (
     grind,
 )
 for command in _COMMANDS:
-    app.command(cls=MineCommand if command is mine else None)(guarded(with_groups(command)))
+    app.command(cls=MineCommand if command is mine else PlainHelp)(guarded(with_groups(command)))
 
 
 def _show_version(wanted: bool) -> None:

@@ -34,7 +34,7 @@ TableSizeOption = Annotated[
 
 
 def grind(
-    name: Annotated[Name, Argument(metavar="ALGORITHM")],
+    name: Annotated[Name, Argument(metavar="ALGORITHM", help=f"One of {', '.join(Name)}.")],
     header: Annotated[
         str, Argument(metavar="HEADER", help="Hex, a file, or - for standard input.")
     ],

@@ -52,7 +52,8 @@ PasswordOption = Annotated[
     Option(
         metavar="TEXT",
         envvar="EQUIHASH_PASSWORD",
-        help="The password of the one server that has none yet.",
+        help="A password, for a server whose URL has none. With several such servers, write each "
+        "in its URL.",
     ),
 ]
 CookieOption = Annotated[

@@ -13,6 +13,12 @@ def test_each_command_has_help(cli, command):
     assert cli(command, "--help").status == 0
 
 
+@pytest.mark.parametrize("command", ["follow", "verify"])
+def test_help_names_no_python_type(cli, command):
+    text = cli(command, "--help").out
+    assert (text.splitlines()[0].endswith("] SOURCE..."), "list[" in text) == (True, False)
+
+
 def test_devices_are_listed_and_checked(cli):
     ids = [device.id for device in equihash.devices()]
     assert [row.split()[0] for row in cli("devices").out.splitlines()[1:]] == ids
