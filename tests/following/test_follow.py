@@ -250,6 +250,12 @@ def test_a_file_with_an_old_stale_branch_gives_the_same_status_twice(follow, fir
         assert tip(follow(headers, "--depth=8")) == (status, MAIN[-1].hash)
 
 
+def test_a_false_statement_about_an_old_header_fails_twice(follow):
+    follow(MAIN[:10], START)
+    false = json.dumps(reply_of(MAIN[4]) | {"height": 99})
+    assert [follow(false, MAIN[10:], "--depth=8").status for _ in range(2)] == [1, 1]
+
+
 def test_a_branch_that_is_too_deep_fails_only_if_it_has_the_most_work(follow):
     follow(MAIN, START, "--depth=5")
     assert tip(follow(MAIN, branch(MAIN[2], 27, "b"))) == (0, MAIN[-1].hash)

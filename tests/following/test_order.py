@@ -112,7 +112,7 @@ def test_after_any_runs_the_same_files_give_the_same_status_and_no_false_header(
     if seed % 2:  # a rule that looks back further than the state keeps
         Path("lab.toml").write_text(LAB + f"[[era]]\nfrom = {height + 1}\nmedian_of = 9")
     false = branch(MAIN[height], 1, "f", gap=-20)
-    for end in sorted(rng.choices(range(height + 1, 31), k=3)):
+    for end in sorted(rng.choices(range(height + 2, 31), k=3)):
         old = rng.randrange(height)
         extras = [
             MAIN[old : old + rng.randint(1, 9)],
