@@ -78,3 +78,4 @@ __all__ = [
     "verify",
     "verify_many",
 ]
+moved.publish(__name__, *map(globals().get, __all__))

@@ -1,7 +1,8 @@
-"""Opens the pickles of earlier releases, which name each class by the module that then had it.
+"""Lets files move: a pickle names each class by its module, and must open in every later release.
 
-`pickle` imports `equihash` on its way to such a module, and so installs the finder below. Python
-asks that finder only for a module that does not exist, so the table costs nothing until then.
+A public class carries its public module's name. `MOVED` serves the other classes, and the pickles
+of earlier releases. `pickle` imports `equihash` on its way to such a module, which installs
+`Finder`. Python asks it only for a module that does not exist, so nothing is imported early.
 """
 
 import importlib
@@ -24,6 +25,13 @@ MOVED = {
     "mining.source_health": "mining.events",
     "solver": "solving.solver",
 }
+
+
+def publish(module: str, *values: object) -> None:
+    """Gives each class among `values` that module's name."""
+    for value in values:
+        if isinstance(value, type):
+            value.__module__ = module
 
 
 class Finder:

@@ -38,5 +38,5 @@ def bits_from_target(target: int) -> int:
 
 
 def work_of(target: int) -> int:
-    """Private. The hashes that it takes, on average, to meet the target."""
+    """The hashes that it takes, on average, to meet the target."""
     return (1 << 256) // (target + 1)

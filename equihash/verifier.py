@@ -56,7 +56,7 @@ def verify_many(
 
 
 class Batches(Generic[T]):
-    """Private. Verifies a stream on several threads, and never holds it whole.
+    """Verifies a stream on several threads, and never holds it whole.
 
     `on_verdicts` gets items and their verdicts in order, on the thread that adds them.
     """

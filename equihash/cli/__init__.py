@@ -1,4 +1,4 @@
-"""Private. The `equihash` command."""
+"""The `equihash` command."""
 
 import sys
 from typing import Annotated

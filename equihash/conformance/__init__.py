@@ -1,1 +1,1 @@
-"""Private. Making test vectors, and running other people's verifiers through them."""
+"""Making test vectors, and running other people's verifiers through them."""

@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import hashlib
+import importlib
 import pickle
 import shutil
 import tomllib
@@ -11,11 +12,11 @@ from pathlib import Path
 import pytest
 import typer
 
-from equihash import Header
+from equihash import Header, moved
 from equihash.cli import app, config
 from equihash.mining import saved_blocks
 
-from ..support import ROOT, json_lines
+from ..support import ROOT, json_lines, run_python
 from . import record
 
 HERE = Path(__file__).parent
@@ -52,6 +53,15 @@ def test_a_pickle_opens_whole(today, name, stored):
         return type(value), getattr(value, "__dict__", value)
 
     assert whole(unpickled(stored)) == whole(today[name])
+
+
+@pytest.mark.parametrize("former", ["solver", "gpu.profile", "_chains.rules", "mining.desk"])
+def test_plain_pickle_finds_a_former_module_in_a_new_process(former):
+    home = importlib.import_module(f"equihash.{moved.MOVED[former]}")
+    name = next(name for name, each in vars(home).items() if isinstance(each, type))
+    stored = f"cequihash.{former}\n{name}\n.".encode()
+    done = run_python(f"import pickle; print(pickle.loads({stored!r}))")
+    assert done.stdout == f"{getattr(home, name)}\n"
 
 
 @each("chains")

@@ -1,1 +1,1 @@
-"""Private. The GPU solver: table geometry, the pipeline, and the runtimes that it runs on."""
+"""The GPU solver: table geometry, the pipeline, and the runtimes that it runs on."""
