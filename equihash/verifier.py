@@ -2,15 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from functools import partial
 from typing import Generic, TypeVar
 
 from .params import ZCASH, Params
 from .solution import BytesLike, Solution, as_bytes, params_of
 from .system.host import thread_count
 from .system.native import c_params, ffi, lib
-from .system.threads import ThreadPool
 from .verdict import Reason, Verdict
 
 T = TypeVar("T")
@@ -64,8 +63,8 @@ class Batches(Generic[T]):
     def __init__(self, threads: int, on_verdicts: Callable[[list[T], list[Verdict]], None]) -> None:
         self._threads = threads
         self._on_verdicts = on_verdicts
-        self._pool = ThreadPool(threads if threads > 1 else 0, "verify")
-        self._running: deque[tuple[list[T], Callable[[], list[Verdict]]]] = deque()
+        self._pool = ThreadPoolExecutor(threads, "equihash-verify")
+        self._running: deque[tuple[list[T], Future[list[Verdict]]]] = deque()
         self._items: list[T] = []
         self._pairs: list[tuple[bytes, bytes]] = []
         self._size = 0  # of the pairs
@@ -91,19 +90,20 @@ class Batches(Generic[T]):
             self._on_verdicts(items, verdicts)
 
     def close(self) -> None:
-        self._pool.close()
+        self._pool.shutdown(cancel_futures=True)
 
     def _send(self) -> None:
         items, pairs, self._items, self._pairs = self._items, self._pairs, [], []
-        if items:
-            wait = self._pool.submit(partial(_verify_batch, pairs, self._params))
-            self._running.append((items, wait))
+        if items and self._threads == 1:
+            self._on_verdicts(items, _verify_batch(pairs, self._params))
+        elif items:
+            self._running.append((items, self._pool.submit(_verify_batch, pairs, self._params)))
             self._collect(leaving=4 * self._threads)
 
     def _collect(self, leaving: int) -> None:
         while len(self._running) > leaving:
-            items, wait = self._running.popleft()
-            self._on_verdicts(items, wait())
+            items, future = self._running.popleft()
+            self._on_verdicts(items, future.result())
 
 
 def _verify_batch(batch: list[tuple[bytes, bytes]], params: Params) -> list[Verdict]:

@@ -9,10 +9,10 @@ from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 from ..errors import SolverStateError
-from ..system.threads import ThreadPool
 from .backend import Found
 from .device import Device
 from .scheduler import Scheduler, Task
+from .threads import ThreadPool
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""Use inside a long-running program: futures, interrupts, and threads that cannot be had."""
+"""Use inside a long-running program: futures, interrupts, and the program's end."""
 
 import asyncio
 import sys
@@ -250,26 +250,20 @@ def test_a_program_waits_for_its_futures_unless_ctrl_c_ended_it(count, ending, l
     assert done.stdout == f"{last}\n"
 
 
-WORK = f"""
+LATE = f"""
 import equihash, threading
 def work():
     params, data = equihash.Params(48, 5), {mined().data!r}
     solutions = equihash.solve(data, params, device="cpu")
-    verdicts = equihash.verify_many([(data, solutions[0])] * 3000, threads=4)
+    verdicts = equihash.verify_many([(data, solutions[0])] * 3000, threads=1)
     with equihash.Solver(params, device="cpu") as solver:
         print(len(solutions), sum(map(bool, verdicts)), len(solver.submit(data).result().solutions))
-"""
-LATE = "threading.Thread(target=lambda: (threading.main_thread().join(), work())).start()"
-THREADLESS = """
-def refuse(_): raise RuntimeError("can't start new thread")
-threading.Thread.start = refuse
-work()
+threading.Thread(target=lambda: (threading.main_thread().join(), work())).start()
 """
 
 
-@pytest.mark.parametrize("ending", [LATE, THREADLESS], ids=["after the main thread", "no threads"])
-def test_it_works_where_threads_are_scarce(ending):
-    done, count = run_python(WORK + ending, timeout=PATIENCE), len(expected(mined().data, SMALL))
+def test_solving_works_after_the_main_thread_has_ended():
+    done, count = run_python(LATE, timeout=PATIENCE), len(expected(mined().data, SMALL))
     assert (done.stdout, done.stderr) == (f"{count} 3000 {count}\n", "")
 
 

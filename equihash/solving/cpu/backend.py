@@ -13,9 +13,9 @@ from ...errors import DeviceError, DeviceMemoryError
 from ...params import Params
 from ...system import host
 from ...system.native import c_params, ffi, lib
-from ...system.threads import ThreadPool
 from ..backend import Found, Plan, mebibytes
 from ..device import Device, native_device
+from ..threads import ThreadPool
 from .team import BALANCED_PARTS, Team
 
 # Leaves some memory to the rest of the machine, where several threads would take it all.
@@ -150,13 +150,10 @@ class CpuBackend:
         fitting = fit(params, threads, cap)
         self._shared = shared = _SharedState(params, most_slots, fitting)
         weakref.finalize(self, shared.close, wait=False).atexit = False
-        for _ in range(fitting.inputs):
-            shared.pool.grow()
-        started = len(shared.pool.threads)
         self.most_sharing = min(fitting.team_size, fitting.parts)  # threads on one input
-        self.plan = Plan(device, "native", started or 1, fitting.size)
+        self.plan = Plan(device, "native", fitting.inputs, fitting.size)
         # An input waits behind each thread, so that none idles until the next poll.
-        self.most_runners = 2 * started or 1
+        self.most_runners = 2 * fitting.inputs
 
     @property
     def is_closed(self) -> bool:

@@ -5,12 +5,12 @@ import operator
 import statistics
 import time
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
 
 from ...system.native import lib
-from ...system.threads import ThreadPool
 from ..backend import Found, pause
 from ..gpu.profile import COPY_BYTES, Stage
 from .backend import CpuBackend
@@ -68,10 +68,9 @@ def _copy_bandwidth(total: int, threads: int) -> float:
         for _ in range(threads)
     ]
     times = []
-    with closing(ThreadPool(threads, "copy")) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         for _ in range(_COPIES):
             began = time.perf_counter()
-            for wait in list(map(pool.submit, copies)):
-                wait()
+            list(pool.map(operator.call, copies))
             times.append(time.perf_counter() - began)
     return 2 * size * threads / min(times)

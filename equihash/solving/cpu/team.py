@@ -9,8 +9,8 @@ from typing import Any
 
 from ...params import Params
 from ...system.native import ffi, lib
-from ...system.threads import ThreadPool
 from ..backend import Found
+from ..threads import ThreadPool
 
 # A few threads get several parts each, so that a faster one can take over some of a slower one's.
 BALANCED_PARTS = 8

@@ -10,9 +10,9 @@ from typing import Any, Protocol
 
 from ...errors import DeviceError
 from ...system.host import core_count
-from ...system.threads import ThreadPool
 from ..backend import pause
 from ..device import Device
+from ..threads import ThreadPool
 from .runtimes import RUNTIMES
 
 # Each runtime's own objects, which the pipeline only hands back to it.

@@ -1,7 +1,7 @@
-"""A pool of threads. Where no thread can be started, the caller's own does the work.
+"""The threads of a solver, which must work after any Ctrl-C, and until its futures are answered.
 
-`ThreadPoolExecutor` is avoided: it refuses work once the main thread has ended, and a Ctrl-C
-at the wrong instant leaves one of its locks held.
+`ThreadPoolExecutor` does neither: a Ctrl-C in its `submit` can leave a lock held for good, and it
+refuses work once the main thread has ended. Everything else in the package uses that one.
 """
 
 import threading
@@ -23,22 +23,14 @@ class ThreadPool:
         self.threads: set[threading.Thread] = set()
         self._lock = threading.RLock()  # from Python 3.14, a Ctrl-C can leave even `with`'s held
 
-    def grow(self) -> bool:
-        """Starts one more thread if the pool and the system allow. Says whether it has any."""
-        with self._lock, suppress(RuntimeError):
+    def run(self, job: Callable[[], object]) -> None:
+        self._jobs.put(job)
+        with self._lock:
             if len(self.threads) < self._size:
                 is_daemon = self._idle_seconds is None
                 thread = threading.Thread(target=self._work, name=self._name, daemon=is_daemon)
                 thread.start()
                 self.threads.add(thread)
-        return bool(self.threads)
-
-    def run(self, job: Callable[[], object]) -> None:
-        self._jobs.put(job)
-        if not self.grow():
-            with suppress(Empty):
-                while waiting := self._jobs.get_nowait():
-                    waiting()
 
     def submit(self, function: Callable[[], R]) -> Callable[[], R]:
         """Gives a function that waits for the result, and returns it or raises its error."""
@@ -68,7 +60,7 @@ class ThreadPool:
             thread.join()
 
     def _work(self) -> None:
-        self.threads.add(threading.current_thread())  # in case a Ctrl-C kept `grow` from doing so
+        self.threads.add(threading.current_thread())  # in case a Ctrl-C kept `run` from doing so
         while job := self._next_job():
             job()
 

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from equihash.system.threads import ThreadPool
+from equihash.solving.threads import ThreadPool
 
 
 def test_results_and_errors_reach_the_caller():
