@@ -7,7 +7,6 @@ import tomllib
 import pytest
 
 from equihash.header import ZCASH_GENESIS_HASH
-from equihash.system import advice
 
 from .support import ROOT, run, run_python, slow
 
@@ -94,7 +93,8 @@ def test_installs_and_solves(checkout, opencl, tmp_path, form):
 def test_the_lowest_version_of_each_dependency_works(checkout, wheel, tmp_path):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     python = environment(tmp_path, f"{wheel}[test]")
-    bounds = [*project["dependencies"], *advice.EXTRAS["cuda"], *advice.EXTRAS["ethash"]]
+    extras = project["optional-dependencies"]
+    bounds = [*project["dependencies"], *extras["cuda"], *extras["ethash"]]
     lowest = ("--upgrade", "--resolution=lowest-direct", "--only-binary=:all:")
     run(*UV, "pip", "install", "--python", python, *lowest, *bounds)
     assert "\nrich==13.0.0\n" in run(*UV[:-1], "pip", "freeze", "--python", python).stdout
@@ -121,12 +121,12 @@ def test_builds_and_runs_on_free_threaded_python(checkout, tool, tmp_path):
 
 
 @pytest.mark.release
-def test_the_advice_leads_from_cuda_13_to_12(wheel, tmp_path):
+def test_the_manuals_steps_lead_from_cuda_13_to_12(wheel, tmp_path):
     python = environment(tmp_path, "pip")
     run(python, "-m", "pip", "install", "--no-compile", f"{wheel}[cuda]")
     assert run(python, "-Ic", NVRTC_VERSION).stdout == "13\n"
-    asking = "from equihash.system.advice import *; print(*commands_for('cuda12'), sep=' && ')"
-    run("sh", "-c", run(python, "-Ic", asking).stdout)
+    run(python, "-m", "pip", "uninstall", "-y", "nvidia-cuda-nvrtc")
+    run(python, "-m", "pip", "install", "--no-compile", f"{wheel}[cuda12]")
     assert run(python, "-Ic", NVRTC_VERSION).stdout == "12\n"
 
 

@@ -10,9 +10,10 @@ from typer import Option
 from ..errors import DeviceError, InputError
 from ..params import Params
 from ..solving.backend import mebibytes
-from ..solving.device import INSTALL_ADVICE, Choice, Device, choices_for
+from ..solving.device import Choice, Device, choices_for
 from ..solving.gpu import tuned
 from ..solving.gpu.tuning import Trial, Tuner
+from ..system.advice import FOR_A_GPU
 from . import options
 from .devices import versions
 from .output import Status, counted, note, progress, report_error, say, say_json, say_table
@@ -74,7 +75,7 @@ def _runtimes_of(choice: Choice) -> list[Device]:
     if card.id == "cpu":
         if choice.any_device:
             advice = "For a device that is no GPU, give its id with --device."
-            raise DeviceError(f"found no GPU. {advice} {INSTALL_ADVICE}")
+            raise DeviceError(f"found no GPU. {advice} {FOR_A_GPU}")
         raise InputError("the native solver, cpu, has no settings to tune")
     return [card, *tuned.twins(card)] if choice.any_runtime else [card]
 

@@ -17,7 +17,6 @@ from .limits import Limits as Limits
 T = TypeVar("T")
 
 NVIDIA = 0x10DE
-INSTALL_ADVICE = advice.for_a_gpu()
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +78,7 @@ class Survey:
 
     def driver_advice(self) -> str:
         """For a machine on which no GPU was found."""
-        return INSTALL_ADVICE if self.devices else advice.for_opencl()
+        return advice.FOR_A_GPU if self.devices else advice.FOR_OPENCL
 
 
 def devices() -> list[Device]:
@@ -222,12 +221,12 @@ def _not_found(name: str, runtime: str, found: Survey) -> str:
     if runtime in RUNTIMES:
         reasons = [str(entry) for entry in found.skipped if entry.name.startswith(runtime)]
         has_runtime = any(device.runtime == runtime for device in found.devices)
-        remedy = "; ".join(reasons) or ("" if has_runtime else RUNTIMES[runtime].advice())
+        remedy = "; ".join(reasons) or ("" if has_runtime else RUNTIMES[runtime].advice)
     elif any(device.kind == "gpu" for device in found.devices):
         remedy = ""
     else:
         remedy = found.unused_driver() or (
-            found.driver_advice() if name == "auto" else INSTALL_ADVICE
+            found.driver_advice() if name == "auto" else advice.FOR_A_GPU
         )
     return f"found no {wanted}; this machine has {listing}. {remedy}".rstrip()
 

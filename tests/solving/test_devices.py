@@ -197,9 +197,7 @@ def test_a_runtime_is_one_module_and_one_entry(monkeypatch, opencl):
 
     module = SimpleNamespace(devices=lambda: [card(id="novel:0")], open_device=open_device)
     monkeypatch.setitem(sys.modules, "novel", module)
-    monkeypatch.setitem(
-        runtimes.RUNTIMES, "novel", runtimes.RuntimeSpec("novel", str, lambda: True)
-    )
+    monkeypatch.setitem(runtimes.RUNTIMES, "novel", runtimes.RuntimeSpec("novel", "", lambda: True))
     with Solver(SMALL, device="novel") as solver:
         assert solver.plans[0].device.id == "novel:0"
 

@@ -1,7 +1,7 @@
 """The registry of GPU runtimes. To add one, write its module and give it an entry here.
 
 A runtime's module has `devices()`, which lists a `Device` or a `Skipped` for each that it finds,
-and `open_device(device)`, which gives a `gpu.runtime.Runtime`. Importing it loads its driver.
+and `open_device(device)`, which gives a `runtime.Runtime`. Importing it loads its driver.
 """
 
 import ctypes
@@ -17,7 +17,7 @@ from ...system import advice
 @dataclass(frozen=True)
 class RuntimeSpec:
     module: str
-    advice: Callable[[], str]  # how to get this runtime
+    advice: str  # how to get this runtime
     # Whether a failure to load it should be reported on this machine.
     is_expected: Callable[[], bool]
     extra: str | None = None  # the pip extra that installs its bindings
@@ -38,14 +38,14 @@ def has_nvidia_driver() -> bool:
 RUNTIMES = {
     "cuda": RuntimeSpec(
         "equihash.solving.gpu.cuda",
-        lambda: f"For CUDA, install NVIDIA's driver, and {advice.for_extra('cuda')}",
+        f"For CUDA, install NVIDIA's driver, and {advice.for_extra('cuda')}",
         has_nvidia_driver,
         extra="cuda",
     ),
     "metal": RuntimeSpec(
         "equihash.solving.gpu.metal",
-        lambda: "Metal exists only on macOS, where it needs pyobjc-framework-Metal.",
+        "Metal exists only on macOS, where it needs pyobjc-framework-Metal.",
         lambda: sys.platform == "darwin",
     ),
-    "opencl": RuntimeSpec("equihash.solving.gpu.opencl", advice.for_opencl, lambda: True),
+    "opencl": RuntimeSpec("equihash.solving.gpu.opencl", advice.FOR_OPENCL, lambda: True),
 }
