@@ -66,8 +66,8 @@ def genesis(
         bits=options.parse_bits(bits),
         nonce=options.parse_nonce(nonce),
     )
-    with opened(hardware) as solvers:
-        found = search(solvers.get(chosen), start, start.target, nonces=None)
+    with opened(hardware) as solver_for:
+        found = search(solver_for(chosen), start, start.target, nonces=None)
     assert found
     mined, _ = found
     assert mined.solution is not None

@@ -80,7 +80,7 @@ def solve(
     fixed_target = None if target in (None, "bits") else options.parse_target(str(target))
 
     status, is_cut = Status.OK, False
-    with ending_on_signals(interrupt), opened(hardware) as solvers:
+    with ending_on_signals(interrupt), opened(hardware) as solver_for:
         for place, content in _entries(header, raw):
             try:
                 record = Record(content) if raw and type(content) is bytes else _parse(content)
@@ -90,7 +90,7 @@ def solve(
             except InputError as error:
                 status = complain(place, error)
                 continue
-            solver = solvers.get(record_params)
+            solver = solver_for(record_params)
             if start and record_target is not None:
                 status = max(status, _search(solver, start, record_target, nonces, as_json))
                 continue

@@ -1,13 +1,13 @@
 """The solver that a command works with."""
 
-from contextlib import closing
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache, partial
 
 from ..header import NONCE_SIZE, Header
 from ..params import Params
 from ..solving.health import expected_solutions
 from ..solving.solver import Result, Solver
-from ..solving.solver_cache import SolverCache
 from .options import Hardware
 from .output import note, progress, warn
 from .signals import starting_a_driver
@@ -17,16 +17,21 @@ NEXT_TO_NONE = 1e-3
 _UNITS = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60))
 
 
-def opened(hardware: Hardware) -> closing[SolverCache[Solver]]:
+@contextmanager
+def opened(hardware: Hardware) -> Iterator[Callable[[Params], Solver]]:
+    """Gives a solver for any parameters. Only one is open at a time, for the sake of memory."""
     keywords = hardware.keywords()
 
-    def open_solver(params: Params) -> Solver:
+    @lru_cache(maxsize=1)
+    def solver_for(params: Params) -> Solver:
+        latest.close()
         with starting_a_driver():
-            solver = Solver(params, **keywords, on_warning=warn)
+            solver = latest.enter_context(Solver(params, **keywords, on_warning=warn))
         note(f"Solving {params} on {describe_devices(solver)}.")
         return solver
 
-    return closing(SolverCache(open_solver))
+    with ExitStack() as latest:
+        yield solver_for
 
 
 def search(

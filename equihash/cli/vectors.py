@@ -87,10 +87,10 @@ def vectors(
         return _against(Verifier(against, timeout), _cases(read, only), tally)
     # The packaged cases are for verifiers, and solving them would take minutes and gigabytes.
     unsolved = _verified(read, solve, tally, complete_only=not arguments)
-    with opened(hardware) as solvers:
+    with opened(hardware) as solver_for:
         for record_params, group in groupby(unsolved, key=lambda item: item[1].params):
             ahead, behind = tee(group)
-            results = solvers.get(record_params).solve_many(v.record.data for _, v, _ in ahead)
+            results = solver_for(record_params).solve_many(v.record.data for _, v, _ in ahead)
             for result, (place, vector, faults) in zip(results, behind, strict=True):
                 missed = vector.against_solver(result.solutions, result.dropped)
                 tally.add(place, vector.record.fields, [*faults, *missed])
