@@ -91,14 +91,14 @@ class _Job:
 class _SharedState:
     """What the threads share. It has no way back to the backend, which can thus be collected."""
 
-    def __init__(self, params: Params, most_slots: int, fitting: Fit) -> None:
+    def __init__(self, params: Params, fitting: Fit) -> None:
         self.pool = ThreadPool(fitting.inputs, "cpu")
         self.team = Team(fitting.team_size, fitting.parts)
         self.is_closed = False
-        self._params, self._parts, self._most_slots = params, fitting.parts, most_slots
+        self._params, self._parts = params, fitting.parts
         # The latest to be used comes first, since it is likeliest to be in the cache.
         self.idle_tables: queue.LifoQueue[Any] = queue.LifoQueue()
-        self.idle_tables.put(self._new_tables())
+        self.idle_tables.put(new_tables(params, fitting.parts))
 
     def start(self, job: _Job) -> None:
         self.pool.run(partial(self._solve, job))
@@ -125,30 +125,21 @@ class _SharedState:
             self.idle_tables.put(tables)
         job.outcome = found
 
-    def _new_tables(self) -> Any:
-        return new_tables(self._params, self._parts, self._most_slots)
-
     def _take_tables(self) -> Any:
         """Only threads that work at the same time need tables of their own."""
         with suppress(queue.Empty):
             return self.idle_tables.get_nowait()
         with suppress(DeviceMemoryError):
-            return self._new_tables()
+            return new_tables(self._params, self._parts)
         return self.idle_tables.get()  # another thread's, once it is done
 
 
 class CpuBackend:
     def __init__(
-        self,
-        device: Device,
-        params: Params,
-        threads: int,
-        most_slots: int = 0,
-        *,
-        cap: int | None = None,
+        self, device: Device, params: Params, threads: int, *, cap: int | None = None
     ) -> None:
         fitting = fit(params, threads, cap)
-        self._shared = shared = _SharedState(params, most_slots, fitting)
+        self._shared = shared = _SharedState(params, fitting)
         weakref.finalize(self, shared.close, wait=False).atexit = False
         self.most_sharing = min(fitting.team_size, fitting.parts)  # threads on one input
         self.plan = Plan(device, "native", fitting.inputs, fitting.size)

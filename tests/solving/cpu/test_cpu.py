@@ -5,6 +5,8 @@ import sys
 import threading
 import time
 from collections import Counter
+from functools import partial
+from unittest import mock
 
 import psutil
 import pytest
@@ -58,7 +60,8 @@ def test_a_thread_takes_at_most_250_mib():
 
 
 def solve_in_short_rows(data, most_slots):
-    backend = cpu.CpuBackend(native_device(), SMALL, threads=1, most_slots=most_slots)
+    with mock.patch.object(cpu, "new_tables", partial(cpu.new_tables, most_slots=most_slots)):
+        backend = cpu.CpuBackend(native_device(), SMALL, threads=1)
     (outcome,) = solve_in_order(Scheduler([backend], SMALL), iter([data]))
     backend.close()
     return outcome[-1]
