@@ -98,6 +98,11 @@ def solution_sizes() -> frozenset[int]:
     return frozenset(Params(n, k).solution_size for n, k in valid_sets())
 
 
+def params_fields(params: Params) -> dict[str, object]:
+    """The parameters as the fields of a vector record."""
+    return {"n": params.n, "k": params.k, "personalization": params.personalization.decode()}
+
+
 def personalization_bytes(text: object) -> bytes:
     """From the text that records and the command line give."""
     if not isinstance(text, str) or not text.isascii() or len(text) != 8:

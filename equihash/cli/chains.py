@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from ..chain.chain import Chain, Span, listed
 from ..chain.era import RULES
+from ..params import params_fields
 from . import options
 from .output import Status, say, say_json, say_table
 
@@ -60,7 +61,7 @@ def _unknown_rules(chain: Chain, span: Span) -> list[str]:
 def _fields(chain: Chain, span: Span) -> dict[str, object]:
     return {
         "chain": chain.name,
-        **options.params_fields(span.params),
+        **params_fields(span.params),
         "first_height": span.first_height,
         "last_height": span.last_height,
         "unknown_rules": _unknown_rules(chain, span),

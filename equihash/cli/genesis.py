@@ -10,6 +10,7 @@ from ..chain.chain import Chain
 from ..chain.tip import Tip
 from ..errors import InputError
 from ..header import Header
+from ..params import params_fields
 from ..wire.hex_text import from_hex
 from . import options
 from .output import Status, say_fields, say_json
@@ -80,7 +81,7 @@ def genesis(
         "block": builder.block(mined, coinbase).hex() if coinbase else None,
     }
     if as_json:
-        say_json(options.params_fields(chosen) | values)
+        say_json(params_fields(chosen) | values)
         return Status.OK
     del values["header"]
     say_fields({name.replace("_", " "): text for name, text in values.items() if text}, 12)

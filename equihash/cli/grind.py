@@ -4,7 +4,7 @@ import itertools
 import time
 from dataclasses import asdict
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -83,26 +83,13 @@ def grind(
             advance(nonce - reached)
             reached = nonce
 
+        span: dict[str, Any] = {"start": first, "count": length, "stride": stride}
+        fields = {}
         try:
             if target_value is None:
-                xor = grinder.checksum(
-                    data, start=first, count=length, stride=stride, progress=on_progress
-                )
-                fields = {"xor_of_digests": xor}
-            else:
-                hit = grinder.search(
-                    data,
-                    target_value,
-                    start=first,
-                    count=length,
-                    stride=stride,
-                    progress=on_progress,
-                )
-                fields = (
-                    {key: value for key, value in asdict(hit).items() if value is not None}
-                    if hit
-                    else {}
-                )
+                fields = {"xor_of_digests": grinder.checksum(data, **span, progress=on_progress)}
+            elif hit := grinder.search(data, target_value, **span, progress=on_progress):
+                fields = {key: value for key, value in asdict(hit).items() if value is not None}
         except KeyboardInterrupt:
             resume = first if checksum else reached  # a checksum needs its whole range
             note(f"Interrupted. Resume with --start {resume} --count {nonces.stop - resume}")

@@ -165,11 +165,6 @@ def parse_n_k(text: str, taker: str = "--params") -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def params_fields(params: Params) -> dict[str, object]:
-    """The parameters as the fields of a vector record."""
-    return {"n": params.n, "k": params.k, "personalization": params.personalization.decode()}
-
-
 def parse_memory(text: str | None) -> int | None:
     """A size in bytes. A bare number is refused if it is small, since it may be meant as MiB."""
     if text is None:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from ..errors import InputError
 from ..header import DATA_SIZE, NONCE_OFFSET, ZCASH_GENESIS, ZCASH_GENESIS_HASH, Header
-from ..params import Params, solution_sizes
+from ..params import Params, params_fields, solution_sizes
 from ..records.binary import UnknownBytesError
 from ..records.record import Content, Record
 from ..solution import Solution
@@ -181,4 +181,4 @@ def _show_solution(solution: Solution, solved: Header | None) -> None:
 
 def _record(params: Params, data: bytes, solutions: list[str], dropped: int) -> dict[str, object]:
     fields = {"input": data.hex(), "solutions": solutions, "dropped": dropped}
-    return options.params_fields(params) | fields
+    return params_fields(params) | fields

@@ -8,7 +8,7 @@ from ..checking.checker import Checker, HeaderFields
 from ..checking.finding import Finding
 from ..checking.terms import Terms
 from ..errors import InputError
-from .options import params_fields
+from ..params import params_fields
 from .output import Status, complain, counted, note, say, say_json
 from .verify_chain import ChainSummary
 

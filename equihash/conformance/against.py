@@ -18,7 +18,7 @@ from typing import IO
 from .. import reference
 from ..checking.diagnosis import breaks, explain
 from ..errors import InputError
-from ..params import Params
+from ..params import Params, params_fields
 from ..solution import unpack
 from ..verdict import Reason
 from .vector import Vector
@@ -48,10 +48,8 @@ class Case:
         return self.vector.params
 
     def line(self) -> bytes:
-        params = self.params
-        fields = {"n": params.n, "k": params.k, "personalization": params.personalization.decode()}
-        fields |= {"input": self.vector.record.data.hex(), "solution": self.solution.hex()}
-        return json.dumps(fields).encode() + b"\n"
+        fields = {"input": self.vector.record.data.hex(), "solution": self.solution.hex()}
+        return json.dumps(params_fields(self.params) | fields).encode() + b"\n"
 
     def fault(self, answer: str) -> str | None:
         """What is wrong with a verifier that gives this answer."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from .. import reference
-from ..params import Params
+from ..params import Params, params_fields
 from ..solution import unpack
 from ..solving.cpu.backend import fit, new_tables
 from ..solving.cpu.team import Team
@@ -131,9 +131,7 @@ def _record(spec: CaseSpec, tree: Tree, solution: bytes) -> Record:
     return {
         "id": f"{params.n}-{params.k}-case-{spec.name}",
         "catches": spec.catches,
-        "n": params.n,
-        "k": params.k,
-        "personalization": params.personalization.decode(),
+        **params_fields(params),
         "input": tree.data.hex(),
         "solution": solution.hex(),
         "valid": not spec.reasons,
