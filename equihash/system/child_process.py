@@ -108,8 +108,9 @@ class ChildProcess:
         return result
 
     def send(self, message: object) -> None:
-        with suppress(OSError):  # `receive` tells why it has ended
-            self._connection.send(message)
+        if self._process:
+            with suppress(OSError):  # `receive` tells why it has ended
+                self._connection.send(message)
 
     def receive(self) -> Any:
         """The next message. Raises `DeviceError` if the child fails, hangs or dies."""

@@ -71,6 +71,11 @@ def test_a_failure_ends_the_process_and_the_next_call_has_a_new_one(child, call,
     assert child.call(process_id) != first
 
 
+def test_a_message_for_a_process_that_never_started_is_dropped(child):
+    child.send("an order")
+    assert child.call(process_id)
+
+
 def test_a_missed_heartbeat_is_a_hang(child):
     child.start(promise_and_hang)
     with pytest.raises(HangError, match="hung"):
