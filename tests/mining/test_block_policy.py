@@ -42,7 +42,7 @@ def test_a_block_goes_to_every_node_that_may_share_its_chain():
 
 
 def test_a_disk_that_hangs_holds_up_no_block_and_has_it_printed():
-    bench = Bench(NODE)
+    bench = Bench(NODE, wanted=1)
     bench.template()
     bench.find()
     ((block,),) = bench.take(m.Save)
@@ -50,8 +50,9 @@ def test_a_disk_that_hangs_holds_up_no_block_and_has_it_printed():
     bench.wait(2)
     assert bench.told("error", "block") == [block.data.hex()]
     reply(bench, block, None, block.id)
+    assert not bench.has_ended  # or the file would be left behind
     bench.post(m.Saved(block, PATH))
-    assert bench.take(m.Delete) == [m.Delete(PATH)]
+    assert (bench.has_ended, bench.take(m.Delete)) == (True, [m.Delete(PATH)])
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,7 @@ class Blocks:
         self._decided: deque[_Kept] = deque()
         self._templates: Mapping[int, Job] = {}
         self._verdicts: list[Verdict] = []
+        self._saves = 0  # that the disk has not answered
 
     def is_solved(self, node: int, job: Job) -> bool:
         """One block a parent, or a GPU would flood the node and race its own block.
@@ -85,7 +86,7 @@ class Blocks:
         )
 
     def are_on_their_way(self) -> bool:
-        return any(kept.share for kept in self._undecided)
+        return self._saves > 0 or any(kept.share for kept in self._undecided)
 
     def add(self, origin: int, share: Share) -> None:
         step, job = self._step, share.job
@@ -99,10 +100,12 @@ class Blocks:
         self._keep(
             _Kept(block, offers, share, origin, None, step.now, step.now + step.timings.disk)
         )
+        self._saves += 1
         step.do(Save(block))
 
     def handle(self, event: BlockEvent) -> None:
         kept = self._by_parent.get(event.block.parent, {}).get(event.block.id)
+        self._saves -= isinstance(event, Saved)
         match event:
             case Restored(block, path) if not kept:
                 # The folder holds every chain's blocks, so no node is sent one without a look.
