@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import os
 import re
+import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -52,7 +53,9 @@ class Node:
         named = None if chain is None else chain_of(chain)
         self.rules = named if params is None else unlisted(instance(params, Params, "params"))
         self.follow_personalization = follow_personalization
-        self.tls = tls_context(ca_file)
+        # The system's certificates are slow to load, and plain HTTP needs none.
+        is_plain = self.address.scheme == "http" and ca_file is None
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else tls_context(ca_file)
         fixed = None if follow_personalization else params
         name = named.name if named else None
         self.server = Server(str(self.address), True, name, fixed, None, timeout)
