@@ -11,7 +11,7 @@ from .cards import rig_of
 # Only waits are shortened. The limits are longer, so that no test depends on the machine's load.
 FAST = Timings(
     **dict.fromkeys(["first_retry", "first_restart", "poll", "room", "counts"], 0.01),
-    **dict.fromkeys(["reply", "fallback", "bad_jobs", "disk", "sensor"], 60),
+    **dict.fromkeys(["reply", "fallback", "bad_jobs", "saving", "disk", "sensor"], 60),
     longest_delay=0.1,
 )
 

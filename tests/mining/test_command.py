@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import httpx
 import pytest
@@ -83,6 +84,7 @@ urls = ["me:secret@127.0.0.1:{pool.port}", "{node.url}"]\r
 params = "48,5"\r
 cookie = "cookie"\r
 max-temperature = 80\r
+device = "cpu"\r
 json = true\r
 blocks = 9\r
 """
@@ -113,6 +115,7 @@ def test_a_bad_configuration_is_refused(cli, text, message):
     assert (outcome.status, message in outcome.err, "123456" in outcome.err) == (2, True, False)
 
 
+@pytest.mark.slow
 def test_a_configuration_may_give_one_url_and_a_list_of_devices(cli, serve, opencl):
     text = f"url = '{serve(PoolServer()).url}'\nuser = 'me'\ndevice = ['cpu', 0]\nparams = '48,5'"
     outcome = cli("mine", "--config=rig", "--shares=1", rig=text)
@@ -179,14 +182,20 @@ if sys.platform != "win32":
         assert (process.returncode, server.take(block)) == (130, None)
         assert f"{block}\n" in [path.read_text() for path in state_folder().glob("blocks/*.hex")]
 
+    @pytest.mark.slow
     def test_a_terminal_gets_a_table(serve):
         ours, theirs = pty.openpty()
         command = [*COMMAND, *MINE, serve(PoolServer()).url, "--user", "me", "--shares", "7"]
         env = os.environ | {"TERM": "xterm", "COLUMNS": "120"}
-        subprocess.run(command, stdout=theirs, check=True, env=env, timeout=60)
-        screen = re.sub(r"\x1b\[[\d;?]*\w", "", os.read(ours, 1 << 16).decode())
+        with subprocess.Popen(command, stdout=theirs, env=env) as process:
+            os.close(theirs)
+            shown = b""
+            with suppress(OSError):  # which is how Linux ends a terminal's output
+                while part := os.read(ours, 1 << 16):
+                    shown += part
         os.close(ours)
-        os.close(theirs)
+        screen = re.sub(r"\x1b\[[\d;?]*\w", "", shown.decode())
+        assert process.returncode == 0
         assert re.search(r"Sol/s +accepted +rejected +stale", screen)
         assert re.search(
             r"cpu .* (mining|idle) .* 7 +0 +0 *\r\ntotal .* 7 +0 +0 *\r\njob 1-0", screen

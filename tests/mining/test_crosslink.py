@@ -117,7 +117,7 @@ def test_a_later_run_delivers_a_saved_block_and_reads_the_longer_header(serve, m
     mine(Node(server.url, params=SMALL), until=lambda _: offered, **options)
     (saved,) = state_folder().glob("blocks/*")
     welcome.append(offered[0])  # and no block that the next run finds
-    events = mine(Node(server.url), until=lambda event: event.fields.get("device") == "saved")
+    events = mine(Node(server.url), until=lambda event: event.kind == "job")
     assert saved.name == f"3-{server.chain[3]}.hex"
     assert ("saved", server.chain[3]) in [(e["device"], e["hash"]) for e in events.of("accepted")]
     assert set(events.of("job", "n")) == {SMALL.n}

@@ -39,7 +39,7 @@ def test_a_block_is_on_the_disk_before_the_node_sees_it_and_until_its_verdict(se
         Calls.submitblock(self, block)
 
     seen = []
-    mine(node_at(serve(faulty("submitblock", look))), accepted=1, timings=replace(FAST, saving=60))
+    mine(node_at(serve(faulty("submitblock", look))), accepted=1)
     assert (seen, saved()) == ([True], [])
 
 
@@ -106,7 +106,7 @@ def test_a_block_that_cannot_be_saved_is_printed_and_still_sent(serve, mine):
     state_folder().mkdir(parents=True)
     (state_folder() / "blocks").touch()
     server = serve(NodeServer())
-    (error,) = mine(node_at(server), accepted=1, timings=replace(FAST, saving=60)).of("error")
+    (error,) = mine(node_at(server), accepted=1).of("error")
     assert ("cannot be saved" in error["message"], [error["block"]]) == (True, submitted(server))
 
 

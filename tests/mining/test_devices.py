@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -177,8 +178,9 @@ class Hanging(Cards):
 @pytest.mark.slow
 def test_jobs_that_keep_coming_hide_no_hang(serve, mine):
     def send_job(event):
-        if event.kind == "rate" and server.connections:
-            server.connections[0].new_job()
+        with suppress(IndexError, OSError):  # before the miner connects, and after it has gone
+            if event.kind == "rate":
+                server.connections[0].new_job()
         return is_error(event)
 
     server, cards = serve(PoolServer()), rig_of(1, Hanging(), new_process=ChildProcess)
@@ -214,6 +216,7 @@ def test_the_miner_ends_when_no_process_can_start_and_leaves_no_thread(serve, mi
     assert [each for each in threading.enumerate() if "equihash-miner" in each.name] == []
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard(serve, tmp_path):
     (tmp_path / "rig.py").write_text(f"""
 from equihash import Params

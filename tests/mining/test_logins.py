@@ -17,6 +17,8 @@ from equihash.cli.logins import read_logins
 from equihash.mining import Node, Pool
 from equihash.remote.login import NODE_SCHEMES, POOL_SCHEMES, login_for
 
+from ..support import slow
+
 COMMANDS = typer.main.get_command(app).commands
 
 
@@ -179,7 +181,9 @@ def random_mix(rng, servers, has_file):
     return Mix(urls, options("line", 0.3), tables, file, environment, owners)
 
 
-@pytest.mark.parametrize(("command", "cases"), [("mine", 1200), ("follow", 400)])
+@pytest.mark.parametrize(
+    ("command", "cases"), [("mine", 120), slow("mine", 1200), ("follow", 100), slow("follow", 400)]
+)
 def test_no_secret_is_bound_to_another_server(read, capsys, command, cases):
     def reached(mix):
         """By secret, the servers that get it."""
@@ -219,4 +223,4 @@ def test_no_secret_is_bound_to_another_server(read, capsys, command, cases):
                 assert "http" not in str([mix.urls, mix.file_urls]), mix
     assert "secret-" not in "".join([*capsys.readouterr(), *refusals])
     places = ["0", "line", "line-file", "environment"] + ["top", "top-file"] * (command == "mine")
-    assert min(delivered[f"secret-{place}"] for place in places) > 10
+    assert min(delivered[f"secret-{place}"] for place in places) > cases // 120

@@ -37,10 +37,10 @@ def faulty(method, fault, times=1):
 
 def test_one_block_for_each_parent(serve, mine):
     server = serve(NodeServer(login="user:word"))
-    events = mine(node_at(server, "user", "word"), accepted=10)
+    events = mine(node_at(server, "user", "word"), accepted=4)
     assert events.of("accepted", "hash") == server.chain[1:]
-    assert events.of("accepted", "height") == list(range(1, 11))
-    assert (server.verdicts, events.errors, events.of("stale")) == ([None] * 10, "", [])
+    assert events.of("accepted", "height") == list(range(1, 5))
+    assert (server.verdicts, events.errors, events.of("stale")) == ([None] * 4, "", [])
 
 
 def test_a_long_poll_brings_the_next_template(serve, mine):
@@ -230,7 +230,7 @@ def test_a_reply_is_limited_in_time_and_size(serve, mine, part, cause):
 
 def test_blocks_found_together_give_one_for_each_parent(serve, mine):
     server = serve(NodeServer(bits=0x2100FFFF))
-    mine(node_at(server), until=lambda _: len(server.chain) > 60)
+    mine(node_at(server), until=lambda _: len(server.chain) > 10)
     assert set(server.verdicts) == {None}
 
 

@@ -253,6 +253,7 @@ def end_as_if_stuck_in_a_driver():
         lock(mutex)
 
 
+@pytest.mark.slow
 @linux
 def test_a_signal_ends_a_command_that_is_stuck_in_a_driver():
     source = f"import {__name__} as tests; tests.end_as_if_stuck_in_a_driver()"

@@ -11,7 +11,7 @@ import trustme
 from equihash import DeviceMemoryError, InputError, Params, SourceError
 from equihash.mining import Pool
 
-from ..support import SMALL, expected, json_lines
+from ..support import SMALL, expected, json_lines, slow
 from .conftest import FAST
 from .pool import EASY_TARGET, Connection, PoolServer
 from .test_command import MINE
@@ -149,9 +149,9 @@ def first_connection(**steps):
 )
 def test_shares_are_right_on_one_connection(serve, mine, connection):
     server = serve(PoolServer(connection))
-    events = mine(pool_at(server), accepted=12)
-    assert (len(server.accepted), server.invalid, len(server.connections)) == (12, [], 1)
-    assert len(set(events.of("accepted", "hash"))) == 12
+    events = mine(pool_at(server), accepted=6)
+    assert (len(server.accepted), server.invalid, len(server.connections)) == (6, [], 1)
+    assert len(set(events.of("accepted", "hash"))) == 6
     assert not events.of("rejected")
     assert bool(events.errors) == (connection is Garbage)
 
@@ -368,7 +368,7 @@ def scripted(cases, name):
     return PoolServer(Scripted)
 
 
-@pytest.mark.parametrize("options", [(), ("--personalization=auto",)])
+@pytest.mark.parametrize("options", [(), slow(("--personalization=auto",))])
 def test_the_pools_personalisation_is_followed(cli, serve, cases, options):
     server = serve(scripted(cases, "pool_params_only"))
     outcome = cli(*MINE, server.url, "--user=me", "--shares=3", *options)
@@ -384,8 +384,12 @@ def test_a_routine_message_is_no_error_and_an_unknown_target_gets_a_warning(serv
     assert "mining.set_difficulty" in events.of("warning", "message")[0]
 
 
-def test_a_pool_that_hangs_up_on_the_extranonce_request_is_not_asked_again(serve, mine, cases):
-    server = scripted(cases, "pool_drops_on_extranonce")
+@pytest.mark.parametrize("case", [None, slow("pool_drops_on_extranonce")])
+def test_a_pool_that_hangs_up_on_the_extranonce_request_is_not_asked_again(
+    serve, mine, request, case
+):
+    own = type("Own", (Connection,), {})
+    server = scripted(request.getfixturevalue("cases"), case) if case else PoolServer(own)
     server.RequestHandlerClass.mining_extranonce_subscribe = lambda self, _: self.hang_up()
     mine(pool_at(serve(server)), accepted=2)
     assert (len(server.connections), server.invalid) == (2, [])

@@ -85,6 +85,7 @@ def test_a_malformed_share(place, value, words):
     assert not share
 
 
+@pytest.mark.slow
 @given(st.integers(1, 4), st.recursive(st.none() | st.text() | st.floats() | st.binary(), st.lists))
 def test_nothing_in_a_share_raises(place, value):
     assert changed(place, value).fault or value == SUBMIT[place]
