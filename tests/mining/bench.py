@@ -68,6 +68,7 @@ class Bench:
         began = self.now
         while not self.take(kind):
             assert self.policy.wake_at < began + 10_000
+            assert not self.has_ended
             self.wait(self.policy.wake_at - self.now)
         return self.now - began
 

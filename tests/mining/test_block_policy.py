@@ -41,6 +41,15 @@ def test_a_block_goes_to_every_node_that_may_share_its_chain():
     assert [each.source for each in bench.take(m.Submit)] == [0, 2]
 
 
+def test_a_block_that_cannot_be_saved_is_printed_and_sent_at_once():
+    bench = Bench(NODE)
+    bench.template()
+    bench.find()
+    ((block,),) = bench.take(m.Save)
+    bench.post(m.Saved(block, None, "No space left"))
+    assert (bench.told("error", "block"), len(bench.take(m.Submit))) == ([block.data.hex()], 1)
+
+
 def test_a_disk_that_hangs_holds_up_no_block_and_has_it_printed():
     bench = Bench(NODE, wanted=1)
     bench.template()

@@ -6,6 +6,7 @@ from equihash import DeviceMemoryError, Params
 from equihash.mining import messages as m
 from equihash.remote.address import Address
 
+from ..support import SMALL
 from .bench import CARD, NODE, POOL, SPARE, Bench
 
 ELSEWHERE = Address("stratum+tcp", "pool", 2)
@@ -135,6 +136,25 @@ def test_a_source_that_was_left_is_tried_sooner_if_no_other_is_up():
     connected(bench)
     assert bench.wait_for(m.Connect) == 30
     assert bench.is_mining(bench.job(0))
+
+
+def test_a_fallback_that_works_is_kept_while_earlier_sources_get_another_chance():
+    bench = Bench(POOL, SPARE, NODE)
+    bench.post(m.Lost(0, "refused", is_final=True))
+    bench.wait(4)
+    bench.post(m.Lost(1, "refused", is_final=True))
+    job = bench.template(2)
+    bench.take(m.Disconnect)
+    bench.wait(100)
+    assert (bench.take(m.Disconnect), bench.is_mining(job)) == ([], True)
+
+
+def test_a_job_that_was_too_large_is_tried_again_for_another_source():
+    bench = Bench(POOL, SPARE, NODE)
+    bench.job(0)
+    bench.post(m.TooSmall(CARD, SMALL, None, "It is full"), m.Lost(0, "gone"))
+    bench.wait(20)
+    assert bench.is_mining(bench.job(1))
 
 
 def test_a_pool_that_answers_no_share_is_mined_to_only_if_no_other_is_up():
