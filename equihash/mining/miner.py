@@ -85,10 +85,12 @@ class Miner:
                 events.put(event)
 
         policy = self._new_policy(accepted, rate_interval)
-        loop = Loop(policy, self._sources, self._rig, self._setups, self._timings, put)
+        parts = policy, self._sources, self._rig, self._setups, self._timings, put
         if self._max_temperature and not any(each.kind == "gpu" for each in self._ranks[0]):
             put(Event(*remark("warning", "Only a GPU can be paused when hot, and none is in use.")))
         with ThreadPoolExecutor(1, thread_name_prefix="equihash-miner") as pool:
+            # Made on the main thread, Windows's event loop would take over its signals.
+            loop = pool.submit(Loop, *parts).result()
             try:
                 session = pool.submit(loop.run)
                 while not (session.done() or (stop and stop.is_set())):
