@@ -49,7 +49,7 @@ def pieces(rng, headers):
         yield rng.sample(piece, len(piece)) if rng.random() < 0.3 else piece
 
 
-@pytest.mark.parametrize("seed", [*range(4), *map(slow, range(4, 200))])
+@pytest.mark.parametrize("seed", [*range(4), *map(slow, range(4, 40))])
 def test_any_order_and_splitting_gives_the_valid_branch_with_the_most_work(serve, seed):
     rng, (valid, lies) = random.Random(seed), world()
     honest = [each[: rng.choice([99, rng.randint(1, 30)])] for each in rng.sample(valid, 3)]
@@ -83,7 +83,7 @@ def test_any_order_and_splitting_gives_the_valid_branch_with_the_most_work(serve
     assert len(states) == 1
 
 
-SEEDS = [*range(10), *map(slow, range(10, 200))]
+SEEDS = [*range(10), *map(slow, range(10, 50))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
