@@ -5,6 +5,7 @@ A real process imports this too, so it loads nothing of pytest's.
 
 import queue
 import threading
+import time
 from contextlib import suppress
 
 from equihash import Device, DeviceError
@@ -59,6 +60,7 @@ class _Runner:
         self.cancel, self.close = runner.cancel, runner.close
 
     def start(self, data, *more, **options):
+        time.sleep(0.002)  # or a test that waits would spend that time solving
         self._data, self._found = data, None
         self._runner.start(data, *more, **options)
 

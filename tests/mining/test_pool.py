@@ -85,8 +85,8 @@ class Horizen(Connection):
     version = "00000020"
 
     def begin(self):
-        self.target = 2**248 - 1
-        self.notify("mining.set_target", "f" * 62)
+        self.target = 2**252 - 1
+        self.notify("mining.set_target", "f" * 63)
         self.new_job()
 
 
