@@ -211,6 +211,16 @@ def test_a_miner_gets_a_few_distinct_settings_that_fit_the_default_first(params,
     assert not any(layouts.shortfall(geometry, device, memory) for geometry in geometries)
 
 
+def test_the_plainest_layout_is_tried_if_all_others_fail(stand_in_cuda, cli, times):
+    def seconds(_, setting):
+        if setting.layout != "compact":
+            raise DeviceError("it does not build")
+        return 1
+
+    times(seconds)
+    assert cli("tune", "--params=48,5", "--json").lines[0]["winner"]["layout"] == "compact"
+
+
 def test_the_native_solver_has_nothing_to_tune(cli):
     outcome = cli("tune", "--device=cpu")
     assert (outcome.status, "no settings to tune" in outcome.err) == (2, True)

@@ -44,6 +44,7 @@ LAYOUTS = {
         Layout("compact", (Form(512, group_size=128, padded=False),)),
     )
 }
+LAST_RESORTS = ("portable", "compact")  # for a device that can run no other
 SUFFIXES = ("lean", "packed", "unspaced", "rotate64")
 
 # Memory left for the driver and the display: a share of the card's, and more on a small card.
@@ -103,7 +104,7 @@ def candidates(
     `memory` is the budget, by default that of an idle device.
     """
     memory = budget(device) if memory is None else memory
-    names = [*contenders(params, device), "portable", "compact"] if name is None else [name]
+    names = [*contenders(params, device), *LAST_RESORTS] if name is None else [name]
     layouts = dict.fromkeys(map(named, names))
     geometries = [
         geometry

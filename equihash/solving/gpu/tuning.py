@@ -101,6 +101,9 @@ class Tuner:
             return
         layouts_end, groups_end, in_flight_end = _STEP_ENDS
         self._try(device, settings, layouts_end)
+        if not self.fastest([device]):
+            resorts = (Setting.of(layouts.named(name)) for name in layouts.LAST_RESORTS)
+            self._try(device, resorts, layouts_end)
         if best := self.fastest([device]):
             usual = best.setting.group_size
             sizes = sorted(GROUP_SIZES, key=lambda size: abs(size - usual))[:3]
