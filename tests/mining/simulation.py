@@ -135,11 +135,69 @@ class Node(Source):
         *("inconclusive", "duplicate", "rejected", "claims to accept"),
     )
 
+    def __init__(self, world, number):
+        super().__init__(world, number)
+        self.own, self.joined_at = None, 0.0  # its own chain, while it has no peers
+        self.moved_at, self.deaf_until = 0.0, -math.inf
+        self.tip = None  # the connection and the parent of its latest template
+
     def chain(self):
-        return self.world.chain[: self.length] if self.fault == "behind" else self.world.chain
+        chain = self.own or self.world.chain
+        return chain[: self.length] if self.fault == "behind" else chain
+
+    def lose_peers(self):
+        """It works on, perhaps after a restart without its newest blocks, and may miss a rival."""
+        world = self.world
+        if self.own:
+            return
+        lost = world.random.randrange(4)
+        world.seen["lost blocks", lost] += 1
+        self.own, self.joined_at = world.chain[: max(1, len(world.chain) - lost)], math.inf
+        self.moved_at = world.now
+        world.after(world.random.choice([5, 100, 500]), self.find_peers)
+        if self.link and world.random.random() < 0.5:
+            self.send(0.01, m.Lost(self.number, "it restarts"))
+        elif self.link:
+            self.announce()
+
+    def find_peers(self):
+        self.own, self.joined_at, self.moved_at = None, self.world.now, self.world.now
+        self.world.expect_delivery()
+        if self.link:
+            self.announce()
+
+    def add(self, block):
+        """The longest chain wins."""
+        world = self.world
+        world.heights[block.id] = block.height
+        if self.own:
+            self.own.append(block.id)
+            if len(self.own) > len(world.chain):
+                world.chain = self.own[:-1]
+        if block.height == len(world.chain):
+            world.extend(block.id)
+        elif self.link:
+            self.announce()
+
+    def has_waited_on(self, parent, since):
+        is_prompt = self.deaf_until < since - 2 * T.reply
+        return is_prompt and self.moved_at <= since and self.chain()[-1] == parent
+
+    def expect_offer(self, parent, seconds):
+        """Unless its tip moves, or it has a fault that delays the calls to it."""
+
+        def check():
+            if self.has_waited_on(parent, since):
+                is_sent = self.world.submitted[self.number, parent] > before
+                assert is_sent, "a node whose tip is a block's parent was not offered it"
+
+        since, before = self.world.now, self.world.submitted[self.number, parent]
+        self.world.later(seconds + 1, check)
 
     def on_change(self):
         self.length = max(1, len(self.world.chain) - self.world.random.randrange(1, 3))
+        is_deaf = self.fault in ("down", "hangs", "syncing", "behind", "slow")
+        self.deaf_until = math.inf if is_deaf else min(self.deaf_until, self.world.now)
         self.world.expect_delivery()
         super().on_change()
 
@@ -151,6 +209,9 @@ class Node(Source):
             if self.link is link:
                 chain = self.chain()
                 header = Header(previous_hash=chain[-1], time=next(self.world.numbers))
+                if self.tip != (link, chain[-1]) and chain[-1] in self.world.recent_parents():
+                    self.expect_offer(chain[-1], 0)
+                self.tip = link, chain[-1]
                 self.world.post(
                     m.NewJob(self.number, Job("job", header, 1, SMALL, b"", len(chain)))
                 )
@@ -163,26 +224,29 @@ class Node(Source):
 
     def submit(self, block):
         world, latency = self.world, self.lag()
-        world.submitted.add((self.number, block.parent))
+        world.submitted[self.number, block.parent] += 1
         if self.fault in ("down", "hangs", "syncing", "busy"):
             answer, latency = "no answer", None
         elif self.fault in ("inconclusive", "duplicate", "rejected"):
             answer = self.fault
         elif self.fault == "claims to accept":
             answer = None
-            world.claimed.add(block.id)
         elif self.fault == "behind":
             answer = "bad-prevblk" if block.height > self.length else "inconclusive"
-        elif block.height < len(world.chain):
-            answer = "duplicate" if world.has(block) else "inconclusive"
+        elif block.parent != self.chain()[-1]:
+            answer = "duplicate" if block.id in self.chain()[block.height :] else "inconclusive"
         else:
             answer = None
-            world.extend(block.id)
+            self.add(block)
+        if block.parent == self.chain()[-1] and block.parent in world.recent_parents():
+            tries = world.looks[self.number, block.id] + 1
+            self.expect_offer(block.parent, T.delay(T.first_retry, tries))
         if self.fault == "loses its answers":
             answer, latency = "no answer", None
         world.later(self.lag(), world.post, m.Submitted(self.number, block, answer, latency))
 
     def look(self, block):
+        self.world.looks[self.number, block.id] += 1
         chain = [] if self.fault in ("down", "hangs", "syncing") else self.chain()
         ids = (chain[at] if at < len(chain) else None for at in (block.height, block.height - 1))
         self.world.later(self.lag(), self.world.post, m.Looked(self.number, block, *ids))
@@ -306,7 +370,7 @@ class World:
         self.nodes = [source for source in self.sources if type(source) is Node]
         devices = [card("opencl:0"), card("opencl:1"), replace(card("opencl:2"), name="Other")]
         self.cards = {each.id: Card(self, each) for each in devices[: self.random.randint(1, 3)]}
-        self.disk, self.record, self.claimed = Disk(self), None, set()
+        self.disk, self.record, self.accepted = Disk(self), None, set()
         self.run_number = 0
         self.extend("ab" * 32)
         self.every(HOUR, self.others_mine)
@@ -337,7 +401,7 @@ class World:
 
     def run(self, hours):
         while self.now < hours * HOUR:
-            if self.policy and self.policy.wake_at < self.agenda[0][0]:
+            if self.policy and self.policy.wake_at <= self.agenda[0][0]:
                 assert self.policy.wake_at > self.now, "the policy spins"
                 self.now = self.policy.wake_at
                 self.post(None)
@@ -361,6 +425,9 @@ class World:
         for part in self.parts:
             if self.random.random() < 0.35:
                 self.after(self.random.random() * 10, part.fail)
+        for node in self.nodes:
+            if self.random.random() < 0.2:
+                self.after(self.random.random() * 20, node.lose_peers)
         self.after(self.random.random() * 15, self.devices_find)
 
     def others_mine(self):
@@ -392,7 +459,8 @@ class World:
     # The adapters
 
     def start(self):
-        self.found_now, self.printed, self.submitted = set(), set(), set()
+        self.found_now, self.printed, self.kept = set(), set(), []
+        self.submitted, self.looks = Counter(), Counter()
         self.counted, self.first_counts = set(), set()
         self.unanswered, self.solved, self.hung_trials = set(), set(), 0
         self.began, self.is_stopping = self.now, False
@@ -450,6 +518,7 @@ class World:
                 case m.Look(number, block):
                     self.sources[number].look(block)
                 case m.Save(block):
+                    self.kept.append((block, self.now))
                     self.disk.save(block)
                 case m.Delete(path):
                     assert self.disk.files.pop(path).height < len(self.chain), "deleted too soon"
@@ -463,8 +532,9 @@ class World:
 
     # The guarantees
 
-    def has(self, block):
-        return self.chain[block.height : block.height + 1] == [block.id]
+    def recent_parents(self):
+        """Of blocks that must be among the last 16 to be decided, though not in their order."""
+        return [block.parent for block, _ in self.kept[-4:]]
 
     def is_open(self, parent):
         """Whether the chain has no block on it yet."""
@@ -491,11 +561,11 @@ class World:
 
     def expect_delivery(self):
         def check(parent, since):
-            has_worked = any(node.works_since <= since for node in self.nodes)
+            has_worked = any(max(node.works_since, node.joined_at) <= since for node in self.nodes)
             assert not (has_worked and self.is_open(parent)), "a block was not delivered"
 
         if self.policy and (parent := self.chain[-1]) in self.solved:
-            since = max(self.now, min(node.works_since for node in self.nodes))
+            since = max(self.now, min(max(n.works_since, n.joined_at) for n in self.nodes))
             if since < math.inf:
                 self.later(since - self.now + T.longest_delay + 1, check, parent, since)
 
@@ -523,9 +593,17 @@ class World:
         self.counted.add(own_id)
         self.unanswered.discard(own_id)
         self.seen["share" if height is None else "block", kind] += 1
-        if height is not None and own_id not in self.claimed and kind != "rejected":
-            assert (own_id in self.heights) == (kind == "accepted"), f"wrongly called {kind}"
+        if height is not None and kind == "accepted":
+            assert own_id in self.heights, "wrongly called accepted"
+            assert own_id not in self.accepted, "counted twice, in two runs"
+            self.accepted.add(own_id)
+        elif height is not None and kind == "stale":
+            assert own_id not in self.chain[height:], "wrongly called stale"
             assert height < len(self.chain), "called stale too soon"
+            for block, since in self.kept[-4:]:
+                if block.id == own_id and self.recent_parents().count(block.parent) == 1:
+                    is_wanted = any(node.has_waited_on(block.parent, since) for node in self.nodes)
+                    assert not is_wanted, "called stale too soon, as a node may take it"
 
     def on_end(self, error):
         assert not self.unanswered, "a share was never counted"

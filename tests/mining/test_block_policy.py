@@ -120,12 +120,39 @@ def test_another_chains_block_at_its_height_is_no_rival():
     assert (verdicts(bench), bench.take(m.Delete)) == ([], [])
 
 
-def test_a_node_that_only_claims_to_accept_it_gets_it_again():
-    bench, block = found()
-    reply(bench, block, None)
-    assert (bench.wait_for(m.Submit), bench.take(m.Delete)) == (15, [])
+def test_a_node_that_only_claims_to_accept_it_gets_it_again_and_it_is_not_yet_counted():
+    bench, block = found(wanted=1)
+    for delay in (0.5, 1):
+        reply(bench, block, None)
+        assert (bench.wait_for(m.Submit), bench.take(m.Delete), verdicts(bench)) == (delay, [], [])
+    assert ["but lacks it" in each for each in bench.told("warning")] == [True]
     reply(bench, block, None, block.id)
-    assert (verdicts(bench), len(bench.take(m.Delete))) == (["accepted"], 1)
+    assert (verdicts(bench), len(bench.take(m.Delete)), bench.has_ended) == (["accepted"], 1, True)
+
+
+def test_a_rival_at_one_node_decides_nothing_while_another_may_take_the_block():
+    bench, block = found(NODE, OTHER_NODE)
+    reply(bench, block, "busy", latency=None)
+    reply(bench, block, "inconclusive", RIVAL, node=1)
+    bench.wait(0.5)
+    assert (bench.take(m.Submit | m.Delete), verdicts(bench)) == ([m.Submit(0, block)], [])
+    reply(bench, block, None, block.id)
+    assert verdicts(bench) == ["accepted"]
+
+
+@pytest.mark.parametrize("busy", [0, 1], ids=["the node mined to", "a fallback"])
+def test_a_busy_node_gets_the_block_again_though_another_has_it(busy):
+    bench, block = found(NODE, OTHER_NODE)
+    reply(bench, block, "busy", latency=None, node=busy)
+    reply(bench, block, None, block.id, node=1 - busy)
+    bench.wait(0.5)
+    assert bench.take(m.Look) == [m.Look(busy, block)]
+    bench.post(m.Looked(busy, block, None, PARENT))
+    assert bench.take(m.Submit) == [m.Submit(busy, block)]
+    reply(bench, block, None, block.id, node=busy)
+    bench.template(parent=block.id, height=11)
+    bench.wait(3600)
+    assert (bench.take(m.Submit | m.Look), verdicts(bench)) == ([], ["accepted"])
 
 
 def test_a_parent_is_mined_again_only_after_a_rejection_and_both_blocks_are_kept():
@@ -163,16 +190,27 @@ def test_a_block_that_the_node_has_is_never_mined_against_and_a_fallback_takes_o
     assert (bench.orders[CARD], bench.take(m.Submit)) == (None, [])
     assert ["no template yet on top of" in each for each in bench.told("warning")] == [True]
     assert bench.is_mining(bench.job(1))
+    assert "so another source is mined to" in bench.told("warning")[-1]
 
 
-def test_a_node_that_loses_an_accepted_block_gets_it_again():
-    bench, block = found()
-    reply(bench, block, None, block.id)
-    bench.template(parent=block.id, height=11)
-    bench.wait(3600)
+@pytest.mark.parametrize("age", [0, 3600])
+def test_a_node_that_loses_accepted_blocks_gets_each_again_at_once(age):
+    bench, blocks = Bench(NODE), []
     bench.template()
-    bench.post(m.Looked(0, block, None, PARENT))
-    assert (bench.take(m.Submit), verdicts(bench)) == ([m.Submit(0, block)], ["accepted"])
+    for height in (11, 12, 13):
+        blocks.append(block := find(bench))
+        reply(bench, block, None, block.id, block.parent)
+        bench.template(parent=block.id, height=height)
+    bench.wait(age)
+    for block in blocks:
+        bench.template(parent=block.parent, height=block.height)
+        assert bench.take(m.Look) == [m.Look(0, block)]
+        bench.post(m.Looked(0, block, None, block.parent))
+        assert bench.take(m.Submit) == [m.Submit(0, block)]
+        reply(bench, block, None, block.id, block.parent)
+    assert bench.is_mining(bench.template(parent=block.id, height=13))
+    assert ["has lost block" in each for each in bench.told("warning")] == [True] * 3
+    assert verdicts(bench) == ["accepted"] * 3
 
 
 def test_a_block_that_is_found_as_the_devices_leave_its_node_is_delivered():

@@ -22,6 +22,7 @@ def test_the_guarantees_hold_for_10_000_hours():
         (what, fate) for what in ("block", "share") for fate in ("accepted", "rejected", "stale")
     ]
     others = ["killed", "printed", "restored", ("tuned", "fastest"), ("ended", "SourceError")]
+    others += [("lost blocks", count) for count in range(4)]
     assert [each for each in faults + fates + others if seen[each] < 10] == []
 
 
@@ -55,7 +56,7 @@ def twice(kind):
 PLANTED = {
     "any answer is a verdict": (
         hearing(m.Looked, lambda looked: looked._replace(at_height=looked.block.id)),
-        "wrongly called accepted",
+        "wrongly called accepted|not offered",
     ),
     "a block that is missing is outrun": (
         hearing(m.Looked, lambda looked: looked._replace(at_height=looked.at_height or "0" * 64)),

@@ -7,8 +7,9 @@ be. No part calls back the one that called it.
 It guarantees the following, which tests/mining/simulation.py checks with faults at random.
 
 1. Only the chain decides a block's fate. The first block on each parent is saved, or else printed,
-   and goes to every node of its chain at once. It is offered again, at most `longest_delay` after
-   each try, until a node has it, or has another block at its height. (blocks.py)
+   and goes to every node of its chain at once. Each node is offered it again, with a delay that
+   doubles to `longest_delay`, until that node has a block at its height. So is a node that goes
+   back to the parent of one of the last 16. (blocks.py)
 2. Each share and each block is counted once, and no nonce is given out twice. (nonces.py)
 3. The devices mine to the first source that has a job, and that is not being avoided for a fault.
    An avoided source is still better than none. (sources.py)

@@ -185,6 +185,9 @@ class Sources:
         # With no better job, the devices try again to make room for one that was too large, or
         # keep to the last template of a node that is away.
         source = chosen or oversized or self._active or self._sources[0]
+        if self._active and self._active.number in solved and source.number not in solved:
+            words = "has no template yet on top of our block, so another source is mined to"
+            step.say("warning", f"{self._active.server.name} {words}")
         if not source.job or source.number in solved:
             self._work = None
         elif not self._work or self._work.job is not source.job:
