@@ -2,12 +2,12 @@
 
 import pytest
 
-from equihash import DeviceError, Header
+from equihash import DeviceError, Header, Params
 from equihash.mining import messages as m
 from equihash.solving.gpu.tuned import Setting
 
 from ..support import SMALL
-from .bench import CARD, POOL, TWIN, Bench
+from .bench import CARD, POOL, SPARE, TWIN, Bench
 
 DEFAULT, SECOND, THIRD = SETTINGS = tuple(Setting(name, 256, 1) for name in "abc")
 
@@ -185,3 +185,11 @@ def test_a_card_that_fails_with_the_fastest_setting_is_not_held_to_it():
         time_it(bench, seconds)
     fail(bench, TWIN)
     assert [bench.orders[device].setting for device in (CARD, TWIN)] == [THIRD, None]
+
+
+def test_a_fallback_is_mined_to_while_one_card_is_too_small_and_the_other_fails():
+    bench, large = Bench(POOL, SPARE, ranks=([CARD, TWIN],)), Params(144, 5)
+    bench.job(0, large)
+    bench.post(m.TooSmall(CARD, large, None, "It is full"), m.Failed(TWIN, "it failed"))
+    bench.wait(15)
+    assert bench.is_mining(bench.job(1))

@@ -113,7 +113,10 @@ class Policy:
     def _mine(self) -> None:
         jobs = self._sources.jobs()
         solved = {source for source, job in jobs.items() if self._blocks.is_solved(source, job)}
-        self._devices.update(self._sources.update(solved, self._devices.too_large()))
+        work = self._sources.update(solved, self._devices.too_large())
+        self._devices.update(work)
+        if work and self._devices.is_stalled(work.job.params):
+            self._sources.note_stall(work.source)
         if error := self._sources.error() or self._devices.error():
             self._end(error)
 

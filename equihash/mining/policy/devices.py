@@ -105,6 +105,11 @@ class Devices:
             return {refusal.params: refusal.reason}
         return {}
 
+    def is_stalled(self, params: Params) -> bool:
+        """Whether the devices that work are too small, and those that may have room are failing."""
+        is_failing = self._failing_since < math.inf
+        return is_failing and any(card.is_too_small_for(params) for card in self._cards.values())
+
     def error(self) -> DeviceError | None:
         """Why the miner must end."""
         seconds = self._step.timings.give_up

@@ -165,6 +165,14 @@ class Sources:
             words = f"accepts nothing that it is sent; the last answer was {verdict.message!r}"
             self._leave(source, f"{source.server.name} {words}. {cause}")
 
+    def note_stall(self, number: int) -> None:
+        """No working device has room for its job. It is not left, as a larger one may recover."""
+        source = self._sources[number]
+        if self._sources[1:] and self._step.is_due(source.avoided_until):
+            words = f"no working device has room for the jobs of {source.server.name}"
+            self._step.say("warning", f"{words}, so the other sources come first")
+            self._avoid(source)
+
     def update(self, solved: Collection[int], too_large: Mapping[Params, str]) -> Work | None:
         """Connects sources in order until one has a job, and gives that job.
 
