@@ -169,15 +169,19 @@ def test_a_parent_is_mined_again_only_after_a_rejection_and_both_blocks_are_kept
     assert len(bench.take(m.Delete)) == 2
 
 
-def test_a_node_that_rejects_five_blocks_is_left_and_they_are_handed_over():
+@pytest.mark.parametrize("answer", ["time-too-new", "rejected", "high-hash", "invalid-solution"])
+def test_a_node_that_rejects_five_blocks_is_left_with_its_reason_and_they_are_handed_over(answer):
     bench = Bench(NODE)
     bench.template()
     for _ in range(5):
-        reply(bench, find(bench), "rejected")
+        reply(bench, find(bench), answer)
         bench.wait(1)
     bench.wait(2)
     assert (len(bench.told("error", "block")), verdicts(bench)) == (5, ["rejected"] * 5)
-    assert (bench.take(m.Delete), "give --chain" in str(bench.take(m.End))) == ([], True)
+    assert all(f"was rejected: {answer}." in each for each in bench.told("error")[-5:])
+    ((error,),) = bench.take(m.End)
+    assert (bench.take(m.Delete), repr(answer) in str(error)) == ([], True)
+    assert ("probably" in str(error)) == (answer == "invalid-solution")
 
 
 def test_a_block_that_the_node_has_is_never_mined_against_and_a_fallback_takes_over():

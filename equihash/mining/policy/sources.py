@@ -163,7 +163,7 @@ class Sources:
             has_worked = source.accepted_params == verdict.job.params
             cause = "It accepted earlier ones." if has_worked else _likely_cause(verdict)
             words = f"accepts nothing that it is sent; the last answer was {verdict.message!r}"
-            self._leave(source, f"{source.server.name} {words}. {cause}")
+            self._leave(source, f"{source.server.name} {words}. {cause}".rstrip())
 
     def note_stall(self, number: int) -> None:
         """No working device has room for its job. It is not left, as a larger one may recover."""
@@ -308,6 +308,9 @@ class Sources:
 
 def _likely_cause(verdict: Verdict) -> str:
     message = verdict.message or ""
+    # A node's newest header has held under the parameters, if it has any proof of work to show.
+    if verdict.job.height is not None and not re.search("solution", message, re.IGNORECASE):
+        return ""
     if re.search("difficult|target|high-hash", message, re.IGNORECASE):
         return "Its target is probably not the one that it sent, or its puzzle is another."
     if verdict.outcome == "stale":
