@@ -12,6 +12,7 @@ from ..chain.chain import Chain, chain_of
 from ..errors import InputError
 from ..params import ZCASH, Params
 from ..remote.address import Address, parse_url, tls_context
+from ..remote.connection_faults import describe_fault
 from ..remote.login import POOL_SCHEMES, Login, is_secret, login_for
 from ..remote.redaction import redacted
 from . import stratum
@@ -121,7 +122,7 @@ class PoolClient:
                 raise error
 
     async def _loss(self, address: Address, session: Session | None, error: Exception) -> Lost:
-        cause = str(error) or "it did not answer"
+        cause = describe_fault(error) or "it did not answer"
         is_final = isinstance(error, Ended) and error.is_final
         is_overdue, was_silent = isinstance(error, Ended) and error.is_overdue, False
         if session and session.has_asked_for_extranonce and not (session.answered or is_overdue):

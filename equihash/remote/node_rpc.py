@@ -11,6 +11,7 @@ import platformdirs
 
 from ..wire.replies import describe_error
 from .address import Address
+from .connection_faults import describe_fault
 from .login import Login
 from .redaction import redacted
 
@@ -121,7 +122,9 @@ class Client:
             raise _HungUp("it hung up; Zebra also does that on a wrong or missing cookie") from None
         except httpx.HTTPError as error:
             self._wants_login = None  # whatever answers next may be another program
-            raise NoAnswer(redacted(error, secret) or type(error).__name__) from None
+            raise NoAnswer(
+                redacted(describe_fault(error), secret) or type(error).__name__
+            ) from None
         if status in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
             words = "refused the cookie or password" if login else "wants a cookie or a password"
             raise Unauthorised(f"it {words}")

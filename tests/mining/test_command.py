@@ -2,6 +2,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -10,6 +11,7 @@ import httpx
 import pytest
 
 from equihash import Params
+from equihash.mining import Node, Pool
 from equihash.system.storage import state_folder
 
 from ..support import COMMAND
@@ -210,3 +212,15 @@ def test_a_chains_file_gives_the_parameters(cli, serve):
     options = ("--chain=own.toml", "--user=me", "--shares=1", "--device=cpu", "--threads=1")
     outcome = cli("mine", server.url, *options, **{"own.toml": text})
     assert (outcome.status, len(server.accepted)) == (0, 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the words and the refusal are Linux's")
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+@pytest.mark.parametrize("kind", [Pool, Node])
+def test_a_refused_connection_is_called_so(mine, kind, host):
+    with socket.socket() as taken:  # it does not listen
+        taken.bind(("127.0.0.1", 0))
+        place = f"{host}:{taken.getsockname()[1]}"
+        source = Pool(place, "me") if kind is Pool else Node(f"http://{place}")
+        events = mine(source, until=lambda event: event.kind == "error")
+    assert f"{place}: cannot connect: connection refused; " in events.of("error", "message")[0]
