@@ -52,7 +52,8 @@ def read_logins(
         logins = _own_logins(listed, schemes, both if in_file else line)
         logins = _with_files_secrets(logins, file, line)
 
-    logins = _with_secrets(logins, line._replace(user=user), "--")
+    word = context.meta.get("password_word", "password")  # `mine` also takes `--pass`
+    logins = _with_secrets(logins, line._replace(user=user), "--", word)
     # The file's user stays with the kind of server that it was written for.
     before = [] if line.user else replaced
     logins = _with_user([*before, *logins], user)[len(before) :]
@@ -63,15 +64,15 @@ def read_logins(
         if not all(each.is_node for each in takers):
             rivals += [each for each in (*logins, *replaced) if each.is_node]
         logins = _with_password(logins, password, takers, rivals, "EQUIHASH_PASSWORD")
-    return [_with_one_secret(login, line) for login in logins]
+    return [_with_one_secret(login, line, word) for login in logins]
 
 
-def _with_one_secret(login: Login, line: _Options) -> Login:
+def _with_one_secret(login: Login, line: _Options, word: str) -> Login:
     """A node is sent its cookie if it has one, so `--password` must replace a file's."""
     if not (login.cookie and is_secret(line.password) and login.password == line.password):
         return login
     if line.cookie:
-        raise InputError(f"{login.address} takes --password or --cookie, not both")
+        raise InputError(f"{login.address} takes --{word} or --cookie, not both")
     return replace(login, cookie=None)
 
 
@@ -145,7 +146,9 @@ def _with_files_secrets(logins: list[Login], file: _Options, line: _Options) -> 
     ]
 
 
-def _with_secrets(logins: list[Login], options: _Options, prefix: str) -> list[Login]:
+def _with_secrets(
+    logins: list[Login], options: _Options, prefix: str, word: str = "password"
+) -> list[Login]:
     if options.cookie is not None:
         takers = [login for login in logins if login.is_node and not login.is_complete]
         _refuse_several(takers, f"{prefix}cookie", "cookie")
@@ -156,7 +159,7 @@ def _with_secrets(logins: list[Login], options: _Options, prefix: str) -> list[L
         # A node's password can spend coins, so no pool gets one that a node might need.
         if not all(each.is_node for each in takers):
             rivals = [each for each in logins if each.is_node and not each.is_complete]
-        logins = _with_password(logins, options.password, takers, rivals, f"{prefix}password")
+        logins = _with_password(logins, options.password, takers, rivals, prefix + word)
     return logins
 
 

@@ -29,6 +29,8 @@ class MineCommand(TyperCommand):
             own = lolminer.own_arguments(args, [name for each in takers for name in each.opts])
         except InputError as error:
             ctx.fail(str(error))
+        if any(each.partition("=")[0] == "--pass" for each in args):
+            ctx.meta["password_word"] = "pass"
         return super().parse_args(ctx, own)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:

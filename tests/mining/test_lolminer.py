@@ -97,7 +97,8 @@ A, B, C = (f"127.0.0.1:{port}" for port in (1, 2, 3))
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        (f"-p {A} -p {B} -u u --pass hunter2", "one server only"),
+        (f"-p {A} -p {B} -u u --pass hunter2", "--pass could be meant for"),
+        (f"-p {A} -p {B} -u u --password hunter2", "--password could be meant for"),
         (f"-p {A} -u u -p {B} -u v --pass hunter2", "one server only"),
         (f"-p {A},{B} -u u --pass hunter2", "one server only"),
         (f"-p {A},{B} -u u --pass hunter2 -p {C}", "one server only"),
