@@ -20,7 +20,11 @@ HELP = [
     ("-a, --algo NAME", "EQUI144_5 or EQUI192_7."),
     ("-c, --coin TICKER", "A listed chain, or AUTO144_5 or AUTO192_7."),
     ("--pers TEXT", "8 characters, or auto for the pool's."),
-    ("--devices D", "ALL, AMD, NVIDIA, or GPUs such as 0,1 in the order of their PCI addresses."),
+    (
+        "--devices D",
+        "Use this or --device. It takes ALL, AMD, NVIDIA, or GPUs such as 0,1, which it numbers "
+        "by PCI address as lolMiner does.",
+    ),
     ("--apiport PORT", "As --metrics 127.0.0.1:PORT."),
 ]
 _SHORT = {"-p": "--pool", "-u": "--user", "-a": "--algo", "-c": "--coin"}

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Context, Option
-from typer.core import TyperCommand
 
 from ..errors import InputError
 from . import config as config_file
 from . import lolminer, options
 from .output import Status
+from .plain_help import PlainHelp, plain_record
 
 _SECTIONS = {
     "Pools and nodes": "user worker password cookie timeout ca_file allow_redirect",
@@ -18,9 +18,10 @@ _SECTIONS = {
     "Output": "as_json log_file metrics",
     "When to stop": "shares blocks",
 }
+_PARAMS_HELP = "Equihash parameters, such as 144,5.  [default: the pool's or the node's]"
 
 
-class MineCommand(TyperCommand):
+class MineCommand(PlainHelp):
     """Takes lolMiner's options too, and shows the help in sections."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -34,8 +35,9 @@ class MineCommand(TyperCommand):
         return super().parse_args(ctx, own)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        records = {each.name: each.get_help_record(ctx) for each in self.get_params(ctx)}
-        del records["devices"]
+        every = self.get_params(ctx)
+        records = {each.name: record for each in every if (record := plain_record(each, ctx))}
+        records["params"] = records["params"][0], _PARAMS_HELP
         sections = {"Arguments": "urls", **_SECTIONS}
         for title, names in [*sections.items(), ("Other options", None)]:
             with formatter.section(title):
@@ -65,7 +67,12 @@ def mine(
             help="A TOML file of these options, and the urls.",
         ),
     ] = None,
-    user: Annotated[str | None, Option(metavar="NAME", help="The worker, or the RPC user.")] = None,
+    user: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="Your login at a pool, such as ADDRESS.rig1, or a node's RPC user."
+        ),
+    ] = None,
     worker: Annotated[
         str | None, Option(metavar="NAME", help="Log in to each pool as USER.NAME.")
     ] = None,
@@ -75,7 +82,12 @@ def mine(
         int | None, Option(min=1, metavar="N", help="Stop once N are accepted, by any source.")
     ] = None,
     blocks: Annotated[
-        int | None, Option(min=1, metavar="N", help="Stop once N blocks are accepted.")
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help="Stop once N blocks are accepted, counting any that an earlier run left unsent.",
+        ),
     ] = None,
     timeout: Annotated[
         float, Option(min=0.1, metavar="SECONDS", help="How long a source may be silent.")
@@ -105,7 +117,8 @@ def mine(
         str | None,
         Option(
             metavar="D",
-            help="auto, cpu, all, GPUs such as 0,1, or ids from `equihash devices`.  "
+            help="What to mine on: auto for the best device, cpu, all, GPUs such as 0,1, or ids "
+            "from `equihash devices`.  "
             "[default: every discrete GPU]",
         ),
     ] = None,
@@ -116,8 +129,9 @@ def mine(
 ) -> Status:
     """Mine to a Stratum pool, or straight to a node.
 
-    Without --chain or --params, it takes the parameters that a pool's jobs name, or that a node's
-    newest block holds under. With --personalization auto, it takes only the personalisation so.
+    Without --chain or --params, the miner learns the parameters from the pool's jobs or the node's
+    newest block. If neither tells, it uses Zcash's. With --params alone, or --personalization auto,
+    it learns just the personalisation.
 
     \b
     Examples:

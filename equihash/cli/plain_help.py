@@ -1,5 +1,6 @@
-"""Help that shows a command's arguments without their Python types."""
+"""Help that shows a command's arguments without their Python types or ranges."""
 
+import re
 from typing import Any
 
 from typer.core import TyperCommand
@@ -13,14 +14,23 @@ class PlainHelp(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
         for each in self.get_params(ctx):
-            if (record := each.get_help_record(ctx)) and _is_argument(each):
-                sections["Arguments"].append((_name(each), record[1]))
-            elif record:
-                sections["Options"].append(record)
+            if record := plain_record(each, ctx):
+                sections["Arguments" if _is_argument(each) else "Options"].append(record)
         for title, records in sections.items():
             if records:
                 with formatter.section(title):
                     formatter.write_dl(records)
+
+
+def plain_record(parameter: Any, ctx: Any) -> tuple[str, str] | None:
+    """The usage line shows which arguments are required, and a value out of range gets an error."""
+    if not (record := parameter.get_help_record(ctx)):
+        return None
+    name, text = record
+    text = re.sub(r"  \[x>=[0-9.]+\]|; x>=[0-9.]+", "", text)
+    if _is_argument(parameter):
+        return _name(parameter), text.removesuffix("  [required]")
+    return name, text
 
 
 def _is_argument(parameter: Any) -> bool:

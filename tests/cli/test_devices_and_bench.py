@@ -13,10 +13,14 @@ def test_each_command_has_help(cli, command):
     assert cli(command, "--help").status == 0
 
 
-@pytest.mark.parametrize("command", ["follow", "verify"])
-def test_help_names_no_python_type(cli, command):
+@pytest.mark.parametrize(
+    ("command", "argument"), [("follow", "SOURCE"), ("verify", "SOURCE"), ("mine", "URL")]
+)
+def test_help_names_no_python_type(cli, command, argument):
     text = cli(command, "--help").out
-    assert (text.splitlines()[0].endswith("] SOURCE..."), "list[" in text) == (True, False)
+    assert text.splitlines()[0].endswith(f"] {argument}...")
+    assert [each for each in ("list[", "x>=") if each in text] == []
+    assert "[required]" not in text.partition("Arguments:")[2].partition("\n\n")[0]
 
 
 def test_devices_are_listed_and_checked(cli):
