@@ -14,7 +14,7 @@ from .genesis import genesis
 from .grind import grind
 from .mine import MineCommand, mine
 from .options import with_groups
-from .output import fail_on_output, guarded, replace_closed_streams
+from .output import Status, fail_on_output, guarded, replace_closed_streams
 from .params import params
 from .plain_help import PlainHelp
 from .solve import solve
@@ -69,5 +69,7 @@ def main() -> None:
             app(prog_name="equihash", windows_expand_args=False)
         finally:
             sys.stdout.flush()
+    except KeyboardInterrupt:  # while the options are set up; a command handles its own
+        sys.exit(Status.INTERRUPTED)
     except OSError as error:  # from --help or --version; a command handles its own
         sys.exit(fail_on_output(error))
