@@ -125,7 +125,7 @@ def test_a_node_that_only_claims_to_accept_it_gets_it_again_and_it_is_not_yet_co
     for delay in (0.5, 1):
         reply(bench, block, None)
         assert (bench.wait_for(m.Submit), bench.take(m.Delete), verdicts(bench)) == (delay, [], [])
-    assert ["but lacks it" in each for each in bench.told("warning")] == [True]
+    assert ["not show it" in each for each in bench.told("warning")] == [True]
     reply(bench, block, None, block.id)
     assert (verdicts(bench), len(bench.take(m.Delete)), bench.has_ended) == (["accepted"], 1, True)
 

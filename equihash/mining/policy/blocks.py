@@ -161,7 +161,7 @@ class Blocks:
                 self._hand_over(kept, f"was rejected: {kept.rejection}")
                 self._count(kept, kept.origin, "rejected", kept.rejection)
             else:
-                self._hand_over(kept, "was in no node's chain when mining stopped")
+                self._hand_over(kept, "had not been seen in any node's chain at the stop")
 
     def _may_share_a_chain(self, node: int, origin: int, job: Job) -> bool:
         """A node of another chain refuses the block, so only the user's word rules one out."""
@@ -269,7 +269,7 @@ class Blocks:
         node, answer, offer = submitted.source, submitted.answer, kept.offers[submitted.source]
         if answer is None:
             if offer.tries:  # a sound node may need a moment
-                self._warn(kept, node, f"answers that it takes block {kept.block.id}, but lacks it")
+                self._warn(kept, node, f"says it took block {kept.block.id}, but does not show it")
         elif submitted.latency is None or answer in _NO_VERDICTS or not has_parent:
             self._warn(kept, node, f"has not taken block {kept.block.id}: {answer}")
         elif offer.rejected_at == math.inf:
@@ -292,7 +292,7 @@ class Blocks:
         elif shown and not any(offer.may_take for offer in kept.offers.values()):
             self._decide(kept, min(shown.values()), is_ours=False)
         elif self._step.is_due(kept.print_at):
-            self._hand_over(kept, "is in no node's chain yet")
+            self._hand_over(kept, "has not been seen in any node's chain yet")
 
     def _decide(self, kept: _Kept, node: int, *, is_ours: bool) -> None:
         if is_ours:
