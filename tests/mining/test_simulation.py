@@ -60,12 +60,12 @@ PLANTED = {
     ),
     "a block that is missing is outrun": (
         hearing(m.Looked, lambda looked: looked._replace(at_height=looked.at_height or "0" * 64)),
-        "too soon",
+        "too soon|not offered",
     ),
     "only one node is sent a block": (never(m.Submit, lambda a: a.source == 2), "at once"),
     "a failed call is not made again": (
         hearing(m.Submitted, lambda event: event if event.latency else None),
-        "not delivered|idle",
+        "not delivered|not offered|idle",
     ),
     "saved blocks are ignored": (hearing(m.Restored, lambda _: None), "not delivered"),
     "no block is printed": (never(m.Tell, lambda a: "block" in a.fields), "neither saved nor"),
