@@ -168,6 +168,9 @@ def test_a_forks_template_gives_a_block(serve, cli, cases):
             blocks.append(block)
             self.answer(None)
 
+        def getblockhash(self, _):
+            self.answer(Header.from_hex(blocks[0]).hash)
+
     template, blocks = json.loads((cases / "node_fork_template.json").read_text()), []
     assert cli("mine", serve(NodeServer(Fork)).url, "--params=48,5", "--blocks=1").status == 0
     header, coinbase = Header.from_hex(blocks[0]), template["coinbasetxn"]
