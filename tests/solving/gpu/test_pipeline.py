@@ -251,7 +251,7 @@ def test_groups_that_a_driver_refuses_after_all_give_way_to_reported_ones(opencl
     )
     device = dataclasses.replace(opencl, limits=limits)
     layout = backend.open_backend(device, Params(96, 5), "shared+lean").pipeline.geometry.layout
-    assert (max(sizes), layout.group_size) == (1024, 128)
+    assert (max(sizes), layout.group_size) == (256, 128)  # 16 KiB keep 256 items busy
 
 
 @pytest.mark.slow
