@@ -16,28 +16,27 @@ MAX_SOLUTION_SIZE = 4 << 16
 _OTHER_ALGORITHMS = {(150, 5): "Beam's BeamHash", (125, 4): "Flux's ZelHash"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, init=False)
 class Params:
     """Equihash on `n`-bit strings with `2**k` indices a solution. The defaults are Zcash's."""
 
-    n: int = 200
-    k: int = 9
-    personalization: bytes = b"ZcashPoW"
+    n: int
+    k: int
+    personalization: bytes
 
-    def __post_init__(self) -> None:
-        for name in ("n", "k"):
-            object.__setattr__(self, name, integer(getattr(self, name), name))
+    def __init__(
+        self, n: int = 200, k: int = 9, personalization: bytes | str = b"ZcashPoW"
+    ) -> None:
+        object.__setattr__(self, "n", integer(n, "n"))
+        object.__setattr__(self, "k", integer(k, "k"))
         if fault := _fault(self.n, self.k):
             nearest = ", ".join(f"({n},{k})" for n, k in _nearest_valid(self.n, self.k))
             raise InputError(
                 f"invalid parameters {self}: {fault}. The nearest valid ones are {nearest}"
             )
-        if not isinstance(self.personalization, bytes) or len(self.personalization) != 8:
-            kind = InputError if isinstance(self.personalization, bytes) else WrongTypeError
-            raise kind(
-                f"the personalization must be exactly 8 bytes, such as b'ZcashPoW', "
-                f"not {self.personalization!r}"
-            )
+        if not isinstance(personalization, bytes) or len(personalization) != 8:
+            personalization = personalization_bytes(personalization)
+        object.__setattr__(self, "personalization", personalization)
 
     @staticmethod
     def for_chain(name: "str | Chain", height: int | None = None) -> "Params":
@@ -104,9 +103,8 @@ def params_fields(params: Params) -> dict[str, object]:
 
 
 def personalization_bytes(text: object) -> bytes:
-    """From the text that records and the command line give."""
     if not isinstance(text, str) or not text.isascii() or len(text) != 8:
-        raise InputError(
+        raise (InputError if isinstance(text, str | bytes) else WrongTypeError)(
             f"the personalization must be exactly 8 ASCII characters, such as ZcashPoW, "
             f"not {text!r:.40}"
         )

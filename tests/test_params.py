@@ -31,10 +31,17 @@ def test_invalid_parameters_are_quoted_with_their_cause(n, k, cause):
         Params(n, k)
 
 
-@pytest.mark.parametrize("fields", [(200.0, 9), (200, True), (200, 9, b"short"), (200, 9, "a" * 8)])
+@pytest.mark.parametrize(
+    "fields", [(200.0, 9), (200, True), (200, 9, b"short"), (200, 9, "\xe9" * 4)]
+)
 def test_values_of_the_wrong_kind_are_refused(fields):
     with pytest.raises(InputError):
         Params(*fields)
+
+
+def test_the_personalization_may_be_text():
+    assert Params(144, 5, "BgoldPoW") == Params(144, 5, b"BgoldPoW")
+    assert Params(personalization="BgoldPoW").personalization == b"BgoldPoW"
 
 
 def test_c_accepts_the_same_parameters():
