@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from typing import Generic, TypeVar
 
+from .errors import WrongTypeError
 from .params import ZCASH, Params
 from .solution import BytesLike, Solution, as_bytes, params_of
 from .system.host import thread_count
@@ -47,7 +48,14 @@ def verify_many(
     params_of(None, params)  # for its error
     verdicts: list[Verdict] = []
     with closing(Batches[None](threads, lambda _, batch: verdicts.extend(batch))) as batches:
-        for data, solution in pairs:
+        for pair in pairs:
+            try:
+                data, solution = pair
+            except (TypeError, ValueError):
+                raise WrongTypeError(
+                    f"each item must be a pair (data, solution), not a {type(pair).__name__}. "
+                    "For headers, use equihash.check, or give (header.data, header.solution)"
+                ) from None
             own = params or params_of(solution, None)
             batches.add(None, as_bytes(data, "data"), as_bytes(solution, "solution"), own)
         batches.flush()

@@ -116,6 +116,12 @@ def test_many_verdicts_keep_their_order_and_leave_no_thread(threads):
     assert threading.active_count() == before
 
 
+@pytest.mark.parametrize("item", [mined(), bytes(mined()), bytes(mined()).hex()], ids=type)
+def test_headers_are_told_to_be_no_pairs(item):
+    with pytest.raises(TypeError, match=r"pair \(data, solution\).*use equihash.check"):
+        verify_many([item], SMALL)
+
+
 def test_no_pairs_and_no_threads():
     assert verify_many([]) == []
     with pytest.raises(InputError, match="at least 1"):
