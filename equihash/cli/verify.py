@@ -62,7 +62,7 @@ def verify(
         bool, Option("--quiet", "-q", help="Show only the records that fail.")
     ] = False,
     explain: Annotated[
-        bool, Option("--explain", help="Show the indices, some strings, and where a rule breaks.")
+        bool, Option("--explain", help="Show the indices, the XOR tree, and where a rule breaks.")
     ] = False,
     *,
     puzzle: options.Puzzle,

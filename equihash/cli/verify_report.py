@@ -1,10 +1,12 @@
 """How `equihash verify` shows each finding, and sums them up."""
 
+import sys
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..checking import diagnosis
 from ..checking.checker import Checker, HeaderFields
+from ..checking.drawing import draw
 from ..checking.finding import Finding
 from ..checking.terms import Terms
 from ..errors import InputError
@@ -14,6 +16,7 @@ from .verify_chain import ChainSummary
 
 # What is reported of one solution: a line of --json.
 Line = dict[str, Any]
+_ASCII_LINES = str.maketrans("─┬│┘", "-+|'")
 
 
 @dataclass
@@ -102,10 +105,10 @@ class Printer:
         if finding.unchecked and (finding or "transactions" in finding.unchecked):
             text += f"; {', '.join(finding.unchecked)} not checked"
         say(f"{finding.source}: {text}")
-        _show_details(line)
+        _show_details(finding, line)
 
 
-def _show_details(line: Line) -> None:
+def _show_details(finding: Finding, line: Line) -> None:
     for failure in line["failures"]:
         say(f"  failed: {failure}")
     for hint in line["hints"]:
@@ -114,6 +117,9 @@ def _show_details(line: Line) -> None:
         say(f"  indices: {' '.join(map(str, line['indices']))}")
         for index, leaf in zip(line["indices"], line["leaves"], strict=False):
             say(f"  string {index}: {leaf}")
+        found = diagnosis.explain(finding.data, finding.solution, finding.params)
+        for row in draw(finding.data, found, finding.params):
+            say(f"  {row if sys.stdout.encoding == 'utf-8' else row.translate(_ASCII_LINES)}")
     if line.get("detail"):
         where = f"level {line['level']}, pair {line['pair']}" if line["level"] else "length"
         say(f"  {where}: {line['detail']}")
