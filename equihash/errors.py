@@ -30,4 +30,4 @@ class SourceError(EquihashError):
 
 
 class SolverStateError(EquihashError, RuntimeError):
-    """A solver was used while busy, after `close()`, or in a forked child."""
+    """A solver was used after `close()`, or in a forked child."""

@@ -13,8 +13,8 @@ from typer import Option
 
 from ..errors import InputError
 from ..header import Header
+from ..solving.backend import Stage
 from ..solving.gpu.layouts import LAYOUTS
-from ..solving.gpu.profile import Stage
 from ..solving.solver import Solver
 from . import grind, options
 from .output import Status, progress, say, say_json, say_table, warn
@@ -184,8 +184,7 @@ def _show_profile(stages: list[Stage]) -> None:
         "kernel": [stage.kernel for stage in stages],
         "time": [f"{stage.seconds * 1e6:,.0f} us" for stage in stages],
         "moved": [f"{stage.bytes_moved / 1e6:,.0f} MB" for stage in stages],
-        "of a copy's bandwidth": [f"{stage.bandwidth_share:.0%}" for stage in stages],
+        "% of peak bandwidth": [f"{stage.bandwidth_share:.0%}" for stage in stages],
+        "entries": ["" if stage.entries is None else f"{stage.entries:,}" for stage in stages],
     }
-    if stages[0].entries is not None:
-        columns["entries"] = [f"{stage.entries:,}" for stage in stages]
     say_table(list(columns), zip(*columns.values(), strict=True))

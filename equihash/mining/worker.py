@@ -21,7 +21,6 @@ from ..solving.gpu.tuned import Setting
 from ..solving.health import LIKELY_CAUSES, Monitor, verified_solutions
 from ..solving.scheduler import Scheduler
 from ..solving.solver import Result, backend_for, headers_meeting
-from ..solving.stream import solve_in_order
 from ..system.child_process import Parent
 from .messages import Finished, Found, Mine, Opened, Rest, Solved, Timed, TooSmall, remark
 from .timings import Timings
@@ -175,7 +174,7 @@ class _Worker:
         inputs = (order.prefix + count.to_bytes(size, "little") for count in counts)
         nonces = solutions = dropped = 0
         due = 0.0
-        with closing(solve_in_order(self._scheduler, inputs, self)) as outcomes:
+        with closing(self._scheduler.solve_in_order(inputs, self)) as outcomes:
             for count, (data, _, found) in enumerate(outcomes, start=1):
                 verified = verified_solutions(order.params, data, device, found)
                 if complaint := self._monitor.add(data, len(verified), found.dropped):

@@ -1,9 +1,11 @@
 """What the solver needs from a device."""
 
 import os
+import statistics
 import time
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ..params import Params
 from .device import Device
@@ -34,6 +36,23 @@ class Plan:
     bytes_moved: int | None = None  # to and from a GPU's memory for each, by the tables' sizes
 
 
+@dataclass(frozen=True)
+class Stage:
+    """A kernel, or a round on the processor: its median time, and the table bytes that it moves."""
+
+    kernel: str
+    seconds: float
+    bytes_moved: int
+    bandwidth_share: float  # against a plain copy on the same device
+    entries: int | None = None  # that it wrote for the last input; the last stage's are solutions
+
+
+class Traffic(NamedTuple):
+    kernel: str
+    bytes_moved: int
+    entries: int | None
+
+
 class Runner(Protocol):
     """Solves one input at a time. Only `close` waits for the device."""
 
@@ -59,7 +78,22 @@ class Backend(Protocol):
     def new_runner(self) -> Runner:
         """May raise `DeviceMemoryError`, except the first time."""
 
-    def close(self) -> None: ...
+    def profile(self, inputs: Iterable[bytes]) -> list[Stage]:
+        """Solves one input at a time, and at least one. No runner may be in use meanwhile."""
+
+    def close(self) -> None:
+        """Every runner must be closed first."""
+
+
+def median_stages(
+    samples: Sequence[Sequence[float]], traffic: Sequence[Traffic], bandwidth: float
+) -> list[Stage]:
+    """Each sample has the seconds of every stage, for one input."""
+    medians = map(statistics.median, zip(*samples, strict=True))
+    return [
+        Stage(kernel, seconds, moved, moved / seconds / bandwidth, entries)
+        for (kernel, moved, entries), seconds in zip(traffic, medians, strict=True)
+    ]
 
 
 def mebibytes(size: int) -> str:

@@ -1,4 +1,7 @@
-"""Shares tasks among the devices. Any thread may add, poll and cancel.
+"""Shares tasks among the devices, for any number of callers on any threads.
+
+It has no thread of its own, because handing an input to another thread costs a tenth of a fast
+GPU's time for it. Each caller that waits polls the devices, and so advances everyone's tasks.
 
 A slow device must not hold up a fast one. So a device with nothing else to do starts a backup of
 another's task, and the first result counts. A device that is far too slow gets no task for a while.
@@ -6,17 +9,27 @@ another's task, and the first result counts. A device that is far too slow gets 
 
 import threading
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 from ..errors import DeviceError, DeviceMemoryError, SolverStateError
 from ..params import Params
 from .backend import Backend, Found, Runner, pause
 from .device import Device
 
+T = TypeVar("T")
+
 # A device that a backup overtook waits this many times as long as that task took.
 _BACKOFF = 200
+# How many outcomes may wait behind a slow task, as a multiple of the tasks that run at once.
+_BACKLOG = 8
+
+
+class Flag(Protocol):
+    def is_set(self) -> bool: ...
 
 
 @dataclass(eq=False)
@@ -34,7 +47,7 @@ class _Worker:
     def __init__(self, backend: Backend) -> None:
         self.backend, self.limit = backend, backend.most_runners
         self.runners: list[Runner] = []
-        self.running: dict[Runner, Task] = {}
+        self.running: dict[Task, Runner] = {}
         self.finished_count, self.last_finish, self.backoff_until = 0, 0.0, 0.0
 
     def has_room(self) -> bool:
@@ -50,27 +63,49 @@ class _Worker:
                     raise
                 self.limit = len(self.runners)
                 return False
-        runner = next(runner for runner in self.runners if runner not in self.running)
+        runner = next(runner for runner in self.runners if runner not in self.running.values())
         runner.start(task.data, params, is_alone=not self.running)
-        self.running[runner] = task
+        self.running[task] = runner
         return True
-
-    def cancel(self, task: Task) -> bool:
-        """Whether it was working on that task."""
-        runner = next((each for each, running in self.running.items() if running is task), None)
-        if runner:
-            del self.running[runner]  # first, or a Ctrl-C could leave it busy for ever
-            runner.cancel()
-        return runner is not None
 
 
 class Scheduler:
+    """A Ctrl-C may interrupt any method, and must not strand another caller's task. So a task is
+    marked as started only once it runs, and its runner is freed only once it has its outcome."""
+
     def __init__(self, backends: Sequence[Backend], params: Params) -> None:
         self._params = params
         self._workers = [_Worker(backend) for backend in backends]  # the most productive first
-        self.capacity = sum(worker.limit for worker in self._workers)  # tasks that run at once
         self._tasks: list[Task] = []  # unfinished, the oldest first
         self._lock = threading.RLock()
+
+    def solve_in_order(
+        self, inputs: Iterator[bytes], stop: Flag | None = None
+    ) -> Generator[tuple[bytes, Device, Found], None, None]:
+        """An error from `inputs` is raised after the outcomes of the inputs before it."""
+        tasks, most = deque[Task](), _BACKLOG * sum(worker.limit for worker in self._workers)
+        end: Exception | None = None
+        try:
+            while (tasks or end is None) and not (stop and stop.is_set()):
+                has_finished = self.poll()
+                # Adding comes first, so that devices work while the caller verifies.
+                while end is None and len(tasks) < most and (not tasks or self.has_room()):
+                    try:
+                        tasks.append(Task(next(inputs)))
+                    except Exception as error:
+                        end = error
+                    else:
+                        self.add(tasks[-1])
+                if tasks and (outcome := tasks[0].outcome):
+                    yield tasks.popleft().data, *outcome
+                elif tasks and not has_finished:
+                    self.idle(is_backlog_full=len(tasks) >= most)
+            if end is not None and not isinstance(end, StopIteration):
+                raise end
+        finally:
+            end = None  # its traceback leads back here, and the cycle would hold the devices
+            for task in tasks:
+                self.cancel(task)
 
     def has_room(self) -> bool:
         return any(map(_Worker.has_room, self._open_workers()))
@@ -87,9 +122,8 @@ class Scheduler:
         with self._lock:
             count = len(self._tasks)
             for worker in self._open_workers():
-                for runner, task in list(worker.running.items()):
+                for task, runner in list(worker.running.items()):
                     if (found := runner.poll()) is not None:
-                        del worker.running[runner]
                         self._finish(task, worker, found)
             for task in self._tasks:
                 if not task.first_worker:
@@ -117,7 +151,15 @@ class Scheduler:
         with self._lock:
             self._tasks = [other for other in self._tasks if other is not task]
             for worker in self._workers:
-                worker.cancel(task)
+                if runner := worker.running.pop(task, None):
+                    runner.cancel()
+
+    def run_alone(self, work: Callable[[], T]) -> T:
+        """Finishes the tasks in hand, and then keeps other callers waiting while `work` runs."""
+        with self._lock:
+            while self.poll() or self._tasks:
+                self.idle()
+            return work()
 
     def close(self) -> None:
         with self._lock:
@@ -139,13 +181,17 @@ class Scheduler:
         task.first_worker = next((w for w in with_room if w.start(task, self._params)), None)
 
     def _finish(self, task: Task, winner: _Worker, found: Found) -> None:
+        task.outcome = winner.backend.plan.device, found
         now = winner.last_finish = time.perf_counter()
         winner.finished_count += 1
-        for worker in self._workers if task.has_backup else ():
-            # A device that has finished other tasks meanwhile was overtaken by chance.
-            if worker.cancel(task) and worker.last_finish < task.started:
-                worker.backoff_until = now + _BACKOFF * (now - task.started)
-        self._workers = sorted(self._workers, key=lambda worker: -worker.finished_count)
-        self._workers[0].backoff_until = 0.0  # so that one device always takes tasks
+        if len(self._workers) > 1:
+            for worker in self._workers:
+                # A device that has finished other tasks meanwhile was overtaken by chance.
+                if task in worker.running and worker.last_finish < task.started:
+                    worker.backoff_until = now + _BACKOFF * (now - task.started)
+            self._workers = sorted(self._workers, key=lambda worker: -worker.finished_count)
+            self._workers[0].backoff_until = 0.0  # so that one device always takes tasks
         self._tasks = [other for other in self._tasks if other is not task]
-        task.outcome = winner.backend.plan.device, found
+        winner.running.pop(task, None)
+        if task.has_backup:
+            self.cancel(task)

@@ -1,18 +1,20 @@
-"""`Solver.submit`: one thread feeds the devices with whatever any thread has asked for."""
+"""`Solver.submit`: a thread that waits for the devices in place of callers who hold futures."""
 
 import logging
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from ..errors import SolverStateError
 from .backend import Found
 from .device import Device
 from .scheduler import Scheduler, Task
-from .threads import ThreadPool
+
+# The thread outlasts the last future by this long, so that the next one need not start another.
+_IDLE_SECONDS = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -22,93 +24,70 @@ class Request(NamedTuple):
     future: Future[Any]  # stays pending until it is answered, so that it can be cancelled
     finish: Callable[[bytes, Device, Found], object]  # makes its result
 
+    def is_wanted(self) -> bool:
+        return not (self.future.cancelled() or _was_ended_by_ctrl_c())
+
+    def answer(self, failure: BaseException | None) -> None:
+        task, future, finish = self
+        if not self.is_wanted():
+            future.cancel()
+        if not future.set_running_or_notify_cancel():
+            return
+        if not task.outcome:
+            future.set_exception(failure)
+            return
+        try:
+            result = finish(task.data, *task.outcome)
+        except BaseException as error:
+            future.set_exception(error)
+        else:
+            future.set_result(result)
+
 
 class Service:
-    """A solver has one owner at a time: one iterator, or the pending futures together."""
+    """The thread is not a daemon, so a program waits for its futures before it ends."""
 
     def __init__(self, scheduler: Scheduler) -> None:
-        self.iterator: object = None  # the one that owns the solver; `Solver` clears it again
-        self._futures: set[Future[Any]] = set()
-        self._claiming = threading.RLock()  # as in `ThreadPool`, for the sake of Ctrl-C
-        self._scheduler, self._waiting = scheduler, deque[Request]()
-        self._pool = ThreadPool(1, "service", idle_seconds=0.1)
-
-    def has_pending_futures(self) -> bool:
-        return not all(future.cancelled() for future in self._futures.copy())
-
-    def is_on_own_thread(self) -> bool:
-        return threading.current_thread() in self._pool.threads
-
-    def claim_for(self, iterator: object) -> None:
-        with self._claiming:
-            self._check_no_iterator()
-            if self.is_on_own_thread():
-                raise SolverStateError("the solver is busy calling this callback; use submit here")
-            if self.has_pending_futures():
-                raise SolverStateError("the solver is busy with inputs given to submit")
-            self.iterator = iterator
+        self._scheduler, self._waiting = scheduler, SimpleQueue[Request]()
+        self._lock, self._has_thread = threading.RLock(), False
 
     def add(self, request: Request) -> None:
         if _was_ended_by_ctrl_c():  # or callbacks that submit would keep the program alive
             raise SolverStateError("the program is ending after Ctrl-C")
-        try:
-            with self._claiming:
-                self._check_no_iterator()
-                self._futures.add(request.future)
-                self._waiting.append(request)
-            self._pool.run(self._answer_all)
-        except BaseException:
-            request.future.cancel()  # the caller never gets it, so it must not keep the solver busy
-            raise
+        with self._lock:
+            # A Ctrl-C here may lead to a second thread, which is only one more caller.
+            if not self._has_thread:
+                threading.Thread(target=self._serve, name="equihash-submit").start()
+                self._has_thread = True
+            self._waiting.put(request)
 
-    def _check_no_iterator(self) -> None:
-        if self.iterator is not None:
-            raise SolverStateError(
-                "the solver is busy: another thread is using it, or an iterator from solve_many "
-                "is neither finished nor closed"
-            )
-
-    def _answer_all(self) -> None:
+    def _serve(self) -> None:
         scheduler, running = self._scheduler, list[Request]()
-        while running or self._waiting:
-            failure, has_finished = None, False
+        while True:
+            failure = None
             try:
                 has_finished = bool(running) and scheduler.poll()
-                while self._waiting and (not running or scheduler.has_room()):
-                    running.append(request := self._waiting.popleft())
-                    if _is_wanted(request.future):
+                while not running or (not self._waiting.empty() and scheduler.has_room()):
+                    running.append(request := self._waiting.get(timeout=_IDLE_SECONDS))
+                    if request.is_wanted():
                         scheduler.add(request.task)
-                if not has_finished and all(_is_wanted(request.future) for request in running):
+                if not has_finished and all(map(Request.is_wanted, running)):
                     scheduler.idle()
+            except Empty:
+                with self._lock:
+                    if not running and self._waiting.empty():
+                        self._has_thread = False
+                        return
             except Exception as error:
                 failure = error
             for request in running.copy():
-                if failure or request.task.outcome or not _is_wanted(request.future):
+                if failure or request.task.outcome or not request.is_wanted():
                     running.remove(request)
-                    self._answer(request, failure)
-
-    def _answer(self, request: Request, failure: BaseException | None) -> None:
-        task, future, finish = request
-        self._scheduler.cancel(task)
-        self._futures.discard(future)
-        try:
-            if not _is_wanted(future):
-                future.cancel()
-            if future.set_running_or_notify_cancel():
-                try:
-                    result = finish(task.data, *task.outcome) if task.outcome else None
-                except BaseException as error:
-                    failure, task.outcome = error, None
-                if task.outcome:
-                    future.set_result(result)
-                else:
-                    future.set_exception(failure)
-        except BaseException:  # a future catches its callbacks' errors, but not SystemExit
-            log.exception("A future's callback raised")
-
-
-def _is_wanted(future: Future[Any]) -> bool:
-    return not (future.cancelled() or _was_ended_by_ctrl_c())
+                    scheduler.cancel(request.task)
+                    try:
+                        request.answer(failure)
+                    except BaseException:  # a future catches a callback's error, but no SystemExit
+                        log.exception("A future's callback raised")
 
 
 def _was_ended_by_ctrl_c() -> bool:

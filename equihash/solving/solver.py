@@ -17,17 +17,14 @@ from ..solution import BytesLike, Solution, as_bytes
 from ..system.host import memory_cap, thread_count
 from ..target import checked_target
 from ..wire import hash_meets, with_size
-from .backend import Backend, Found, Plan
-from .cpu import profile as cpu_profile
+from .backend import Backend, Found, Plan, Stage
 from .cpu.backend import CpuBackend
 from .device import Choice, Device, choices_for, open_first
 from .gpu import tuned
-from .gpu.backend import GpuBackend, open_backend
-from .gpu.profile import Stage, profile
+from .gpu.backend import open_backend
 from .health import LIKELY_CAUSES, Monitor, verified_solutions
 from .scheduler import Scheduler, Task
 from .service import Request, Service
-from .stream import solve_in_order
 
 T = TypeVar("T")
 
@@ -46,7 +43,7 @@ def _warn(message: str) -> None:
 
 
 class Solver:
-    """Keeps its kernels and tables between inputs. Use it in `with`.
+    """Keeps its kernels and tables between inputs. Use it in `with`. Threads may share it.
 
     `device` is "auto", "cpu", "cuda", "opencl", "metal", "all", or ids from `devices()` joined by
     commas. `threads` bounds the CPU solver. `layout` overrides a GPU's choice of tables. `memory`
@@ -79,17 +76,11 @@ class Solver:
 
     def solve(self, data: BytesLike) -> list[Solution]:
         """The solutions of `data`, every byte hashed before the index, sorted by bytes."""
-        if self._service.has_pending_futures() and not self._service.is_on_own_thread():
-            future = self.submit(data)
-            try:
-                return future.result().solutions
-            finally:
-                future.cancel()  # if a Ctrl-C came first
         (result,) = self.solve_many([data])
         return result.solutions
 
     def submit(self, data: BytesLike) -> Future[Result]:
-        """Starts on `data`, from any thread. The future is answered as soon as `data` is solved.
+        """Starts on `data`, and returns at once. The future is answered as soon as it is solved.
 
         For asyncio, await `asyncio.wrap_future(solver.submit(data))`.
         """
@@ -103,15 +94,15 @@ class Solver:
     ) -> Generator[Result, None, None]:
         """Lazily solves each input, several at a time, and yields the results in order.
 
-        It ends early once `stop` is set. The solver is busy until the iterator ends or is closed.
-        It reads inputs ahead, so where the next one waits for a result, use `submit`.
+        It ends early once `stop` is set. It reads inputs ahead, so use `submit` where an input
+        depends on an earlier result.
         """
         self._check_usable()
         if isinstance(inputs, str | bytes | bytearray | memoryview):
             raise TypeError("solve_many takes an iterable of inputs; for one input, call solve")
         if stop is not None and not hasattr(stop, "is_set"):
             raise TypeError(f"stop must be a threading.Event, not {stop!r:.40}")
-        return self._exclusive(self._results((as_bytes(data, "data") for data in inputs), stop))
+        return self._results((as_bytes(data, "data") for data in inputs), stop)
 
     def search(
         self,
@@ -132,19 +123,20 @@ class Solver:
         target = header.target if target is None else checked_target(target)
         if nonces is not None and nonces < 0:
             raise InputError(f"nonces must not be negative, and is {nonces}")
-        results = self.solve_many(header.inputs(nonces), stop=stop)
-        try:  # not `closing`, which a Ctrl-C could interrupt, and so leave the solver busy
+        with closing(self.solve_many(header.inputs(nonces), stop=stop)) as results:
             for result in results:
                 on_result(result)
                 if mined := next(headers_meeting(result, target), None):
                     return mined
-        finally:
-            results.close()
         return None
 
     def profile(self, inputs: Iterable[BytesLike]) -> list[Stage]:
         """Each kernel's median time over the inputs, on the first GPU, or else the processor."""
-        return list(self._exclusive(self._stages([as_bytes(data, "data") for data in inputs])))
+        self._check_usable()
+        backend = min(self._backends, key=lambda backend: backend.plan.device.id == "cpu")
+        if not (copies := [as_bytes(data, "data") for data in inputs]):
+            return []
+        return self._scheduler.run_alone(lambda: backend.profile(self._while_usable(copies)))
 
     def close(self) -> None:
         """Frees the devices. A call that another thread is in raises, and pending futures fail."""
@@ -163,20 +155,10 @@ class Solver:
     def _results(
         self, inputs: Iterator[bytes], stop: threading.Event | None
     ) -> Generator[Result, None, None]:
-        with closing(solve_in_order(self._scheduler, inputs, stop)) as outcomes:
-            for data, device, found in outcomes:
-                yield self._verified(data, device, found)
-                self._check_usable()
-
-    def _stages(self, inputs: list[bytes]) -> Generator[Stage, None, None]:
-        for backend in self._backends:
-            if isinstance(backend, GpuBackend):
-                yield from profile(backend.pipeline, backend.timed_runner(), inputs)
-                return
-        for backend in self._backends:
-            if isinstance(backend, CpuBackend):
-                yield from cpu_profile.profile(backend, self.params.k, inputs)
         self._check_usable()
+        with closing(self._scheduler.solve_in_order(inputs, stop)) as outcomes:
+            for outcome in self._while_usable(outcomes):
+                yield self._verified(*outcome)
 
     def _verified(self, data: bytes, device: Device, found: Found) -> Result:
         result = Result(data, verified_solutions(self.params, data, device, found), found.dropped)
@@ -184,16 +166,11 @@ class Solver:
             self._on_warning(f"{device} {complaint}. {LIKELY_CAUSES}")
         return result
 
-    def _exclusive(self, work: Generator[T, None, None]) -> Generator[T, None, None]:
-        """`work`, which has the devices to itself from its first step to its end."""
-        self._check_usable()
-        try:
-            self._service.claim_for(work)
-            yield from work
-        finally:
-            # No function is called here, so no Ctrl-C can come between and leave the solver busy.
-            if self._service.iterator is work:
-                self._service.iterator = None
+    def _while_usable(self, items: Iterable[T]) -> Iterator[T]:
+        """Raises after any item, if the solver was closed or the process forked meanwhile."""
+        for item in items:
+            yield item
+            self._check_usable()
 
     def _check_usable(self) -> None:
         if os.getpid() != self._process:

@@ -7,7 +7,6 @@ import pytest
 from equihash import DeviceMemoryError
 from equihash.solving import scheduler
 from equihash.solving.backend import Found, Plan
-from equihash.solving.stream import solve_in_order
 
 from ..support import SMALL, card
 
@@ -49,7 +48,7 @@ def ticks_for(clock, backends, batches):
     began, running = clock.now, scheduler.Scheduler(backends, SMALL)
     for count in batches:
         inputs = [b"%d" % number for number in range(count)]
-        stream = solve_in_order(running, iter(inputs))
+        stream = running.solve_in_order(iter(inputs))
         outcomes = [(data, *found.encodings) for data, _, found in stream]
         assert outcomes == [(data, data) for data in inputs]
     return clock.now - began
@@ -129,14 +128,14 @@ def test_a_stream_reads_only_so_far_ahead_of_a_slow_task(clock):
     stuck = real()
     stuck.poll = lambda: Found([], 0) if clock.now > 100 else None
     device.new_runner = iter([stuck, real()]).__next__
-    assert next(solve_in_order(scheduler.Scheduler([device], SMALL), inputs()))
+    assert next(scheduler.Scheduler([device], SMALL).solve_in_order(inputs()))
     assert len(drawn) == 16
 
 
 def test_leaving_a_stream_cancels_its_tasks(clock):
     device = backend(clock, 3, 5)
     running = scheduler.Scheduler([device], SMALL)
-    stream = solve_in_order(running, iter([b""] * 9))
+    stream = running.solve_in_order(iter([b""] * 9))
     next(stream)
     stream.close()
     assert (device.cancels, running.has_room()) == (3, True)
@@ -174,5 +173,5 @@ def test_a_busy_device_starts_backups_once_the_backlog_is_full(clock):
     lasting = fast.new_runner()  # which keeps the fast device from ever being idle
     lasting.poll = lambda: Found([], 0) if clock.now > 1000 else None
     fast.new_runner = iter([lasting, fast.new_runner(), fast.new_runner()]).__next__
-    next(solve_in_order(scheduler.Scheduler([slow, fast], SMALL), iter([b""] * 99)))
+    next(scheduler.Scheduler([slow, fast], SMALL).solve_in_order(iter([b""] * 99)))
     assert clock.now < 100

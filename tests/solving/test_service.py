@@ -1,9 +1,10 @@
 """Use inside a long-running program: futures, interrupts, and the program's end."""
 
 import asyncio
+import queue
 import sys
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -91,16 +92,46 @@ def test_closing_fails_every_future_that_waits(endless):
     assert {type(future.exception(PATIENCE)) for future in futures} == {SolverStateError}
 
 
-def test_futures_and_an_iterator_exclude_each_other(endless):
+def test_futures_iterators_and_a_profile_share_a_solver(solver):
+    paused = solver.solve_many(INPUTS)
+    first = next(paused)
+    uses = [
+        lambda: [future.result(PATIENCE).solutions for future in list(map(solver.submit, INPUTS))],
+        lambda: [result.solutions for result in solver.solve_many(INPUTS)],
+        lambda: list(map(solver.solve, INPUTS)),
+    ]
+    with ThreadPoolExecutor(6) as pool:
+        outcomes = [pool.submit(use) for use in uses * 2]
+        assert solver.profile(INPUTS[:3])[-1].entries == len(RIGHT[2])
+        assert [outcome.result(PATIENCE) for outcome in outcomes] == [RIGHT] * 6
+    assert [result.solutions for result in [first, *paused]] == RIGHT
+
+
+def test_a_request_that_comes_just_as_the_idle_thread_gives_up_is_answered():
+    class Late(queue.SimpleQueue):
+        def get(self, timeout):
+            try:
+                return super().get(timeout=timeout)
+            except queue.Empty:
+                if late:
+                    futures.put(solver.submit(late.pop()))
+                raise
+
+    late, futures = [INPUTS[0]], queue.SimpleQueue()
     with Solver(SMALL, device="cpu") as solver:
-        results = solver.solve_many(INPUTS)
-        next(results)
-        with pytest.raises(SolverStateError, match="busy"):
-            solver.submit(b"")
-        results.close()
-        solver.submit(ENDLESS)
-        with pytest.raises(SolverStateError, match="busy"):
-            next(solver.solve_many(INPUTS))
+        solver._service._waiting = Late()
+        solver.submit(b"")
+        assert futures.get(timeout=PATIENCE).result(PATIENCE).solutions == RIGHT[0]
+
+
+def test_the_idle_thread_ends_and_another_starts_for_the_next_request():
+    with Solver(SMALL, device="cpu") as solver:
+        for data, right in zip(INPUTS[:2], RIGHT, strict=False):
+            assert solver.submit(data).result(PATIENCE).solutions == right
+            for thread in threading.enumerate():
+                if thread.name == "equihash-submit":
+                    thread.join(PATIENCE)
+                    assert not thread.is_alive()
 
 
 def test_a_wrong_solution_fails_only_its_own_future(monkeypatch):
@@ -132,17 +163,12 @@ def test_a_callback_that_exits_does_not_stop_later_futures(held, caplog, error):
     assert "callback raised" in caplog.text
 
 
-def test_a_callback_cannot_solve_since_it_would_wait_for_itself(held):
-    def callback(_):
-        with pytest.raises(SolverStateError, match="busy"):
-            solver.solve(b"")
-        refused.set()
-
-    refused = threading.Event()
+def test_a_callback_can_solve(held):
+    solved = queue.SimpleQueue()
     with Solver(SMALL, device="cpu") as solver:
-        solver.submit(b"").add_done_callback(callback)
+        solver.submit(b"").add_done_callback(lambda _: solved.put(solver.solve(INPUTS[0])))
         held.set()
-        assert refused.wait(PATIENCE)
+        assert solved.get(timeout=PATIENCE) == RIGHT[0]
 
 
 def test_solve_joins_the_pending_futures(endless):
@@ -184,33 +210,11 @@ def test_an_interrupted_submit_leaves_the_solver_free(monkeypatch):
         assert solver.submit(INPUTS[0]).result(PATIENCE).solutions == RIGHT[0]
 
 
-def test_an_interrupted_solve_leaves_no_future_pending(endless, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    with Solver(SMALL, device="cpu") as solver:
-        stuck = solver.submit(ENDLESS)
-        monkeypatch.setattr(Future, "result", interrupt)
-        with pytest.raises(KeyboardInterrupt):
-            solver.solve(ENDLESS)
-        stuck.cancel()
-        assert [result.solutions for result in solver.solve_many(INPUTS)] == RIGHT
-
-
 def test_a_warning_that_exits_fails_only_its_own_future(monkeypatch):
     monkeypatch.setattr(Monitor, "add", lambda _, data, *__: None if data else "is faulty")
     with Solver(SMALL, device="cpu", on_warning=sys.exit) as solver:
         assert isinstance(solver.submit(b"").exception(10), SystemExit)
         assert solver.submit(INPUTS[0]).result(PATIENCE).solutions == RIGHT[0]
-
-
-def test_a_refused_call_does_not_take_the_solver_from_its_owner():
-    with Solver(SMALL, device="cpu") as solver:
-        results = solver.solve_many(INPUTS)
-        next(results)
-        for _ in range(2):
-            with pytest.raises(SolverStateError, match="busy"):
-                solver.solve(b"")
 
 
 def test_a_ctrl_c_at_a_prompt_cancels_nothing(monkeypatch):
@@ -287,6 +291,7 @@ faulthandler.dump_traceback_later(200, exit=True)
 count, is_armed, rng = 0, False, random.Random(0)
 with equihash.Solver(params, device="cpu", threads=2) as solver:
     while count < COUNT:
+        futures = list(map(solver.submit, inputs))  # which the interrupted caller polls too
         try:
             is_armed = True
             # It repeats, since Python drops an exception that lands in a finalizer.
@@ -297,6 +302,7 @@ with equihash.Solver(params, device="cpu", threads=2) as solver:
             is_armed = False
             count += 1
         assert [result.solutions for result in solver.solve_many(inputs)] == right
+        assert [future.result().solutions for future in futures] == right
 signal.setitimer(signal.ITIMER_REAL, 0)
 print(count)
 """

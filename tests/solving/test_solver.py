@@ -12,6 +12,7 @@ from equihash import DeviceError, Header, InputError, Params, Solver, SolverStat
 from equihash.header import ZCASH_GENESIS, ZCASH_GENESIS_HASH
 from equihash.solving.backend import Found
 from equihash.solving.cpu.backend import CpuRunner
+from equihash.solving.gpu.known_answers import KNOWN_ANSWERS
 
 from ..support import (
     SMALL,
@@ -134,12 +135,12 @@ def test_an_error_from_the_inputs_leaves_the_solver_usable(solver, error):
     assert still_works(solver)
 
 
-def test_overlapping_calls_raise(solver):
-    results = solver.solve_many(INPUTS)
-    next(results)
-    with pytest.raises(SolverStateError, match="busy"):
-        solver.solve(b"")
-    assert len(list(results)) == len(INPUTS) - 1
+def test_a_profile_gives_each_tables_entries(solver):
+    known = KNOWN_ANSWERS[48, 5]
+    stages = solver.profile([b"", ZCASH_GENESIS.replace(nonce=known.nonce).data])
+    entries = {stage.kernel: stage.entries for stage in stages}
+    assert [entries["hash"], entries["round 1"]] == list(map(sum, known.sizes[:2]))
+    assert (stages[-1].entries, solver.profile([])) == (known.solutions, [])
 
 
 def test_use_after_close_raises(solver):

@@ -1,8 +1,8 @@
 """The native solver: as many nonces at once as memory and inputs allow, which share the threads."""
 
 import queue
-import weakref
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -13,16 +13,15 @@ from ...errors import DeviceError, DeviceMemoryError
 from ...params import Params
 from ...system import host
 from ...system.native import c_params, ffi, lib
-from ..backend import Found, Plan, mebibytes
+from ..backend import Found, Plan, Stage, Traffic, mebibytes, median_stages, pause
 from ..device import Device, native_device
+from ..gpu.profile import COPY_BYTES
 from ..threads import ThreadPool
+from . import profile
 from .team import BALANCED_PARTS, Team
 
 # Leaves some memory to the rest of the machine, where several threads would take it all.
 _USABLE_SHARE = 0.9
-
-# Gets a solved input's tables before they are used again, each round's seconds, and the result.
-Observer = Callable[[Any, list[float], Found], object]
 
 
 class Fit(NamedTuple):
@@ -83,93 +82,85 @@ class _Job:
     lock that a Ctrl-C could leave held."""
 
     data: bytes
-    observer: Observer | None = None
+    seconds: list[float] | None = None  # of each round, if the job is timed
+    traffic: Sequence[Traffic] = ()  # likewise
     is_cancelled: bool = False
     outcome: Found | None = None
-
-
-class _SharedState:
-    """What the threads share. It has no way back to the backend, which can thus be collected."""
-
-    def __init__(self, params: Params, fitting: Fit) -> None:
-        self.pool = ThreadPool(fitting.inputs, "cpu")
-        self.team = Team(fitting.team_size, fitting.parts)
-        self.is_closed = False
-        self._params, self._parts = params, fitting.parts
-        # The latest to be used comes first, since it is likeliest to be in the cache.
-        self.idle_tables: queue.LifoQueue[Any] = queue.LifoQueue()
-        self.idle_tables.put(new_tables(params, fitting.parts))
-
-    def start(self, job: _Job) -> None:
-        self.pool.run(partial(self._solve, job))
-
-    def close(self, *, wait: bool) -> None:
-        self.is_closed = True
-        self.pool.close(wait=wait)
-        if wait:  # otherwise a round may still need them, and they end with the team
-            self.team.helpers.close()
-
-    def _solve(self, job: _Job) -> None:
-        if job.is_cancelled or self.is_closed:
-            return
-        tables = self._take_tables()
-        try:
-            lib.equihash_solver_start(tables, job.data, len(job.data))
-            seconds: list[float] | None = [] if job.observer else None
-            found = self.team.solve(
-                tables, self._params, lambda: job.is_cancelled or self.is_closed, seconds
-            )
-            if found and seconds and job.observer:
-                job.observer(tables, seconds, found)
-        finally:
-            self.idle_tables.put(tables)
-        job.outcome = found
-
-    def _take_tables(self) -> Any:
-        """Only threads that work at the same time need tables of their own."""
-        with suppress(queue.Empty):
-            return self.idle_tables.get_nowait()
-        with suppress(DeviceMemoryError):
-            return new_tables(self._params, self._parts)
-        return self.idle_tables.get()  # another thread's, once it is done
 
 
 class CpuBackend:
     def __init__(
         self, device: Device, params: Params, threads: int, *, cap: int | None = None
     ) -> None:
-        fitting = fit(params, threads, cap)
-        self._shared = shared = _SharedState(params, fitting)
-        weakref.finalize(self, shared.close, wait=False).atexit = False
-        self.most_sharing = min(fitting.team_size, fitting.parts)  # threads on one input
+        self._params = params
+        self._fit = fitting = fit(params, threads, cap)
+        self._pool, self._team = ThreadPool(fitting.inputs), Team(fitting.team_size, fitting.parts)
+        # The latest to be used comes first, since it is likeliest to be in the cache.
+        self._idle_tables: queue.LifoQueue[Any] = queue.LifoQueue()
+        self._idle_tables.put(new_tables(params, fitting.parts))
         self.plan = Plan(device, "native", fitting.inputs, fitting.size)
         # An input waits behind each thread, so that none idles until the next poll.
         self.most_runners = 2 * fitting.inputs
 
-    @property
-    def is_closed(self) -> bool:
-        return self._shared.is_closed
-
     def new_runner(self) -> "CpuRunner":
-        return CpuRunner(self._shared.start)
+        return CpuRunner(self._start)
+
+    def profile(self, inputs: Iterable[bytes]) -> list[Stage]:
+        jobs = []
+        for data in inputs:
+            jobs.append(job := _Job(data, seconds=[]))
+            try:
+                self._start(job)
+                began = time.perf_counter()
+                while not job.outcome:
+                    pause(began)
+            finally:
+                job.is_cancelled = True
+        # New tables begin with one more round, which maps their memory.
+        samples = [job.seconds[-self._params.k - 1 :] for job in jobs if job.seconds]
+        threads = min(self._fit.team_size, self._fit.parts)
+        bandwidth = profile.copy_bandwidth(min(COPY_BYTES, self._fit.size), threads)
+        return median_stages(samples, jobs[-1].traffic, bandwidth)
 
     def close(self) -> None:
-        self._shared.close(wait=True)
-        self._shared.idle_tables = queue.LifoQueue()
+        self._pool.close()
+        self._team.helpers.close()
+        self._idle_tables = queue.LifoQueue()
+
+    def _start(self, job: _Job) -> None:
+        self._pool.run(partial(self._solve, job))
+
+    def _solve(self, job: _Job) -> None:
+        if job.is_cancelled:
+            return
+        tables = self._take_tables()
+        try:
+            lib.equihash_solver_start(tables, job.data, len(job.data))
+            found = self._team.solve(tables, self._params, lambda: job.is_cancelled, job.seconds)
+            if found and job.seconds:
+                job.traffic = profile.traffic(tables, self._params.k, len(found.encodings))
+        finally:
+            self._idle_tables.put(tables)
+        job.outcome = found
+
+    def _take_tables(self) -> Any:
+        """Only threads that work at the same time need tables of their own."""
+        with suppress(queue.Empty):
+            return self._idle_tables.get_nowait()
+        with suppress(DeviceMemoryError):
+            return new_tables(self._params, self._fit.parts)
+        return self._idle_tables.get()  # another thread's, once it is done
 
 
 class CpuRunner:
-    def __init__(self, take: Callable[[_Job], object]) -> None:
-        self._take = take
+    def __init__(self, start_job: Callable[[_Job], object]) -> None:
+        self._start_job = start_job
         self._job = _Job(b"")
 
     def start(self, data: bytes, params: Params, is_alone: bool) -> None:
-        self.start_timed(data, None)
-
-    def start_timed(self, data: bytes, observer: Observer | None) -> None:
-        self._job.is_cancelled = True
-        self._job = _Job(data, observer)
-        self._take(self._job)
+        self.cancel()
+        self._job = _Job(data)
+        self._start_job(self._job)
 
     def poll(self) -> Found | None:
         return self._job.outcome
@@ -177,5 +168,4 @@ class CpuRunner:
     def cancel(self) -> None:
         self._job.is_cancelled = True
 
-    def close(self) -> None:
-        self.cancel()
+    close = cancel

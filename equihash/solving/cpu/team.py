@@ -1,7 +1,6 @@
 """Threads that share the rounds of one input's tables, in C, without the GIL."""
 
 import time
-import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -26,8 +25,7 @@ class Team:
     def __init__(self, size: int, most_parts: int) -> None:
         self._size, self._most_parts = size, most_parts
         self._solving: list[Any] = []  # the tables that are in use, the oldest first
-        self.helpers = ThreadPool(size - 1, "cpu")
-        weakref.finalize(self, self.helpers.close, wait=False).atexit = False
+        self.helpers = ThreadPool(size - 1)
 
     def solve(
         self,

@@ -1,14 +1,17 @@
 """Sets a GPU up for one parameter set: the best layout that fits, builds and passes its test."""
 
 import logging
+from collections.abc import Iterable
+from contextlib import closing
 
 from ...errors import DeviceError, DeviceMemoryError
 from ...params import Params
-from ..backend import Plan, mebibytes
+from ..backend import Plan, Stage, mebibytes
 from ..device import Device
 from . import layouts, self_test, tuned
 from .geometry import Geometry
 from .pipeline import GpuRunner, Pipeline, Tables
+from .profile import profile
 from .runtime import Runtime, open_runtime
 
 log = logging.getLogger(__name__)
@@ -34,10 +37,11 @@ class GpuBackend:
         self._given += 1
         return self._runners[self._given - 1]
 
-    def timed_runner(self) -> GpuRunner:
-        """A runner that times its kernels. No other runner may be in use meanwhile."""
-        self._runners[0].close()
-        return GpuRunner(self.pipeline, self._runners[0].tables, timed=True)
+    def profile(self, inputs: Iterable[bytes]) -> list[Stage]:
+        for runner in self._runners:  # cancelled inputs may still be running
+            runner.close()
+        with closing(GpuRunner(self.pipeline, self._runners[0].tables, timed=True)) as timed:
+            return profile(self.pipeline, timed, inputs)
 
     def close(self) -> None:
         self._runners.clear()

@@ -1,9 +1,8 @@
 """Where one nonce's time goes, by the device's own clock."""
 
-import statistics
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from ..backend import Stage, Traffic, median_stages
 from .pipeline import GpuRunner, Pipeline
 from .programs import specialise
 from .runtime import Runtime, wait
@@ -13,31 +12,17 @@ _COPY_GROUP_SIZE = 128
 _COPIES = 5
 
 
-@dataclass(frozen=True)
-class Stage:
-    """A kernel, or a round on the processor: its median time, and the table bytes that it moves."""
-
-    kernel: str
-    seconds: float
-    bytes_moved: int
-    bandwidth_share: float  # against a plain copy on the same device
-    entries: int | None = None  # that a round on the processor gave: the last gives solutions
-
-
 def profile(pipeline: Pipeline, runner: GpuRunner, inputs: Iterable[bytes]) -> list[Stage]:
     """Runs the inputs one at a time on a timed runner, so that no kernel overlaps another."""
-    bandwidth = copy_bandwidth(pipeline.runtime)
+    geometry, bandwidth = pipeline.geometry, copy_bandwidth(pipeline.runtime)
     samples = []
     for data in inputs:
-        runner.solve(data, pipeline.geometry.params)
+        found = runner.solve(data, geometry.params)
         samples.append(runner.queue.seconds())
-    runner.close()
-    medians = map(statistics.median, zip(*samples, strict=True))
-    traffic = pipeline.geometry.traffic.items()
-    return [
-        Stage(kernel, seconds, moved, moved / seconds / bandwidth)
-        for (kernel, moved), seconds in zip(traffic, medians, strict=True)
-    ]
+    # The first kernel only resets the counters. Each other fills a table, or finds the solutions.
+    entries = [None, *map(sum, runner.table_sizes()), len(found.encodings)]
+    traffic = map(Traffic, geometry.traffic, geometry.traffic.values(), entries)
+    return median_stages(samples, list(traffic), bandwidth)
 
 
 def copy_bandwidth(runtime: Runtime) -> float:

@@ -100,7 +100,7 @@ def refuse_after_fork(name: str, loaded_by: int) -> None:
 
 def build_all(runtime: Runtime, kernels: Sequence[Kernel]) -> list[Program]:
     """Builds on every core, since a compiler takes most of a second for each kernel."""
-    pool = ThreadPool(core_count(), "build")
+    pool = ThreadPool(core_count())
     try:
         builds = [pool.submit(partial(runtime.build, kernel)) for kernel in kernels]
         return [result() for result in builds]

@@ -14,7 +14,6 @@ from ...system.child_process import ChildProcess, HangError
 from ..device import Device
 from ..health import verified_solutions
 from ..scheduler import Scheduler
-from ..stream import solve_in_order
 from . import layouts, tuned
 from .backend import GpuBackend
 from .geometry import Geometry
@@ -179,7 +178,7 @@ def time_nonce(
     turn = backend.most_runners
     with closing(Scheduler([backend], params)) as scheduler:
         began = 0.0
-        for count, outcome in enumerate(solve_in_order(scheduler, inputs), start=-2 * turn):
+        for count, outcome in enumerate(scheduler.solve_in_order(inputs), start=-2 * turn):
             verified_solutions(params, *outcome)
             heartbeat()
             now = time.perf_counter()

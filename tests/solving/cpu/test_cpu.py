@@ -16,7 +16,6 @@ from equihash import DeviceMemoryError, Params, Solver, reference
 from equihash.solving.cpu import backend as cpu
 from equihash.solving.device import native_device
 from equihash.solving.scheduler import Scheduler
-from equihash.solving.stream import solve_in_order
 from equihash.system import host
 
 from ...support import SMALL, expected, random_inputs, slow
@@ -62,7 +61,7 @@ def test_a_thread_takes_at_most_250_mib():
 def solve_in_short_rows(data, most_slots):
     with mock.patch.object(cpu, "new_tables", partial(cpu.new_tables, most_slots=most_slots)):
         backend = cpu.CpuBackend(native_device(), SMALL, threads=1)
-    (outcome,) = solve_in_order(Scheduler([backend], SMALL), iter([data]))
+    (outcome,) = Scheduler([backend], SMALL).solve_in_order(iter([data]))
     backend.close()
     return outcome[-1]
 
@@ -132,7 +131,7 @@ def test_threads_that_get_no_tables_wait_for_those_of_another(monkeypatch):
     inputs = random_inputs(200)
     with Solver(SMALL, device="cpu", threads=4) as solver:
         monkeypatch.setattr(cpu, "new_tables", refuse)
-        held = solver._backends[0]._shared.idle_tables
+        held = solver._backends[0]._idle_tables
         tables = held.get()
         threading.Timer(0.2, held.put, [tables]).start()  # by then every thread has been refused
         futures = list(map(solver.submit, inputs))
@@ -145,6 +144,16 @@ def test_closing_ends_the_threads(params):
     with Solver(params, device="cpu", threads=3) as solver:
         list(solver.solve_many(random_inputs(4)))
     assert threading.active_count() == before
+
+
+def test_a_solver_that_is_never_closed_leaves_no_thread():
+    before, solver = set(threading.enumerate()), Solver(Params(152, 7), device="cpu", threads=2)
+    solver.solve(b"")
+    threads = set(threading.enumerate()) - before
+    del solver
+    for thread in threads:
+        thread.join(60)
+    assert [thread.is_alive() for thread in threads] == [False, False]
 
 
 if sys.platform != "win32":
