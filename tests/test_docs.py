@@ -46,7 +46,6 @@ def page(request):
 @pytest.mark.parametrize("page", pages_with("console"), indirect=True)
 def test_commands(page, tmp_path):
     path = {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
-    (tmp_path / "adapter.py").write_text(blocks(page, "python"))
     # A block that starts with a file's name, as a comment, is that file.
     for text, name in re.findall(r"```\w+\n(# (\w+\.\w+)\n.*?)```", text_of(page), re.DOTALL):
         (tmp_path / name).write_text(text)
@@ -54,6 +53,7 @@ def test_commands(page, tmp_path):
         command, _, shown = example.partition("\n")
         output = run("sh", "-c", f"exec 2>&1; {command}", cwd=tmp_path, env=path).stdout
         output = re.sub(r"Compiling kernels .*\n", "", output)  # said only on a cold cache
+        output = re.sub(r" +\n", "\n", output)  # a table's last column is padded
         assert doctest.OutputChecker().check_output(shown, output, doctest.ELLIPSIS), output
 
 

@@ -21,7 +21,7 @@ from .test_third_party import free_port, running
 
 pytestmark = pytest.mark.opt_in
 
-PAGE = (ROOT / "docs/testnet.md").read_text()
+PAGE = (ROOT / "docs/node.md").read_text()
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_regtest_before_nu5_accepts_our_blocks(zebrad, mine):
 
 
 def test_a_private_testnet_accepts_our_blocks_and_we_its_difficulty(zebrad, mine, cli, serve):
-    """Follows the walk-through in docs/testnet.md, with that page's own configuration."""
+    """Follows the walk-through in docs/node.md, with that page's own configuration."""
     arguments = re.search(r"equihash (genesis .*?) >", PAGE, re.DOTALL)[1].replace("\\", "").split()
     (genesis,) = cli(*arguments).lines
 
