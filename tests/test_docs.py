@@ -5,6 +5,7 @@ import functools
 import operator
 import os
 import re
+import shutil
 import sysconfig
 
 import pytest
@@ -36,9 +37,13 @@ def pages_with(language):
 
 
 @pytest.fixture
-def page(request):
+def page(request, tmp_path):
+    """With what its examples need."""
     if request.param == "docs/grind.md":
         request.getfixturevalue("opencl")
+    if request.param == "docs/follow.md":
+        headers = request.getfixturevalue("cases") / "mainnet_3000000.hex"
+        shutil.copy(headers, tmp_path / "headers.hex")
     return request.param
 
 
@@ -50,7 +55,7 @@ def test_commands(page, tmp_path):
     for text, name in re.findall(r"```\w+\n(# (\w+\.\w+)\n.*?)```", text_of(page), re.DOTALL):
         (tmp_path / name).write_text(text)
     for example in re.split(r"^\$ ", blocks(page, "console"), flags=re.MULTILINE)[1:]:
-        command, _, shown = example.partition("\n")
+        command, _, shown = example.replace("\\\n", "").partition("\n")
         output = run("sh", "-c", f"exec 2>&1; {command}", cwd=tmp_path, env=path).stdout
         output = re.sub(r"Compiling kernels .*\n", "", output)  # said only on a cold cache
         output = re.sub(r" +\n", "\n", output)  # a table's last column is padded
