@@ -63,12 +63,12 @@ def devices(
         for entry, fault in faults.items():
             for line in f"{entry.id}: {f'FAILED: {fault}' if fault else 'passed'}".splitlines():
                 say(line)
-    advice = found.unused_driver()
+    advice = found.advice()
     for skipped in found.skipped:
         if not (advice and advice.endswith(skipped.reason)):
             note(str(skipped))
-    if advice or not any(entry.kind == "gpu" for entry in present):
-        note(advice or f"No GPU was found. {found.driver_advice()}")
+    if advice:
+        note(advice)
     return Status.FAULT if any(faults.values()) else Status.OK
 
 

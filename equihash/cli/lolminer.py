@@ -167,7 +167,7 @@ def own_devices(request: str) -> str | None:
     """`--devices` as a value for `--device`, where None is the default. This loads the drivers."""
     if request.lower() == "all":
         return None
-    gpus = [each for each in device.survey().devices if each.kind == "gpu" and not each.duplicate]
+    gpus = device.survey().gpus
     # lolMiner counts the cards by their PCI addresses, and `--device` counts `gpus` as they come.
     cards = [gpu for gpu in gpus if not gpu.integrated] or gpus
     cards = sorted(cards, key=lambda gpu: (gpu.bus_id is None, gpu.bus_id))

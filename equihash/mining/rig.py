@@ -37,10 +37,7 @@ def rig_for(request: str | None) -> Rig:
 
 def _discrete_gpus() -> list[Choice]:
     found = survey()
-    gpus = [each for each in found.devices if each.kind == "gpu" and not each.duplicate]
-    cards = [Choice(gpu, True, True, True) for gpu in gpus if not gpu.integrated]
-    if advice := found.unused_driver():
+    cards = [Choice(gpu, True, True, True) for gpu in found.gpus if not gpu.integrated]
+    if advice := found.advice():
         log.warning("%s", advice)
-    elif not gpus:
-        log.warning("No GPU was found. %s", found.driver_advice())
     return cards or choices_for("auto")

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
 from ..errors import DeviceError, DeviceMemoryError, InputError
-from ..system import advice, host
+from ..system import host
+from ..system.advice import FOR_A_GPU, for_extra
 from ..system.native import chosen_lanes
 from .gpu.runtimes import RUNTIMES, has_nvidia_driver
 from .limits import LIMITS_VARIABLE, stand_in
@@ -68,17 +69,22 @@ class Survey:
     devices: tuple[Device, ...] = ()  # without the native solver
     skipped: tuple[Skipped, ...] = ()
 
+    @property
+    def gpus(self) -> list[Device]:
+        """Each card once, under the first runtime that lists it."""
+        return [device for device in self.devices if device.kind == "gpu" and not device.duplicate]
+
     def unused_driver(self) -> str | None:
         """A message to show if NVIDIA's driver is installed but no runtime lists an NVIDIA card."""
         if any(device.vendor_id == NVIDIA for device in self.devices) or not has_nvidia_driver():
             return None
-        reasons = [entry.reason for entry in self.skipped if entry.name.startswith("cuda")]
-        reason = reasons[0] if reasons else "it lists no card"
+        reasons = (entry.reason for entry in self.skipped if entry.name.startswith("cuda"))
+        reason = next(reasons, "it lists no card")
         return f"An NVIDIA driver is present, but nothing can use it: {reason}"
 
-    def driver_advice(self) -> str:
-        """For a machine on which no GPU was found."""
-        return advice.FOR_A_GPU if self.devices else advice.FOR_OPENCL
+    def advice(self) -> str | None:
+        """What to do about a missing GPU, if one seems to be missing."""
+        return self.unused_driver() or (None if self.gpus else f"No GPU was found. {FOR_A_GPU}")
 
 
 def devices() -> list[Device]:
@@ -113,7 +119,7 @@ def _listed_by(runtime: str) -> list[Device | Skipped]:
         if not entry.is_expected():
             return []
         if isinstance(error, ModuleNotFoundError) and entry.extra:
-            return [Skipped(runtime, advice.for_extra(entry.extra))]
+            return [Skipped(runtime, for_extra(entry.extra))]
         return [Skipped(runtime, " ".join(str(error).split()))]
 
 
@@ -128,11 +134,12 @@ class Choice:
     """One device to work on, and which substitutes the request allows."""
 
     device: Device
-    any_runtime: bool  # the same card, under a runtime that tuning found faster
-    any_device: bool  # the next best, if this one is too small
-    native: bool  # the native solver, which can do only Equihash
+    any_runtime: bool  # the same card may run under a runtime that tuning found faster
+    any_device: bool  # the next best device may be taken, if this one is too small
+    native: bool  # that may be the native solver, which can do only Equihash
 
     def in_order(self) -> Iterator[Device]:
+        """The device, and then its substitutes. Only those need every driver loaded."""
         yield self.device
         if self.any_device:
             others = _auto(survey(), self.native)
@@ -144,10 +151,11 @@ def choose(request: str) -> list[Device]:
     return [choice.device for choice in choices_for(request)]
 
 
-def choices_for(request: str | Choice, *, native: bool = True) -> list[Choice]:
-    """Without `native`, the work needs a runtime, and `auto` takes one even on a processor."""
-    if isinstance(request, Choice):  # already resolved, as by a miner for each of its threads
-        return [request]
+def choices_for(request: str, *, native: bool = True) -> list[Choice]:
+    """The devices that a `device` argument names, each once.
+
+    Without `native`, the work needs a runtime, and `auto` takes one even on a processor.
+    """
     if not isinstance(request, str):
         raise TypeError(f"device must be a str, such as a Device's id, not {request!r}")
     names = [name.strip().lower() for name in request.split(",")]
@@ -161,13 +169,10 @@ def choices_for(request: str | Choice, *, native: bool = True) -> list[Choice]:
         raise InputError("a search runs on one OpenCL or Metal device, or one of CUDA's, not cpu")
     choices: list[Choice] = []
     for name in names:
+        any_runtime = name in ("auto", "all") or name.isdigit()
         for device in _named(name, native):
             if not any(_is_same(device, earlier.device) for earlier in choices):
-                choices.append(
-                    Choice(
-                        device, name in ("auto", "all") or name.isdigit(), name == "auto", native
-                    )
-                )
+                choices.append(Choice(device, any_runtime, name == "auto", native))
     return choices
 
 
@@ -187,7 +192,7 @@ def open_first(choice: Choice, open_device: Callable[[Device], T]) -> T:
 
 
 def _is_same(first: Device, second: Device) -> bool:
-    """Without bus ids, one card listed twice looks like two of one make, so it counts as two."""
+    """Two ids are the same card only if their bus ids show it. Otherwise they may be two cards."""
     is_listed_twice = first.is_twin_of(second) or first.duplicate or second.duplicate
     has_one_bus_id = first.bus_id is not None and first.bus_id == second.bus_id
     return first.id == second.id or (has_one_bus_id and is_listed_twice)
@@ -204,31 +209,24 @@ def _named(name: str, native: bool) -> list[Device]:
             log.warning(remark)
     elif name == "all" or name.isdigit():
         found = survey()
-        matches = [gpu for gpu in found.devices if gpu.kind == "gpu" and not gpu.duplicate]
-        if name != "all":
-            matches = (matches or list(found.devices))[int(name) :][:1]
+        matches = found.gpus if name == "all" else [*(found.gpus or found.devices)][int(name) :][:1]
     else:
         found = survey(lambda latest, _: latest == runtime)
         matches = _best_first(d for d in found.devices if name in (d.id, d.runtime))[:1]
     if not matches:
-        raise DeviceError(_not_found(name, runtime, survey()))
+        raise DeviceError(_not_found(name, survey()))
     return matches
 
 
-def _not_found(name: str, runtime: str, found: Survey) -> str:
-    wanted = f"device {name}" if runtime in RUNTIMES else f"GPU {name}" if name.isdigit() else "GPU"
-    listing = ", ".join(map(str, [*found.devices, native_device()]))
+def _not_found(name: str, found: Survey) -> str:
+    runtime, remedy = name.partition(":")[0], found.advice()
     if runtime in RUNTIMES:
         reasons = [str(entry) for entry in found.skipped if entry.name.startswith(runtime)]
         has_runtime = any(device.runtime == runtime for device in found.devices)
         remedy = "; ".join(reasons) or ("" if has_runtime else RUNTIMES[runtime].advice)
-    elif any(device.kind == "gpu" for device in found.devices):
-        remedy = ""
-    else:
-        remedy = found.unused_driver() or (
-            found.driver_advice() if name == "auto" else advice.FOR_A_GPU
-        )
-    return f"found no {wanted}; this machine has {listing}. {remedy}".rstrip()
+    listing = ", ".join(map(str, [*found.devices, native_device()]))
+    wanted = "to work on" if name in ("auto", "all") else name
+    return f"found no device {wanted}; this machine has {listing}. {remedy or ''}".rstrip()
 
 
 def _auto(found: Survey, native: bool) -> list[Device]:

@@ -55,7 +55,7 @@ class Solver:
         self,
         params: Params = ZCASH,
         *,
-        device: str | Choice = "auto",
+        device: str = "auto",
         threads: int | None = None,
         layout: str | None = None,
         memory: int | None = None,

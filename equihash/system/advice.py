@@ -4,8 +4,6 @@ FOR_A_GPU = (
     "To use a GPU, install its driver with the OpenCL part, from NVIDIA, AMD, Intel or Mesa. "
     "A Mac needs macOS 11 or newer, outside any virtual machine."
 )
-# For a machine that has no OpenCL device at all.
-FOR_OPENCL = f"{FOR_A_GPU} On Linux, PoCL runs OpenCL without a GPU."
 
 
 def for_extra(extra: str) -> str:

@@ -123,7 +123,7 @@ if sys.platform == "linux":
     def test_without_a_driver(tmp_path):
         env = {"OCL_ICD_VENDORS": str(tmp_path)}
         assert "solution" in run(*COMMAND, "solve", "--params=48,5", env=env).stdout
-        assert "PoCL" in run(*COMMAND, "devices", env=env).stderr
+        assert "No GPU was found" in run(*COMMAND, "devices", env=env).stderr
         done = run(*COMMAND, "solve", "--device=opencl", env=env, check=False)
         assert (done.returncode, "PoCL" in done.stderr) == (3, True)
 

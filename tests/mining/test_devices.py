@@ -283,7 +283,7 @@ def test_every_discrete_gpu_mines_and_the_others_stand_in(machine, caplog):
 def test_with_no_gpu_the_processor_mines_with_advice_on_drivers(machine, caplog):
     machine()
     assert ranks() == [["cpu"]]
-    assert f"No GPU was found. {Survey().driver_advice()}" in caplog.text
+    assert "No GPU was found. To use a GPU, install its driver" in caplog.text
 
 
 def test_a_spare_mines_until_the_best_card_has_room(serve, mine):

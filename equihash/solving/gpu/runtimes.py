@@ -47,5 +47,9 @@ RUNTIMES = {
         "Metal exists only on macOS, where it needs pyobjc-framework-Metal.",
         lambda: sys.platform == "darwin",
     ),
-    "opencl": RuntimeSpec("equihash.solving.gpu.opencl", advice.FOR_OPENCL, lambda: True),
+    "opencl": RuntimeSpec(
+        "equihash.solving.gpu.opencl",
+        f"{advice.FOR_A_GPU} On Linux, PoCL runs OpenCL without a GPU.",
+        lambda: True,
+    ),
 }
