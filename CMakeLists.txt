@@ -13,8 +13,8 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES
 endif()
 
 add_library(equihash
-    csrc/blake2b.c csrc/capacity.c csrc/params.c csrc/recover.c csrc/rounds.c csrc/solver.c
-    csrc/tables.c csrc/verify.c)
+    csrc/blake2b.c csrc/capacity.c csrc/params.c csrc/recover.c csrc/rounds.c csrc/solve.c
+    csrc/solver.c csrc/tables.c csrc/verify.c)
 target_compile_features(equihash PRIVATE c_std_11)
 add_library(equihash::equihash ALIAS equihash)
 target_include_directories(equihash PUBLIC
@@ -22,7 +22,8 @@ target_include_directories(equihash PUBLIC
 set_target_properties(equihash PROPERTIES
     PUBLIC_HEADER csrc/equihash.h
     POSITION_INDEPENDENT_CODE ON
-    WINDOWS_EXPORT_ALL_SYMBOLS ON
+    C_VISIBILITY_PRESET hidden
+    DEFINE_SYMBOL EQUIHASH_EXPORTS
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR})
 

@@ -11,7 +11,8 @@ CSRC = Path("csrc")
 # The headers are the one statement of the interface; cffi reads them without the preprocessor.
 HEADERS = ("equihash.h", "capacity.h", "near_miss.h", "profile.h")
 header = "".join((CSRC / name).read_text(encoding="utf-8") for name in HEADERS)
-declarations = re.sub(r"#ifdef __cplusplus.*?#endif|#[^\n]*", "", header, flags=re.DOTALL)
+for_the_preprocessor = r"#ifdef __cplusplus.*?#endif|#[^\n]*|EQUIHASH_API"
+declarations = re.sub(for_the_preprocessor, "", header, flags=re.DOTALL)
 
 builder = FFI()
 builder.cdef(declarations)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+const char *equihash_version(void) { return EQUIHASH_VERSION; }
+
 bool equihash_params_init(equihash_params *params, uint32_t n, uint32_t k,
                           const char *personalization) {
     if (k < 3 || k > MAX_K || n % (k + 1) != 0) return false;

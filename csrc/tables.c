@@ -145,6 +145,14 @@ equihash_solver *equihash_solver_new(const equihash_params *params, uint32_t mos
     return equihash_shared_solver_new(params, 1, most_slots);
 }
 
+equihash_solver *equihash_shared_solver_create(const equihash_params *params, uint32_t parts) {
+    return equihash_shared_solver_new(params, parts, 0);
+}
+
+equihash_solver *equihash_solver_create(const equihash_params *params) {
+    return equihash_shared_solver_create(params, 1);
+}
+
 void equihash_solver_free(equihash_solver *solver) {
     if (!solver) return;
     for (uint32_t number = 0; number < solver->params.k; number++) {

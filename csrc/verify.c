@@ -9,7 +9,7 @@ typedef struct {
     uint64_t words[MAX_STRING_WORDS];
 } string;
 
-/* The minimal encoding is the indices, `bits` bits each, most significant bit first. */
+/* A solution is its indices, `bits` bits each, most significant bit first. */
 static void unpack(const uint8_t *solution, uint32_t bits, uint32_t *indices, size_t count) {
     uint64_t window = 0;
     uint32_t held = 0;
@@ -94,6 +94,25 @@ static equihash_verdict check_tree(const equihash_params *params, const equihash
     for (uint32_t w = 0; w < words; w++)
         if (waiting[params->k].words[w] & masks[params->k].words[w]) return EQUIHASH_NONZERO_ROOT;
     return EQUIHASH_VALID;
+}
+
+bool equihash_solution_indices(const equihash_params *params, const uint8_t *solution,
+                               size_t solution_size, uint32_t *indices) {
+    if (solution_size != equihash_solution_size(params)) return false;
+    unpack(solution, index_bits(params), indices, (size_t)1 << params->k);
+    return true;
+}
+
+const char *equihash_verdict_name(equihash_verdict verdict) {
+    switch (verdict) {
+    case EQUIHASH_VALID: return "valid";
+    case EQUIHASH_WRONG_LENGTH: return "wrong_length";
+    case EQUIHASH_DUPLICATE_INDICES: return "duplicate_indices";
+    case EQUIHASH_OUT_OF_ORDER: return "out_of_order";
+    case EQUIHASH_NO_COLLISION: return "no_collision";
+    case EQUIHASH_NONZERO_ROOT: return "nonzero_root";
+    }
+    return "unknown";
 }
 
 size_t equihash_verify_scratch_size(const equihash_params *params) {

@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 
 const SOURCES = "blake2b capacity params recover rounds solver tables verify".split(" ");
 const FUNCTIONS = ["params_init", "solution_size", "verify", "verify_scratch_size"].concat(
-  ["size", "new", "start", "step"].map((name) => `solver_${name}`),
+  ["size", "create", "start", "step"].map((name) => `solver_${name}`),
 );
 
 process.chdir(fileURLToPath(new URL(".", import.meta.url)));

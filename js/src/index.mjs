@@ -160,7 +160,7 @@ async function solve(data, options = {}) {
   const inputAt = own.allocate(input.length);
   own.bytes(inputAt, input.length).set(input);
   const needed = Number(own.c.equihash_solver_size(own.params));
-  const solver = needed < MEMORY_BYTES && own.c.equihash_solver_new(own.params, 0);
+  const solver = needed < MEMORY_BYTES && own.c.equihash_solver_create(own.params);
   if (!solver) {
     const mebibytes = Math.ceil(needed / 2 ** 20);
     throw new RangeError(`these parameters need ${mebibytes} MiB, more than WebAssembly has here`);

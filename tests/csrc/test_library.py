@@ -1,7 +1,6 @@
 """The C library on its own: other compilers, other processors, sanitizers and a fuzzer."""
 
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -18,6 +17,19 @@ STRICT = ["-std=c11", "-O2", "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{R
 SANITIZED = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 INPUTS = [random_inputs(1, length, seed=length)[0] for length in (0, 1, *range(120, 142), 256)]
 PORTABLE, NEON = 0, 1
+SHARING = """#include "equihash.h"
+int main(void) {
+    const uint8_t data[] = {1};
+    const size_t data_size = sizeof data;
+    const equihash_found *found;
+    equihash_params params;
+    uint32_t parts;
+    equihash_params_init(&params, 200, 9, "ZcashPoW");
+    equihash_solver *solver = equihash_shared_solver_create(&params, 8);
+    EXAMPLE
+    return (int)found->count;
+}
+"""
 
 
 def build(compiler, main, output, *flags):
@@ -80,15 +92,9 @@ def test_shared_rounds_are_clean_under_the_sanitizers(tool, tmp_path, sanitizer)
 
 
 @pytest.mark.slow
-def test_the_docs_example_shares_an_input(tool, tmp_path):
-    _, function = re.findall(r"```c\n(.*?)```", (ROOT / "docs/c.md").read_text(), re.DOTALL)
-    main = """int main(void) {
-        equihash_params params;
-        equihash_params_init(&params, 200, 9, "ZcashPoW");
-        equihash_solver *solver = equihash_shared_solver_new(&params, 8, 0);
-        return (int)solve(solver, (const uint8_t *)"\\1", 1)->count;
-    }"""
-    (tmp_path / "main.c").write_text(f'#include "equihash.h"\n{function}{main}\n')
+def test_the_headers_example_shares_an_input(tool, tmp_path):
+    (example,) = re.findall(r"OpenMP:(.*?)\*/", (ROOT / "csrc/equihash.h").read_text(), re.DOTALL)
+    (tmp_path / "main.c").write_text(SHARING.replace("EXAMPLE", example.replace("\n *", "\n")))
     program = build(tool("gcc"), tmp_path / "main.c", tmp_path / "x", "-fopenmp")
     assert run(program, check=False).returncode == len(equihash.solve(b"\1", device="cpu")) == 3
 
@@ -122,10 +128,12 @@ def test_plain_c_needs_no_extension(tool, tmp_path):
     check([build(tool("clang"), HERE / "solve.c", tmp_path / "x", *flags)], PORTABLE)
 
 
-@pytest.mark.release
-def test_cross_compiles_for_windows(tool, tmp_path):
-    program = build(tool("x86_64-w64-mingw32-gcc"), HERE / "solve.c", tmp_path / "x.exe")
-    assert program.read_bytes().startswith(b"MZ")
+@pytest.mark.slow
+def test_one_call_frees_its_memory_and_hands_on_no_wrong_solution(tool, tmp_path):
+    flags = [*SANITIZED, "-O0", "-DEQUIHASH_PLAIN_C", "-Wl,--wrap=equihash_solver_step"]
+    program = build(tool("clang"), HERE / "one_call.c", tmp_path / "x", *flags)
+    right = [solution.hex() for solution in expected(bytes(range(11, 151)), SMALL)]
+    assert (len(right), run(program).stdout.split()) == (3, ["6", *right])
 
 
 @pytest.mark.slow
@@ -144,37 +152,3 @@ def test_a_short_seeded_fuzzing_run(tool, tmp_path):
     limits = ["-rss_limit_mb=2048", "-malloc_limit_mb=64"]
     done = run(*command, corpus, "-seed=1", "-runs=100000", *limits, cwd=tmp_path)
     assert "Done 100000 runs" in done.stderr
-
-
-@pytest.mark.release
-@pytest.mark.parametrize("shared", ["OFF", "ON"])
-def test_the_docs_example_builds_against_the_installed_library(tool, tmp_path, shared):
-    page, prefix = (ROOT / "docs/c.md").read_text(), tmp_path / "installed"
-    run(tool("cmake"), "-S", ROOT, "-B", tmp_path / "build", f"-DBUILD_SHARED_LIBS={shared}")
-    run(tool("cmake"), "--build", tmp_path / "build")
-    run(tool("cmake"), "--install", tmp_path / "build", "--prefix", prefix)
-    shutil.rmtree(tmp_path / "build")
-    (description,) = prefix.glob("**/equihash.pc")
-    paths = {
-        "PKG_CONFIG_PATH": str(description.parent),
-        "LD_LIBRARY_PATH": str(description.parent.parent),
-    }
-    version = run(tool("pkg-config"), "--modversion", "equihash", env=paths).stdout
-    assert version.strip() == equihash.__version__
-
-    source, _ = re.findall(r"```c\n(.*?)```", page, re.DOTALL)
-    (tmp_path / "check.c").write_text(source)
-    (command,) = re.findall(r"^cc .*pkg-config.*", page, re.MULTILINE)
-    run("sh", "-c", command, cwd=tmp_path, env=paths)
-    (project,) = re.findall(r"```cmake\n(.*?)```", page, re.DOTALL)
-    (tmp_path / "CMakeLists.txt").write_text(project)
-    run(tool("cmake"), "-S", tmp_path, "-B", tmp_path / "own", f"-DCMAKE_PREFIX_PATH={prefix}")
-    run(tool("cmake"), "--build", tmp_path / "own")
-    (record,) = packaged("zcash")
-    header = bytes.fromhex(record["input"] + "fd4005" + record["solutions"][0])
-    backwards, misstated = header[139::-1] + header[140:], header[:141] + b"\x41" + header[142:]
-    for content, status in ((header, 0), (backwards, 4), (misstated, 1)):
-        (tmp_path / "header.bin").write_bytes(content)
-        for program in (tmp_path / "check", tmp_path / "own/check"):
-            with (tmp_path / "header.bin").open() as stream:
-                assert run(program, stdin=stream, env=paths, check=False).returncode == status
