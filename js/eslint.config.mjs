@@ -5,5 +5,6 @@ export default [
   { ignores: ["dist"] },
   js.configs.recommended,
   { files: ["src/index.mjs"], languageOptions: { globals: globals["shared-node-browser"] } },
-  { ignores: ["src/index.mjs"], languageOptions: { globals: globals.node } },
+  { files: ["benchmark/*.mjs"], languageOptions: { globals: globals.worker } },
+  { ignores: ["src/index.mjs", "benchmark/*"], languageOptions: { globals: globals.node } },
 ];

@@ -1,15 +1,9 @@
 """The npm package in js/, as it is once packed and installed elsewhere."""
 
 import json
-import os
-import queue
+import re
 import shlex
 import shutil
-import signal
-import subprocess
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -20,12 +14,6 @@ from equihash.mining import check_share
 from .mining.test_shares import EASIEST, HEADER, NO_BLOCK, NONCE1, NOTIFY, SUBMIT, messages
 from .support import ROOT, SMALL, packaged, params_of, run
 from .test_docs import blocks
-
-PAGE = """<script type="module">
-import { solve } from "./node_modules/equihash-solver/dist/index.mjs";
-const found = await solve(new TextEncoder().encode("a puzzle"), { n: 96, k: 5 });
-await fetch("/", { method: "POST", body: JSON.stringify(found.map((each) => [...each])) });
-</script>"""
 
 
 @pytest.fixture(scope="module")
@@ -90,25 +78,16 @@ def test_the_docs_function_agrees_with_check_share_at_the_targets_edge(project, 
 
 
 @pytest.mark.release
-def test_a_page_solves_a_puzzle(project, tool, tmp_path):
-    class Handler(SimpleHTTPRequestHandler):
-        def do_POST(self):
-            answers.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+def test_the_readmes_worker_tries_nonces_until_one_has_a_solution(project, tool):
+    tool("chromium")
+    page = blocks("js/README.md", "html")
+    (project / "index.html").write_text(page)
+    (project / "worker.mjs").write_text(blocks("js/README.md", "mjs"))
+    nonce, solution = run("node", "browser.mjs", "index.html", cwd=project).stdout.split()
 
-    (project / "index.html").write_text(PAGE)
-    answers = queue.Queue()
-    # The browser can look up no name, so it reaches nothing but this server.
-    options = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
-    options += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
-    options += [f"--user-data-dir={tmp_path}", *["--no-sandbox"] * (os.geteuid() == 0)]
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=project)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        command = [tool("chromium"), *options, f"http://127.0.0.1:{server.server_port}/"]
-        with subprocess.Popen(command, start_new_session=True) as browser:
-            try:
-                found = list(map(bytes, answers.get(timeout=120)))
-            finally:
-                os.killpg(browser.pid, signal.SIGKILL)
-                server.shutdown()
-    assert found == list(map(bytes, equihash.solve(b"a puzzle", Params(96, 5), device="cpu")))
-    assert equihash.verify(b"a puzzle", found[0], Params(96, 5))
+    (challenge,) = re.findall(r'postMessage\("(.*)"\)', page)
+    inputs = [f"{challenge}:{number}".encode() for number in range(int(nonce) + 1)]
+    params = Params(96, 5, b"MyPuzzle")
+    *earlier, last = (equihash.solve(data, params, device="cpu") for data in inputs)
+    assert (len(earlier) > 0, any(earlier)) == (True, False)
+    assert bytes(map(int, solution.split(","))) == bytes(last[0])

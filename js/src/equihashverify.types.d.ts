@@ -1,4 +1,4 @@
-/** As s-nomp's addon. One fork adds the header's size, which is otherwise 140. */
+/** As s-nomp's addon. It is false unless the header has `headerSize` bytes, 140 by default. */
 export function verify(
   header: Uint8Array,
   solution: Uint8Array,
@@ -8,7 +8,8 @@ export function verify(
   headerSize?: number,
 ): boolean;
 
-/** As the other forks. The defaults are Zcash's. */
+/** As Horizen's addon and other forks. The defaults are Zcash's, so if your fork had other
+ * parameters built in, add them to the call. It is false unless the header has 140 bytes. */
 export function verify(
   header: Uint8Array,
   solution: Uint8Array,
