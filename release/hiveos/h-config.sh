@@ -6,6 +6,7 @@ equihash_config() (
     IFS=$' \t\r\n'
     fail() {
         echo "error: $1" >&2
+        printf 'fault=%q\n' "$1"
         exit 1
     }
     [[ ${CUSTOM_URL:-} == *[![:space:]]* ]] || fail "the flight sheet has no pool URL"
@@ -51,5 +52,5 @@ equihash_config() (
 
 # The file holds the pool's password.
 touch "${CUSTOM_CONFIG_FILENAME:?}" && chmod 600 "$CUSTOM_CONFIG_FILENAME"
-# After an error the file is empty, so that the rig does not go on with its earlier flight sheet.
+# After an error the file holds only that error, so the rig cannot go on with an earlier flight sheet.
 equihash_config > "$CUSTOM_CONFIG_FILENAME"

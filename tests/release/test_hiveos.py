@@ -15,7 +15,7 @@ from equihash.mining.events import Progress, Tally
 from equihash.mining.status_server import serving
 
 from ..mining.pool import PoolServer
-from ..support import ROOT, linux, run
+from ..support import COMMAND, ROOT, linux, run
 
 pytestmark = linux
 
@@ -23,7 +23,7 @@ pytestmark = linux
 class Rig:
     def __init__(self, folder):
         self.folder, self.log = folder, folder / "logs/equihash.log"
-        with (folder / "h-manifest.conf").open("a") as manifest:
+        with (folder / "h-manifest.conf").open("a", errors="surrogateescape") as manifest:
             manifest.write(f"CUSTOM_LOG_BASENAME={shlex.quote(str(self.log.with_suffix('')))}\n")
 
     def source(self, commands, **sheet):
@@ -96,6 +96,19 @@ def test_a_bad_sheet_does_not_leave_the_one_before(rig, sheet, fault):
     assert fault in rig.configure(**{"CUSTOM_URL": "a:1", **sheet}).stderr
     done = run(rig.folder / "h-run.sh", check=False)
     assert (done.returncode, done.stdout, rig.stats()) == (2, "", [0, None])
+    assert (fault in done.stderr, rig.log.read_text()) == (True, done.stderr)
+
+
+def check_that_a_misspelt_option_is_logged(rig, server):
+    rig.configure(CUSTOM_URL=server.url, CUSTOM_USER_CONFIG="--chian=ycash", CUSTOM_PASS="secret")
+    done = run(rig.folder / "h-run.sh", check=False)
+    assert (done.returncode, server.requests, rig.log.read_text()) == (2, [], done.stderr)
+    assert ("--chian" in done.stderr, "secret" in done.stderr) == (True, False)
+
+
+def test_a_misspelt_option_reaches_the_log(rig, serve):
+    (rig.folder / "equihash").write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
+    check_that_a_misspelt_option_is_logged(rig, serve(PoolServer()))
 
 
 def test_only_the_sheets_password_is_used(rig, monkeypatch):
@@ -134,6 +147,7 @@ def test_each_cards_figures_reach_the_agent(rig):
 def test_the_package_mines_and_reports(unpack, serve):
     rig, server = Rig(unpack(f"equihash-{__version__}_hiveos.tar.gz")), serve(PoolServer())
     assert rig.source('. "$1/h-manifest.conf"; echo $CUSTOM_VERSION').stdout == f"{__version__}\n"
+    check_that_a_misspelt_option_is_logged(rig, server)
     rig.configure(
         CUSTOM_URL=server.url,
         CUSTOM_TEMPLATE="t1.rig",
