@@ -107,7 +107,7 @@ def progress(
     *,
     in_bytes: bool = False,
     remark: Callable[[float], str] | None = None,
-) -> Iterator[Callable[[int], None]]:
+) -> Iterator[Callable[[float], None]]:
     """Gives a function that advances a bar, which only a terminal shows.
 
     `remark` turns the rate, in steps a second, into text that is shown in place of the bar.
@@ -128,7 +128,7 @@ def progress(
     ) as bar:
         task = bar.add_task(description, total=total)
 
-        def advance(steps: int) -> None:
+        def advance(steps: float) -> None:
             bar.advance(task, steps)
             if remark and (elapsed := bar.tasks[0].elapsed):
                 speed = bar.tasks[0].completed / elapsed

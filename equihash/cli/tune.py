@@ -1,6 +1,5 @@
 """`equihash tune`."""
 
-import time
 from dataclasses import asdict
 from itertools import chain
 from typing import Annotated
@@ -102,15 +101,7 @@ def _tune(
 ) -> None:
     note(f"Tuning {params} on {runtimes[0]}, for up to about {counted(seconds, 'second')}.")
     with progress("seconds", seconds) as advance:
-        began, shown = time.perf_counter(), 0
-
-        def on_trial(_: Trial) -> None:
-            nonlocal shown
-            elapsed = min(seconds, round(time.perf_counter() - began))
-            advance(elapsed - shown)
-            shown = elapsed
-
-        tuner = Tuner(runtimes, params, cap, seconds, on_trial)
+        tuner = Tuner(runtimes, params, cap, seconds, advance)
         winner = tuner.run()
     if as_json:
         say_json(
