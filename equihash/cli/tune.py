@@ -48,7 +48,7 @@ def tune(
     cards = [_runtimes_of(choice) for choice in choices_for(device)]
     if forget:
         for runtime in chain.from_iterable(cards):
-            _forget(runtime, chosen, device, as_json)
+            _forget(runtime, chosen, as_json)
         return Status.OK
 
     status, done = Status.OK, dict[tuple[str, str], Device]()
@@ -63,7 +63,8 @@ def tune(
         except DeviceError as error:
             status = report_error(error)
     if done:
-        undo = _undo_command(chosen.n, chosen.k, device)
+        option = "" if device == "auto" else f" --device {''.join(device.split())}"
+        undo = f"equihash tune --forget --params {chosen.n},{chosen.k}{option}"
         note(f"Solvers and the miner will use the fastest. `{undo}` undoes that.")
     return status
 
@@ -73,27 +74,17 @@ def _runtimes_of(choice: Choice) -> list[Device]:
     card = choice.device
     if card.id == "cpu":
         if choice.any_device:
-            advice = "For a device that is no GPU, give its id with --device."
-            raise DeviceError(f"found no GPU. {advice} {FOR_A_GPU}")
+            raise DeviceError(f"found no GPU; name any other device with --device. {FOR_A_GPU}")
         raise InputError("the native solver, cpu, has no settings to tune")
     return [card, *tuned.twins(card)] if choice.any_runtime else [card]
 
 
-def _undo_command(n: int, k: int, request: str) -> str:
-    device = "" if request == "auto" else f" --device {''.join(request.split())}"
-    return f"equihash tune --forget --params {n},{k}{device}"
-
-
-def _forget(device: Device, params: Params, request: str, as_json: bool) -> None:
+def _forget(device: Device, params: Params, as_json: bool) -> None:
     forgotten = tuned.forget(device, params)
     if as_json:
         say_json({"device": device.id, "n": params.n, "k": params.k, "forgotten": forgotten})
     else:
         say(f"{device}: {'forgot the' if forgotten else 'there is no'} setting for {params}")
-    for n, k in tuned.remembered_parameters(device):
-        note(
-            f"{device.id} still has one for ({n},{k}). `{_undo_command(n, k, request)}` forgets it."
-        )
 
 
 def _tune(

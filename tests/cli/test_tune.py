@@ -236,7 +236,7 @@ def test_the_printed_command_undoes_the_tuning(cli, times, home, monkeypatch, op
     monkeypatch.setenv("EQUIHASH_GPU_LIMITS", limits)
     (command,) = re.findall("`equihash (.*?)`", cli("tune", "--chain=ycash", *options).err)
     monkeypatch.delenv("EQUIHASH_GPU_LIMITS")
-    assert command in cli("tune", "--forget", *options).err
+    assert "there is no setting for (200,9)" in cli("tune", "--forget", *options).out
     assert list(home.rglob("*.json"))
     assert cli(*command.split()).status == 0
     assert not list(home.rglob("*.json"))

@@ -2,13 +2,11 @@
 
 import hashlib
 import json
-import re
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ..._version import __version__
-from ...errors import InputError
 from ...params import Params
 from ...system.storage import state_folder, write_whole
 from ..device import Device, survey
@@ -46,15 +44,11 @@ def remember(device: Device, params: Params, setting: Setting, fastest: Device) 
 
 def forget(device: Device, params: Params) -> bool:
     """Deletes the record, and any made under imposed limits. Returns whether there were any."""
-    paths = [path for path, n_k in _records(device) if n_k == (params.n, params.k)]
+    pattern = f"{model(device)}-{params.n}-{params.k}[-.]*json"
+    paths = list(_path(device, params).parent.glob(pattern))
     for path in paths:
         path.unlink(missing_ok=True)
     return bool(paths)
-
-
-def remembered_parameters(device: Device) -> list[tuple[int, int]]:
-    """The n and k for which this card has records."""
-    return sorted({n_k for _, n_k in _records(device)})
 
 
 def geometry_for(device: Device, params: Params, memory: int) -> Geometry | None:
@@ -84,29 +78,17 @@ def twins(device: Device) -> list[Device]:
     ]
 
 
-def _records(device: Device) -> Iterator[tuple[Path, tuple[int, int]]]:
-    for path in (state_folder() / "tuned").glob("*.json"):
-        if match := re.match(rf"{model(device)}-(\d+)-(\d+)[-.]", path.name):
-            yield path, (int(match[1]), int(match[2]))
-
-
 def _recall(device: Device, params: Params) -> tuple[Setting, object] | None:
     """The setting and the fastest runtime, unless the record is missing, damaged or stale."""
-    try:
-        record = json.loads(_path(device, params).read_bytes())
-    except (OSError, ValueError, RecursionError):
-        return None
-    match record:
-        case {"layout": str(name), "group_size": int(size), "in_flight": int(in_flight)} if (
-            _stamp(device).items() <= record.items()
-            and size in layouts.GROUP_SIZES
-            and in_flight in IN_FLIGHT_COUNTS
-        ):
-            try:
+    with suppress(OSError, ValueError, RecursionError):  # an unknown layout raises a ValueError
+        match record := json.loads(_path(device, params).read_bytes()):
+            case {"layout": str(name), "group_size": int(size), "in_flight": int(in_flight)} if (
+                _stamp(device).items() <= record.items()
+                and size in layouts.GROUP_SIZES
+                and in_flight in IN_FLIGHT_COUNTS
+            ):
                 setting = Setting(layouts.named(name).name, size, int(in_flight))
-            except InputError:
-                return None
-            return setting, record.get("fastest_runtime")
+                return setting, record.get("fastest_runtime")
     return None
 
 
