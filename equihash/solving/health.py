@@ -2,7 +2,6 @@
 entries."""
 
 import math
-from dataclasses import dataclass
 
 from ..errors import DeviceError
 from ..params import Params
@@ -35,61 +34,46 @@ def verified_solutions(params: Params, data: bytes, device: Device, found: Found
 
 
 def expected_solutions(params: Params) -> float:
-    """For one input: two trees XOR to zero on average, and a solution's leaves are distinct."""
-    shares = (math.log1p(-leaf / params.string_count) for leaf in range(_leaves(params)))
-    return 2 * math.exp(sum(shares))
-
-
-def _leaves(params: Params) -> int:
-    return min(params.index_count, params.string_count)
-
-
-@dataclass
-class _Window:
-    length: int
-    nonces: int = 0
-    solutions: int = 0
-    overflows: int = 0
+    """For one input. On average two trees XOR to zero, but only those without a repeated leaf are
+    solutions."""
+    leaves = range(min(params.index_count, params.string_count))
+    return 2 * math.exp(sum(math.log1p(-leaf / params.string_count) for leaf in leaves))
 
 
 class Monitor:
-    """Watches one device's results. Threads that race here only lose a count, which is harmless."""
+    """Watches one device's results. Threads that race here may only skip a check."""
 
     def __init__(self, params: Params) -> None:
         self._mean = expected_solutions(params)
         # Where leaves often repeat, the tables' sizes vary wildly, and solutions come in bunches.
         self._bunching = (2 / max(self._mean, 1e-9)) ** 2
-        self._windows = [_Window(length) for length in _WINDOWS]
-        self._seen: set[int] = set()
+        # The solutions and dropped entries of each input, by its hash. A repeat is no new evidence.
+        self._results: dict[int, tuple[int, int]] = {}
 
     def add(self, data: bytes, solutions: int, dropped: int) -> str | None:
         """Counts a result, and says what is amiss once chance cannot explain it."""
-        if (key := hash(data)) in self._seen:  # the same input is no new evidence
+        if (key := hash(data)) in self._results:
             return None
-        self._seen.add(key)
-        complaint = None
-        for window in self._windows:
-            window.nonces += 1
-            window.solutions += solutions
-            window.overflows += dropped > USUAL_DROPS
-            if window.nonces >= window.length:
-                complaint = complaint or self._judge(window)
-                window.nonces = window.solutions = window.overflows = 0
-        if complaint:  # or the longer windows would report the same fault again
-            self._windows = [_Window(length) for length in _WINDOWS]
-        if self._windows[-1].nonces == 0:
-            self._seen.clear()
+        self._results[key] = solutions, dropped
+        if (count := len(self._results)) % _WINDOWS[0]:
+            return None
+        results = list(self._results.values())
+        complaints = (self._judge(results[-size:]) for size in _WINDOWS if count % size == 0)
+        complaint = next(filter(None, complaints), None)
+        if complaint or count >= _WINDOWS[-1]:  # or longer windows would report the same fault
+            self._results.clear()
         return complaint
 
-    def _judge(self, window: _Window) -> str | None:
-        expected = self._mean * window.length
-        least = _LEAST_YIELD * expected - _SIGMAS * math.sqrt(self._bunching * expected)
-        if window.solutions < least:
+    def _judge(self, window: list[tuple[int, int]]) -> str | None:
+        nonces, solutions = len(window), sum(found for found, _ in window)
+        expected = self._mean * nonces
+        if solutions < _LEAST_YIELD * expected - _SIGMAS * math.sqrt(self._bunching * expected):
             return (
-                f"found {window.solutions:,} solutions in {window.length:,} nonces, "
+                f"found {solutions:,} solutions in {nonces:,} nonces, "
                 f"where about {expected:,.0f} are expected"
             )
-        usual = _OVERFLOW_SHARE * self._bunching * window.length
-        if window.overflows > usual + _SIGMAS * (1 + math.sqrt(usual)):
-            return f"dropped many entries in {window.overflows:,} of {window.length:,} nonces"
+        usual = _OVERFLOW_SHARE * self._bunching * nonces
+        overflows = sum(dropped > USUAL_DROPS for _, dropped in window)
+        if overflows > usual + _SIGMAS * (1 + math.sqrt(usual)):
+            return f"dropped many entries in {overflows:,} of {nonces:,} nonces"
         return None
