@@ -49,6 +49,11 @@ def missed_target(block_hash: str, target: int) -> str | None:
     return f"the block hash should be at most {target:064x}"
 
 
+def shown_work(block_hash: str, target: int) -> int:
+    """A header that misses its target shows no work, even where the chain lets it pass."""
+    return 0 if missed_target(block_hash, target) else work_of(target)
+
+
 class Tip(NamedTuple):
     """It is immutable, so a header that fails cannot change it, and branches can share it."""
 
@@ -117,7 +122,7 @@ class Tip(NamedTuple):
             header.hash,
             (*self.past, Past(header.time, target))[-self.chain.longest_history :],
             self.length + 1,
-            self.work + (0 if missed_target(header.hash, target) else work_of(target)),
+            self.work + shown_work(header.hash, target),
         )
 
     def next_bits(self, time: int) -> int | None:

@@ -11,8 +11,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from ..errors import InputError
-from ..following import DEFAULT_DEPTH
-from ..following.events import Best, Kind, Problem
+from ..following import DEFAULT_DEPTH, VERDICTS, Best, Kind, Problem
 from ..records.record import Content
 from ..system import folders
 from ..system.windows import with_wildcards
@@ -21,14 +20,7 @@ from .output import Status, counted, note, progress, say, say_json
 
 # Also a mistyped URL with a login, since an error about a missing file would show its password.
 _URL = re.compile(r"https?://|[\w+.%-]*:.*@", re.IGNORECASE)
-_STATUSES = {
-    Kind.FAILED: Status.INVALID,
-    Kind.UNLINKED: Status.INVALID,
-    Kind.PUT_OFF: Status.INVALID,
-    Kind.UNREADABLE: Status.BAD_INPUT,
-    Kind.UNUSABLE: Status.BAD_INPUT,
-    Kind.NO_ANSWER: Status.FAULT,
-}
+_STATUSES = {Kind.NO_ANSWER: Status.FAULT} | dict.fromkeys(VERDICTS, Status.INVALID)
 
 
 def follow(
@@ -89,11 +81,12 @@ def follow(
         depth=depth,
         watch=watch,
     )
-    return max((_STATUSES[kind] for kind in follower.run()), default=Status.OK)
+    kinds = follower.run()
+    return max((_STATUSES.get(kind, Status.BAD_INPUT) for kind in kinds), default=Status.OK)
 
 
 class _Files:
-    """An argument that is no node."""
+    """A source that is not a node: a file, a folder, a pipe or the text itself."""
 
     def __init__(self, argument: str) -> None:
         self._argument = argument
@@ -127,7 +120,7 @@ class _Printer:
         sys.stdout.flush()
 
     def on_problem(self, problem: Problem) -> None:
-        if _STATUSES[problem.kind] != Status.INVALID:
+        if problem.kind not in VERDICTS:
             note(f"error: {problem.place}: {problem.reasons[0]}")
         elif self._as_json:
             say_json({"source": problem.place, "failures": problem.reasons})

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..records.record import Record
 from ..records.statements import as_hash
 from ..remote.address import tls_context
 from ..remote.login import Login
 from ..remote.node_rpc import Client, NoAnswer, Refusal
+from ..wire import DATA_SIZE, block_hash, read_solution, with_size
 from ..wire.hex_text import from_hex
-from .events import Kind
+from . import Kind
 from .tree import Tree
 
 _BATCH = 100
@@ -26,7 +25,7 @@ Progress = Callable[[int], AbstractContextManager[Callable[[int], object]]]
 
 
 class NodeProblem(Exception):
-    """It ends that node's turn."""
+    """A fault that ends the node's turn."""
 
     def __init__(self, kind: Kind, reason: str) -> None:
         super().__init__(reason)
@@ -72,10 +71,6 @@ class Node:
             reason = f"it is at height {tip}, and height {final.height} is final here"
             raise NodeProblem(Kind.NO_ANSWER, reason)
         if not tree.is_ready:
-            (found,) = await self._calls("getblockhash", [[final.height]], as_hash)
-            if found != final.hash:
-                reason = f"its block at height {final.height} is {found}, and should be "
-                raise NodeProblem(Kind.UNUSABLE, reason + final.hash)
             self._last = None
             return range(final.height - tree.chain.history_after(final.height) + 1, tip + 1)
         top = min(tip, tree.highest)
@@ -83,7 +78,7 @@ class Node:
         for height in sorted(steps, reverse=True):
             (self._last,) = await self._calls("getblockhash", [[height]], as_hash)
             block = tree.store.get(self._last)
-            if block and block.height == height and block.is_open:
+            if block and block.height == height and block.work is not None:
                 return range(height + 1, tip + 1)
         reason = f"depth: its chain does not hold height {final.height} of ours, which is final"
         raise NodeProblem(Kind.FAILED, reason)
@@ -100,25 +95,17 @@ class Node:
 
     async def _take(self, tree: Tree, source: int, heights: range) -> None:
         hashes = await self._calls("getblockhash", [[height] for height in heights], as_hash)
-        blocks = {own: tree.store.get(own) for own in hashes}
-        parents = {own: block.parent for own, block in blocks.items() if block and block.parent}
-        new = [own for own in blocks if own not in parents]
-        found = await self._calls("getblockheader", [[own, False] for own in new], _header)
-        records = {
-            own: Record(each.data, each.solutions, own)
-            for own, each in zip(new, found, strict=True)
-        }
-        if any(record.hash_mismatch for record in records.values()):
+        final = tree.final
+        if final.height in heights and (found := hashes[heights.index(final.height)]) != final.hash:
+            reason = f"its block at height {final.height} is {found}, and should be {final.hash}"
+            raise NodeProblem(Kind.UNUSABLE, reason)
+        raw = await self._calls("getblockheader", [[own, False] for own in hashes], _header)
+        if list(map(block_hash, raw)) != hashes:
             raise NodeProblem(Kind.NO_ANSWER, "it gave another header than the one asked for")
-        parents |= {own: record.data[4:36][::-1].hex() for own, record in records.items()}
-        for height, own in zip(heights, hashes, strict=True):
-            is_another_start = height == tree.final.height and own != tree.final.hash
-            if self._last not in (None, parents[own]) or is_another_start:
+        for height, own, header in zip(heights, hashes, raw, strict=True):
+            if self._last not in (None, header[4:36][::-1].hex()):
                 raise _ChangedBranch
-            place = f"{self.name}, height {height}"
-            if own in records and not tree.offer(
-                source, place, replace(records[own], height=height)
-            ):
+            if not tree.offer(source, f"{self.name}, height {height}", header):
                 raise _Refused
             self._last = own
 
@@ -141,9 +128,9 @@ def _count(answer: object) -> int | None:
     return answer if type(answer) is int and 0 <= answer < 1 << 32 else None
 
 
-def _header(answer: object) -> Record | None:
-    try:
-        record = Record.parse(from_hex(answer, "the header"))
-    except InputError:
-        return None
-    return record if record.solutions else None
+def _header(answer: object) -> bytes | None:
+    """Nothing may follow the header, or the hash of these bytes would not be the header's."""
+    with suppress(InputError):
+        raw = from_hex(answer, "the header")
+        return raw if raw[DATA_SIZE:] == with_size(read_solution(raw)) else None
+    return None

@@ -1,11 +1,12 @@
 """The file in which `equihash follow` keeps its place."""
 
 import hashlib
+import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import filelock
 
@@ -19,29 +20,20 @@ class Checkpoint(NamedTuple):
     height: int
     hash: str
 
-    def __str__(self) -> str:
-        return f"{self.height}:{self.hash}"
-
-
-class Stub(NamedTuple):
-    """What is kept of a header."""
-
-    hash: str
-    time: int
-    bits: int
-
 
 class State(NamedTuple):
+    """The fields of the file, which docs/follow.md describes. The defaults are for version 1."""
+
     chain: str
-    rules: str | None  # the chain's fingerprint at the best header; version 1 has none
     checkpoint: Checkpoint | None  # None if it started at the genesis block
     final_height: int
-    is_settled: bool  # whether every source had its turn before this was saved
-    is_lenient: bool  # whether it comes from version 1, and still has too little history
-    ends: tuple[str, ...]  # the last hashes of runs of headers that files gave, and that passed
     height: int
     work: int
-    stubs: Iterable[Stub]  # the final header's history, and every header from there to the best
+    headers: Iterable[tuple[str, int, int]]  # the hash, time and bits of each
+    rules: str | None = None
+    settled: bool = True
+    lenient: bool = True
+    ends: Sequence[tuple[str, int]] = ()  # the hash and height of each
 
 
 @contextmanager
@@ -67,7 +59,7 @@ def locked(path: Path) -> Iterator[None]:
 def save(path: Path, state: State) -> None:
     """The caller holds the lock."""
     try:
-        write_whole(path.resolve(), map(str.encode, _text_of(state)), _beside(path, "new"))
+        write_whole(path.resolve(), _pieces(state), _beside(path, "new"))
     except OSError as error:
         raise InputError(f"cannot save the state in {path}: {error.strerror}") from None
 
@@ -78,22 +70,15 @@ def load(path: Path) -> State | None:
         fields = json.loads(path.read_bytes())
         if fields["format"] == _FORMAT and fields["version"] > _VERSION:
             raise InputError(f"the state in {path} is of a later release; upgrade this program")
-        if fields.pop("sha256") != _checksum(fields):
+        stated = fields.pop("sha256")
+        if stated != hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest():
             raise ValueError
-        if fields["version"] == 1:
-            fields |= {"rules": None, "settled": True, "lenient": True, "ends": []}
+        del fields["format"], fields["version"]
         rows = map(str.split, fields["headers"])
-        return State(
-            fields["chain"],
-            fields["rules"],
-            fields["checkpoint"] and Checkpoint(*fields["checkpoint"]),
-            fields["final_height"],
-            fields["settled"],
-            fields["lenient"],
-            tuple(fields["ends"]),
-            fields["height"],
-            int(fields["work"], 16),
-            [Stub(block_hash, int(time), int(bits, 16)) for block_hash, time, bits in rows],
+        return State(**fields)._replace(
+            checkpoint=fields["checkpoint"] and Checkpoint(*fields["checkpoint"]),
+            work=int(fields["work"], 16),
+            headers=[(own, int(time), int(bits, 16)) for own, time, bits in rows],
         )
     except FileNotFoundError:
         return None
@@ -109,39 +94,24 @@ def load(path: Path) -> State | None:
 
 
 def _beside(path: Path, suffix: str) -> Path:
-    """Hidden, so that a folder of headers may hold it. Links to one state share it."""
+    """A hidden file, so that it may lie in a folder of headers. Links to one state share it."""
     real = path.resolve()
     return real.parent / f".{real.name}.{suffix}"
 
 
-def _text_of(state: State) -> Iterator[str]:
-    """In pieces, since a long sync has more headers than should be in memory."""
-    fields = {
-        "format": _FORMAT,
-        "version": _VERSION,
-        "chain": state.chain,
-        "rules": state.rules,
-        "checkpoint": state.checkpoint,
-        "final_height": state.final_height,
-        "settled": state.is_settled,
-        "lenient": state.is_lenient,
-        "ends": state.ends,
-        "height": state.height,
-        "work": f"{state.work:#x}",  # not every program that rewrites JSON keeps its digits
-        "headers": [],
-    }
-    yield json.dumps(fields, indent=1).removesuffix("]\n}")
-    # This comes to the same as `_checksum`.
-    before, key, after = json.dumps(fields, sort_keys=True).partition('"headers": [')
-    digest, comma = hashlib.sha256((before + key).encode()), ""
-    for stub in state.stubs:
-        row = f'"{stub.hash} {stub.time} {stub.bits:08x}"'
-        digest.update((f", {row}" if comma else row).encode())
-        yield f"{comma}\n  {row}"
-        comma = ","
-    digest.update(after.encode())
-    yield f'\n ],\n "sha256": "{digest.hexdigest()}"\n}}\n'
-
-
-def _checksum(fields: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+def _pieces(state: State) -> Iterator[bytes]:
+    """The file's text in pieces, since a long sync has more headers than should be in memory."""
+    # Not every program that rewrites JSON keeps the digits of a large number, so the work is text.
+    own = {"format": _FORMAT, "version": _VERSION, "work": f"{state.work:#x}", "headers": []}
+    text = json.dumps(state._asdict() | own, sort_keys=True).removesuffix("}")
+    before, key, after = text.partition('"headers": [')
+    rows = (
+        f'{", " if number else ""}"{block_hash} {time} {bits:08x}"'
+        for number, (block_hash, time, bits) in enumerate(state.headers)
+    )
+    digest = hashlib.sha256()
+    for piece in map(str.encode, itertools.chain([before, key], rows, [after])):
+        digest.update(piece)
+        yield piece
+    digest.update(b"}")
+    yield f', "sha256": "{digest.hexdigest()}"}}\n'.encode()

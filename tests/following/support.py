@@ -65,7 +65,7 @@ def spoiled(header):
 def tip(outcome):
     """The status and the best header's hash, which must be the saved one too."""
     last = outcome.lines[-1]
-    assert state.load(Path("s")).stubs[-1].hash == last["hash"]
+    assert state.load(Path("s")).headers[-1][0] == last["hash"]
     return outcome.status, last["hash"]
 
 

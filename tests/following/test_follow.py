@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from equihash import Chain
-from equihash.following import state
-from equihash.following.events import Kind
+from equihash.following import Kind, state
 
 from ..support import reply_of, slow
 from .support import (
@@ -256,11 +255,19 @@ def test_a_false_statement_about_an_old_header_fails_twice(follow):
     assert [follow(false, MAIN[10:], "--depth=8").status for _ in range(2)] == [1, 1]
 
 
-def test_a_branch_that_is_too_deep_fails_only_if_it_has_the_most_work(follow):
-    follow(MAIN, START, "--depth=5")
-    assert tip(follow(MAIN, branch(MAIN[2], 27, "b"))) == (0, MAIN[-1].hash)
-    outcome = follow(MAIN, branch(MAIN[2], 28, "b"))
+def test_a_branch_that_is_too_deep_fails_and_lets_other_headers_become_final(follow):
+    follow(MAIN[:20], START, "--depth=5")
+    outcome = follow(MAIN, branch(MAIN[2], 28, "b"), "--depth=5")
     assert (tip(outcome), failures(outcome)[0][1][:5]) == ((1, MAIN[-1].hash), "depth")
+    assert state.load(Path("s")).final_height == 24
+
+
+def test_a_stale_branch_that_an_end_vouched_for_can_still_win():
+    stale = branch(MAIN[5], 9, "b")
+    follower(MAIN[:10], stale[:2]).run()
+    given = Given(stale[1:2])
+    heard = watch(follower(given), lambda: vars(given).update(entries=stale))
+    assert (heard.problems, heard.bests[-1].hash) == ([], stale[-1].hash)
 
 
 def test_memory_does_not_grow_with_headers_that_do_not_link():

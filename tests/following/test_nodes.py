@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from equihash.following.events import Kind
+from equihash.following import Kind
+from equihash.wire import block_hash
 
 from ..support import slow
 from .support import (
@@ -88,7 +89,7 @@ def test_a_node_takes_each_kind_of_login(follow, node):
     assert follow(node.url, "--cookie=cookie").status == 0
 
 
-@pytest.mark.parametrize(("takes_batches", "requests"), [(True, 4), (False, 23)])
+@pytest.mark.parametrize(("takes_batches", "requests"), [(True, 3), (False, 22)])
 def test_batches_are_used_where_a_node_takes_them(follow, node, takes_batches, requests):
     node.takes_batches = takes_batches
     assert (tip(follow(node.url, START)), node.requests) == ((0, MAIN[9].hash), requests)
@@ -110,6 +111,14 @@ def endless(node):
     node.on_call = lambda method, params: params != [0] and answers.get(method)
 
 
+def padded(node):
+    """Its second hash is that of a header and one more byte, so its next header has no parent."""
+    raw = bytes(MAIN[1]) + b"\0"
+    answers = {1: block_hash(raw), block_hash(raw): raw.hex()}
+    node.headers[2:] = [MAIN[2].replace(previous_hash=block_hash(raw))]
+    node.on_call = lambda _, params: params and answers.get(params[0])
+
+
 def silent(node):
     node.on_call = lambda *_: time.sleep(4)
 
@@ -127,6 +136,7 @@ def forging(node):
     [
         (alternating, 3, "contradicting"),
         (endless, 3, "contradicting"),
+        (padded, 3, "makes no sense"),
         slow(silent, 3, "no answer"),
         (huge, 3, "has over"),
         (forging, 1, "solution"),

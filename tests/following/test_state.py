@@ -111,7 +111,7 @@ def test_a_state_of_version_1_uses_the_history_that_a_source_holds(follow, serve
     history = serve(MAIN[:10]).url if kind == "node" else MAIN[:10]
     outcome = follow(branch(MAIN[9], 1, "b", gap=-9), history, chain="zcash-regtest")
     assert tip(outcome) == (1, MAIN[9].hash)
-    assert not state.load(Path("s")).is_lenient
+    assert not state.load(Path("s")).lenient
 
 
 @pytest.mark.parametrize("kind", ["file", "node"])
@@ -176,7 +176,7 @@ def interrupted(headers, **options):
 @pytest.mark.parametrize("fork", [2, 24, 28])
 def test_an_interrupted_round_keeps_its_progress_and_makes_nothing_final(serve, kind, fork):
     saved = interrupted(MAIN, depth=3)
-    assert (saved.height, saved.final_height, len(saved.stubs)) == (29, 0, 30)
+    assert (saved.height, saved.final_height, len(saved.headers)) == (29, 0, 30)
     other = MAIN[: fork + 1] * (kind == "node") + branch(MAIN[fork], 30 - fork, "b")
     subject = follower(serve(other) if kind == "node" else other, depth=3)
     assert (subject.run(), subject.listener.bests[-1].hash) == (set(), other[-1].hash)
@@ -203,7 +203,7 @@ def test_a_kill_at_any_instant_leaves_the_state_whole(tmp_path):
             time.sleep(rng.random() / 100)
             process.kill()
         latest = state.load(Path("s"))
-        assert latest.stubs[-1].hash == headers[latest.height].hash
+        assert latest.headers[-1][0] == headers[latest.height].hash
         heights.add(latest.height)
     assert len(heights) > 3
     assert follower(headers).run() == set()
