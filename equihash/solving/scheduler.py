@@ -19,6 +19,7 @@ from ..errors import DeviceError, DeviceMemoryError, SolverStateError
 from ..params import Params
 from .backend import Backend, Found, Runner, pause
 from .device import Device
+from .threads import locked
 
 T = TypeVar("T")
 
@@ -110,25 +111,25 @@ class Scheduler:
     def has_room(self) -> bool:
         return any(map(_Worker.has_room, self._open_workers()))
 
+    @locked
     def add(self, task: Task) -> None:
         """Without room, the task waits until `poll` finds some."""
-        with self._lock:
-            task.started = time.perf_counter()
-            self._tasks.append(task)
-            self._start(task)
+        task.started = time.perf_counter()
+        self._tasks.append(task)
+        self._start(task)
 
+    @locked
     def poll(self) -> bool:
         """Gives each finished task its outcome, and says whether there was any."""
-        with self._lock:
-            count = len(self._tasks)
-            for worker in self._open_workers():
-                for task, runner in list(worker.running.items()):
-                    if (found := runner.poll()) is not None:
-                        self._finish(task, worker, found)
-            for task in self._tasks:
-                if not task.first_worker:
-                    self._start(task)
-            return len(self._tasks) < count
+        count = len(self._tasks)
+        for worker in self._open_workers():
+            for task, runner in list(worker.running.items()):
+                if (found := runner.poll()) is not None:
+                    self._finish(task, worker, found)
+        for task in self._tasks:
+            if not task.first_worker:
+                self._start(task)
+        return len(self._tasks) < count
 
     def idle(self, *, is_backlog_full: bool = False) -> None:
         """Starts backups, and sleeps briefly. It is for a caller that has nothing to add.
@@ -136,40 +137,44 @@ class Scheduler:
         Only a device with no task of its own starts backups. But once the caller can hold no more
         outcomes behind the oldest task, any device with room does.
         """
-        with self._lock:
-            tasks = self._tasks.copy()
-            for worker in filter(_Worker.has_room, self._open_workers()):
-                if is_backlog_full or all(task.first_worker is not worker for task in tasks):
-                    for task in tasks:
-                        is_elsewhere = task.first_worker not in (None, worker)
-                        if is_elsewhere and not task.has_backup and worker.has_room():
-                            task.has_backup = worker.start(task, self._params)
-        if tasks:
+        if tasks := self._start_backups(is_backlog_full):
             pause(tasks[0].started, work_queued=len(tasks) > 1)
 
+    @locked
     def cancel(self, task: Task) -> None:
-        with self._lock:
-            self._tasks = [other for other in self._tasks if other is not task]
-            for worker in self._workers:
-                if runner := worker.running.pop(task, None):
-                    runner.cancel()
+        self._tasks = [other for other in self._tasks if other is not task]
+        for worker in self._workers:
+            if runner := worker.running.pop(task, None):
+                runner.cancel()
 
+    @locked
     def run_alone(self, work: Callable[[], T]) -> T:
         """Finishes the tasks in hand, and then keeps other callers waiting while `work` runs."""
-        with self._lock:
-            while self.poll() or self._tasks:
-                self.idle()
-            return work()
+        while self.poll() or self._tasks:
+            self.idle()
+        return work()
 
+    @locked
     def close(self) -> None:
-        with self._lock:
-            workers, self._workers, self._tasks = self._workers, [], []
-            for worker in workers:
-                for runner in worker.runners:
-                    with suppress(DeviceError):  # a failed device has nothing left to wait for
-                        runner.close()
-                worker.runners, worker.running = [], {}
-                worker.backend.close()
+        workers, self._workers, self._tasks = self._workers, [], []
+        for worker in workers:
+            for runner in worker.runners:
+                with suppress(DeviceError):  # a failed device has nothing left to wait for
+                    runner.close()
+            worker.runners, worker.running = [], {}
+            worker.backend.close()
+
+    @locked
+    def _start_backups(self, is_backlog_full: bool) -> list[Task]:
+        """Gives the unfinished tasks."""
+        tasks = self._tasks.copy()
+        for worker in filter(_Worker.has_room, self._open_workers()):
+            if is_backlog_full or all(task.first_worker is not worker for task in tasks):
+                for task in tasks:
+                    is_elsewhere = task.first_worker not in (None, worker)
+                    if is_elsewhere and not task.has_backup and worker.has_room():
+                        task.has_backup = worker.start(task, self._params)
+        return tasks
 
     def _open_workers(self) -> list[_Worker]:
         if workers := self._workers:

@@ -12,6 +12,7 @@ from ..errors import SolverStateError
 from .backend import Found
 from .device import Device
 from .scheduler import Scheduler, Task
+from .threads import locked
 
 # The thread outlasts the last future by this long, so that the next one need not start another.
 _IDLE_SECONDS = 0.1
@@ -51,15 +52,20 @@ class Service:
         self._scheduler, self._waiting = scheduler, SimpleQueue[Request]()
         self._lock, self._has_thread = threading.RLock(), False
 
+    @locked
     def add(self, request: Request) -> None:
         if _was_ended_by_ctrl_c():  # or callbacks that submit would keep the program alive
             raise SolverStateError("the program is ending after Ctrl-C")
-        with self._lock:
-            # A Ctrl-C here may lead to a second thread, which is only one more caller.
-            if not self._has_thread:
-                threading.Thread(target=self._serve, name="equihash-submit").start()
-                self._has_thread = True
-            self._waiting.put(request)
+        if not self._has_thread:  # a Ctrl-C here may lead to a second one, which does no harm
+            threading.Thread(target=self._serve, name="equihash-submit").start()
+            self._has_thread = True
+        self._waiting.put(request)
+
+    @locked
+    def _may_end_thread(self) -> bool:
+        """Not if a request has just come, whose caller counted on this thread."""
+        self._has_thread = not self._waiting.empty()
+        return not self._has_thread
 
     def _serve(self) -> None:
         scheduler, running = self._scheduler, list[Request]()
@@ -74,10 +80,8 @@ class Service:
                 if not has_finished and all(map(Request.is_wanted, running)):
                     scheduler.idle()
             except Empty:
-                with self._lock:
-                    if not running and self._waiting.empty():
-                        self._has_thread = False
-                        return
+                if not running and self._may_end_thread():
+                    return
             except Exception as error:
                 failure = error
             for request in running.copy():

@@ -1,4 +1,4 @@
-"""The solver's thread pool.
+"""The solver's thread pool, and its way to hold a lock. Both must work after any Ctrl-C.
 
 `ThreadPoolExecutor` will not do here. It refuses work once the main thread has ended, when futures
 may still be pending, and a Ctrl-C in its `submit` can leave a lock held for good.
@@ -8,11 +8,31 @@ import threading
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from queue import Empty, SimpleQueue
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 R = TypeVar("R")
+Method = TypeVar("Method", bound=Callable[..., object])
 Jobs = SimpleQueue[Callable[[], object] | None]  # None ends the threads
+
+
+def locked(method: Method) -> Method:
+    """Holds the object's `_lock`, an `RLock`. From Python 3.14, a Ctrl-C just after `with` has
+    taken a lock leaves it held."""
+
+    @wraps(method)
+    def run(self: Any, *arguments: object) -> object:
+        try:
+            self._lock.acquire()
+            return method(self, *arguments)
+        finally:
+            try:  # noqa: SIM105  (a Ctrl-C could come inside `suppress`)
+                self._lock.release()
+            except RuntimeError:  # a Ctrl-C ended the wait for the lock
+                pass
+
+    return cast(Method, run)
 
 
 class ThreadPool:
