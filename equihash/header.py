@@ -19,7 +19,6 @@ from .wire import HEADER_LAYOUT, block_hash, blocks, hash_meets, read_solution, 
 from .wire import NONCE_OFFSET as NONCE_OFFSET
 from .wire import NONCE_SIZE as NONCE_SIZE
 from .wire.hex_text import from_hex
-from .wire.lookahead import Lookahead
 
 ZERO_HASH = replies.ZERO_HASH
 
@@ -67,7 +66,8 @@ class Header:
         """From the header that one block starts with. Its transactions may have any layout."""
         raw = as_bytes(raw, "a header")
         header = cls._at_start(raw)
-        _fault_after(header, raw)
+        if header._fault_in_rest(raw) == blocks.SEVERAL_HEADERS:
+            raise InputError(f"this is not one block: {blocks.SEVERAL_HEADERS}")
         return header
 
     @classmethod
@@ -92,7 +92,7 @@ class Header:
     @classmethod
     def _alone(cls, raw: bytes) -> Self:
         header = cls._at_start(raw)
-        if fault := _fault_after(header, raw):
+        if fault := header._fault_in_rest(raw):
             raise InputError(f"this is not one header or one whole block: {fault}")
         return header
 
@@ -111,6 +111,9 @@ class Header:
             int.from_bytes(nonce, "little"),
             None if len(raw) == DATA_SIZE else read_solution(raw),
         )
+
+    def _fault_in_rest(self, raw: bytes) -> str | None:
+        return blocks.fault_in_rest(raw.removeprefix(bytes(self)), bytes(self))
 
     def replace(self, **fields: Any) -> Self:
         return dataclasses.replace(self, **fields)
@@ -161,21 +164,6 @@ class Header:
                 return False
         target = checked_target(target)
         return self.solution is not None and hash_meets(bytes(self), target)
-
-
-def _fault_after(header: Header, raw: bytes) -> str | None:
-    """Why the rest of `raw` is not the header's transactions. Raises if another header follows."""
-    own, outcome = bytes(header), None
-    rest = Lookahead.of(raw[len(own) :])
-    if blocks.starts_transactions(rest, own):
-        outcome = blocks.pass_transactions(rest, own, 0)
-    if blocks.header_size(rest, own):
-        raise InputError("this holds several headers, not one; read them with read_records")
-    if isinstance(outcome, InputError):
-        return str(outcome)
-    if outcome or rest.data:
-        return f"{len(raw) - len(own):,} bytes follow the header, and are not its transactions"
-    return None
 
 
 ZCASH_GENESIS = Header(

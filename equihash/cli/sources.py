@@ -42,7 +42,7 @@ class Reader:
         for number, argument in enumerate(arguments, start=1):
             for place, content in self._of(argument, number):
                 if isinstance(content, Remark):
-                    self.on_remark(place, content.text)
+                    self.on_remark(place, content)
                 else:
                     yield place, content
 

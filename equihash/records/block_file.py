@@ -8,20 +8,26 @@ import re
 from collections.abc import Iterator
 
 from ..errors import InputError
-from ..wire import MAX_BLOCK_SIZE, blocks, header_start
+from ..wire import MAX_BLOCK_SIZE, blocks
+from ..wire.header_start import (
+    START_SIZE,
+    announced_end,
+    has_usual_size,
+    has_usual_version,
+    is_usual,
+)
 from ..wire.lookahead import Lookahead
 from .record import BlockStart, Entry
 
 _FRAME_SIZE = 8
 _ZCASH_MAGICS = tuple(map(bytes.fromhex, ("24e92764", "fa1af9bf", "aae83f5f")))
 _NOT_ZERO = re.compile(rb"[^\0]")
-_PIECE_SIZE = 1 << 16
 
 
 def starts(buffer: Lookahead) -> bool:
     """Each fork has its own magic, so a frame is also known by the header in it."""
     in_frame = blocks.start_at(buffer, _FRAME_SIZE)
-    holds_header = header_start.is_usual(in_frame) and not header_start.is_usual(buffer.data)
+    holds_header = is_usual(in_frame) and not is_usual(buffer.data)
     is_frame = holds_header or buffer.data.startswith(_ZCASH_MAGICS)
     return is_frame and _length(buffer) <= MAX_BLOCK_SIZE
 
@@ -46,33 +52,24 @@ def _frame(buffer: Lookahead, magic: bytes) -> Iterator[Entry]:
     length = _length(buffer)
     buffer.take(_FRAME_SIZE)
     is_whole = length <= MAX_BLOCK_SIZE and buffer.has(length)
-    size = header_start.announced_end(buffer.data)
-    is_header = header_start.has_usual_size(buffer.data) or header_start.has_usual_version(
-        buffer.data
-    )
+    size = announced_end(buffer.data)
+    is_header = has_usual_size(buffer.data) or has_usual_version(buffer.data)
     if not (is_header and size and size <= min(length, len(buffer.data))):
         raise InputError("the frame holds no header" if is_whole else "the block is cut short")
     position, header, end = buffer.position, buffer.take(size), length - size
     yield Entry(position, BlockStart(header) if end else header)
 
-    starts = range(0, end, _PIECE_SIZE)
-    body = Lookahead((None, bytes(buffer.data[at : min(at + _PIECE_SIZE, end)])) for at in starts)
-    if is_whole and _is_frames_end(buffer, end, magic):
-        is_usual = blocks.starts_transactions(body, header)
-        outcome = blocks.pass_transactions(body, header, 0) if end else None
-        if not (isinstance(outcome, InputError) or body.has(1)):
-            if outcome and not is_usual:
-                yield Entry(buffer.position, outcome)
-            buffer.take(end)
-            return
-    raise InputError(f"the block does not have the {length:,} bytes that its frame states")
+    is_framed = is_whole and _is_frames_end(buffer, end, magic)
+    if not is_framed or blocks.fault_in_rest(bytes(buffer.data[:end]), header):
+        raise InputError(f"the block does not have the {length:,} bytes that its frame states")
+    buffer.take(end)
 
 
 def _is_frames_end(buffer: Lookahead, end: int, magic: bytes) -> bool:
     """A block that was cut short reaches into the next frame, which may have zeros there."""
     buffer.has(end + len(magic))
     following = bytes(buffer.data[end : end + len(magic)])
-    before = buffer.data[max(0, end - _FRAME_SIZE - header_start.START_SIZE) : end]
+    before = buffer.data[max(0, end - _FRAME_SIZE - START_SIZE) : end]
     return magic.startswith(following) or (following[0] == 0 and magic not in before)
 
 

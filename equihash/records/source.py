@@ -47,7 +47,7 @@ def entries_of(file: str | os.PathLike[str] | bytes) -> Iterator[tuple[str, Cont
         raise WrongTypeError(f"file must be a path or bytes, not {file!r:.40}")
     for place, content in _read(file):
         if isinstance(content, Remark):
-            log.warning("%s: %s", place, content.text)
+            log.warning("%s: %s", place, content)
         else:
             yield place, content
 

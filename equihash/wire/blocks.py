@@ -7,59 +7,42 @@ transactions = a count, and that many in a layout that transactions.py knows; or
 """
 
 import re
-from dataclasses import dataclass
 
 from ..errors import InputError
 from ..params import MAX_SOLUTION_SIZE
-from . import (
-    DATA_SIZE,
-    compact_size,
-    header_start,
-    read_solution,
-    sha256d,
-    transactions,
-)
+from . import DATA_SIZE, compact_size, header_start, read_solution, sha256d, transactions
 from .lookahead import Lookahead
 
 LONGEST_HEADER = header_start.START_SIZE + MAX_SOLUTION_SIZE
+SEVERAL_HEADERS = "it holds several headers; read them with read_records"
 # A count, then a small version: how transactions start even where their layout is unknown.
 _OTHER_TRANSACTIONS = re.compile(transactions.COUNT + rb"[\x01-\x0f]\0\0[\0\x80].{40}", re.S)
 # Horizen's blocks of this version have sidechain certificates after their transactions.
 _CERTIFICATES_VERSION = b"\3\0\0\0"
 
 
-@dataclass(frozen=True)
-class Remark:
-    """Accounts for input that is no record and no error, and that the user should know of."""
-
-    text: str
+class Remark(str):
+    """A note for the user, about input that is neither a record nor an error."""
 
 
 def start_at(buffer: Lookahead, offset: int) -> bytearray:
-    """Reads no further than the shortest header reaches, so that a pipe's writer need not."""
+    """The start of a header at `offset`. It waits for no more bytes than that header must have."""
     if buffer.has(offset + DATA_SIZE + 1) and buffer.data[offset + DATA_SIZE] > 0xFC:
         buffer.has(offset + header_start.START_SIZE)
     return buffer.data[offset : offset + header_start.START_SIZE]
 
 
 def header_size(buffer: Lookahead, latest: bytes) -> int | None:
-    """Of the header that comes next, after the `latest` one. None if these bytes are no header.
+    """The size of the header that comes next, or None if these bytes are no header.
 
-    Almost any bytes announce some size. So a header must be usual or like the latest one, or else
-    end where something else shows that it does: at a line's end, a coinbase or another header.
+    Almost any bytes announce some size. So a header must also be usual, or like the `latest` one,
+    or end with its line.
     """
     size = header_start.announced_end(start := start_at(buffer, 0))
     if not size or size > LONGEST_HEADER or not buffer.has(size):
         return None
-    if header_start.is_like(start, latest) or header_start.is_usual(start) or buffer.ends_at(size):
-        return size
-    if not header_start.has_usual_size(start) or not any(start):
-        return None
-    following = start_at(buffer, size)
-    is_followed = header_start.announced_end(following) == size or transactions.START.match(
-        following
-    )
-    return size if is_followed else None
+    is_known = header_start.is_like(start, latest) or header_start.is_usual(start)
+    return size if is_known or buffer.ends_at(size) else None
 
 
 def starts_transactions(buffer: Lookahead, header: bytes) -> bool:
@@ -104,8 +87,22 @@ def pass_transactions(buffer: Lookahead, header: bytes, line: int) -> Remark | I
     return Remark(f"passed over {size:,} bytes, taken for transactions of an unknown layout")
 
 
+def fault_in_rest(rest: bytes, header: bytes) -> str | None:
+    """Why `rest` is not exactly the transactions of the block that starts with `header`."""
+    buffer, outcome = Lookahead.of(rest), None
+    if starts_transactions(buffer, header):
+        outcome = pass_transactions(buffer, header, 0)
+    if header_size(buffer, header):
+        return SEVERAL_HEADERS
+    if outcome or buffer.data:
+        return str(
+            outcome or f"{len(rest):,} bytes follow the header, and are not its transactions"
+        )
+    return None
+
+
 def _another(header: bytes) -> list[re.Pattern[bytes]]:
-    """They match a coinbase, or a header like this one, though one of its parts be damaged."""
+    """Patterns for a coinbase, and for a header like this one with any one field damaged."""
     version, time, bits = map(re.escape, (header[:4], header[103:104], header[107:108]))
     size = re.escape(compact_size(len(read_solution(header))))
     patterns = (
@@ -120,6 +117,6 @@ def _another(header: bytes) -> list[re.Pattern[bytes]]:
 
 
 def _is_boundary(buffer: Lookahead, header: bytes, offset: int) -> bool:
-    """Whether the run ends there, or a header starts, though it be damaged or cut short."""
+    """Whether the run ends there, or a header starts there, even a damaged or cut one."""
     following = start_at(buffer, offset)
     return header.startswith(following[:4]) or header_start.is_like(following, header)

@@ -5,6 +5,8 @@ The layouts are Bitcoin's, with BIP 144's witnesses, and Zcash's versions 1 to 6
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 
 from ..errors import InputError
 from . import MAX_BLOCK_SIZE, read_compact_size
@@ -30,36 +32,25 @@ class UnknownLayoutError(Exception):
 
 
 def size(buffer: Lookahead, header: bytes, is_end: Callable[[int], bool]) -> int:
-    """Of the count and the transactions that the buffer starts with, which follow `header`.
+    """The size of the count and the transactions that come next in `buffer`, after `header`.
 
-    Zcash's layout is tried first after a header of Zcash's version, and else Bitcoin's.
+    Version 2 has JoinSplits in Zcash and none in Bitcoin, and nothing in it says which. So the
+    reading that reaches the block's end is taken, or else the one that suits the header's version.
     """
     is_zcash = header.startswith(b"\4\0\0\0")
-    outcomes: list[int | Exception] = []
     for joinsplits in (is_zcash, not is_zcash):
-        reader = _Reader(buffer, header[:4], joinsplits=joinsplits)
-        try:
-            outcomes.append(end := reader.block())
-            if not reader.is_ambiguous or is_end(end):
+        with suppress(InputError, UnknownLayoutError):
+            if is_end(end := _Reader(buffer, header[:4], joinsplits).block()):
                 return end
-        except (InputError, UnknownLayoutError) as error:
-            outcomes.append(error)
-            if not reader.is_ambiguous:
-                break
-    if isinstance(outcomes[0], Exception):
-        raise outcomes[0]
-    return outcomes[0]
+    return _Reader(buffer, header[:4], is_zcash).block()
 
 
+@dataclass(slots=True)
 class _Reader:
-    """Version 2 has JoinSplits in Zcash and none in Bitcoin, and nothing in it says which."""
-
-    def __init__(self, buffer: Lookahead, header_version: bytes, *, joinsplits: bool) -> None:
-        self.is_ambiguous = False  # whether the other choice would have read something else
-        self._buffer = buffer
-        self._header_version = header_version
-        self._joinsplits = joinsplits
-        self._at = 0
+    _buffer: Lookahead
+    _header_version: bytes
+    _joinsplits: bool
+    _at: int = 0
 
     def block(self) -> int:
         for _ in range(self._count()):
@@ -67,28 +58,27 @@ class _Reader:
         return self._at
 
     def _transaction(self) -> None:
-        start = self._peek(8)
+        self._skip(8)
+        start = bytes(self._buffer.data[self._at - 8 : self._at])
         version = int.from_bytes(start[:4], "little", signed=True)
         if version in (1, 2):
-            self._skip(4)
+            self._at -= 4  # these versions have no group
             self._transparent(witnesses=start[4:6] == b"\0\1")
             self._skip(4)  # the lock time
-            self.is_ambiguous |= version == 2
             if version == 2 and self._joinsplits:
                 self._sprout(_BCTV14_JOINSPLIT)
         elif start in (_OVERWINTER, _SAPLING):
-            self._skip(8)
             self._transparent()
             self._skip(8)  # the lock time and the expiry height
             if start == _OVERWINTER:
                 self._sprout(_BCTV14_JOINSPLIT)
             else:
-                self._skip(8)
+                self._skip(8)  # the balance
                 is_shielded = self._list(384) + self._list(948)  # spends and outputs
                 self._sprout(_GROTH16_JOINSPLIT)
                 self._skip(_SIGNATURE if is_shielded else 0)
         elif start in _ORCHARD_POOLS:
-            self._skip(20)
+            self._skip(12)  # the branch, the lock time and the expiry height
             self._transparent()
             self._sapling()
             for _ in range(_ORCHARD_POOLS[start]):
@@ -136,14 +126,10 @@ class _Reader:
 
     def _count(self) -> int:
         while not (sized := read_compact_size(self._buffer.data, self._at)):
-            self._peek(len(self._buffer.data) - self._at + 1)
+            if not self._buffer.has(len(self._buffer.data) + 1):
+                raise InputError("they are cut short")
         count, self._at = sized
         return count
-
-    def _peek(self, size: int) -> bytes:
-        self._skip(size)
-        self._at -= size
-        return bytes(self._buffer.data[self._at : self._at + size])
 
     def _skip(self, size: int) -> None:
         self._at += size

@@ -166,9 +166,9 @@ def test_known_transactions_fill_their_frame(layout, extra):
     assert (header, "its frame states" in error) == (chain(1)[0], True)
 
 
-def test_a_frames_bytes_that_look_like_no_transactions_get_a_note(caplog):
-    assert read(framed([bytes(header) + b"\xee" * 99 for header in chain(3)])) == chain(3)
-    assert caplog.text.count("passed over 99 bytes") == 3
+def test_a_frames_bytes_that_look_like_no_transactions_are_an_error():
+    found = read(framed([bytes(header) + b"\xee" * 99 for header in chain(3)]))
+    assert (found[::2], ["frame states" in each for each in found[1::2]]) == (chain(3), [True] * 3)
 
 
 @pytest.mark.parametrize("layout", ["horizen", "unknown"])
