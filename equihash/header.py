@@ -81,7 +81,7 @@ class Header:
 
         Raises `InputError` for an error reply, or if the stated hash is not the computed one.
         """
-        raw, stated, _, doubt = replies.parse_reply(replies.decoded(reply))
+        raw, stated, _, doubt = replies.parse_reply(reply)
         header = Header._alone(raw)
         if stated and (mismatch := replies.hash_mismatch(header.hash, stated)):
             raise InputError(mismatch)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..chain.tip import Faults, Tip, in_words, known_rules, missed_target
 from ..errors import InputError
 from ..params import Params
-from ..records.record import Content, Record
+from ..records.record import PARAMS_FIELDS, Content, Record
 from ..target import target_from_bits
 from ..verdict import Reason, Verdict
 from ..verifier import Batches, verify
@@ -136,7 +136,7 @@ class Checker:
             if isinstance(name := fields.get("id"), str):
                 place = f"{place} ({name:.100})"
             # The others may hold a whole block, and many records wait at once.
-            kept = {key: fields[key] for key in ("n", "k", "personalization") if key in fields}
+            kept = {key: fields[key] for key in PARAMS_FIELDS if key in fields}
             record = replace(record, fields=kept)
         if terms.linked:  # its height is known only when those before it are judged
             guess = self._latest.params if self._latest is not None else Params()

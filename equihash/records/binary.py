@@ -34,10 +34,10 @@ def entries(buffer: Lookahead, split: bool = True) -> Iterator[Entry]:
 
 def _whole(buffer: Lookahead) -> Iterator[Entry]:
     if buffer.has(MAX_BLOCK_SIZE + 1):
-        yield Entry(buffer.position, InputError(f"it is longer than {MAX_BLOCK_SIZE:,} bytes"))
+        yield buffer.position, InputError(f"it is longer than {MAX_BLOCK_SIZE:,} bytes")
         buffer.skip()
     elif buffer.data:
-        yield Entry(buffer.position, buffer.take(MAX_BLOCK_SIZE))
+        yield buffer.position, buffer.take(MAX_BLOCK_SIZE)
 
 
 def _headers(buffer: Lookahead) -> Iterator[Entry]:
@@ -56,15 +56,15 @@ def _headers(buffer: Lookahead) -> Iterator[Entry]:
             try:
                 is_block = not fills_line and blocks.starts_transactions(buffer, header)
             finally:  # the header is whole, even if what follows cannot be read
-                yield Entry(position, BlockStart(header) if is_block else header)
+                yield position, BlockStart(header) if is_block else header
             if is_block or blocks.starts_transactions(buffer, header):
                 start = buffer.position
                 if outcome := blocks.pass_transactions(buffer, header, position):
-                    yield Entry(start, outcome)
+                    yield start, outcome
         elif buffer.data.startswith(_PADDING):
-            yield Entry(position, _pass_padding(buffer))
+            yield position, _pass_padding(buffer)
         else:
-            yield Entry(position, _rest(buffer))
+            yield position, _rest(buffer)
 
 
 def _pass_padding(buffer: Lookahead) -> Remark | InputError:

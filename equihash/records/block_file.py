@@ -42,7 +42,7 @@ def entries(buffer: Lookahead) -> Iterator[Entry]:
             buffer.skip(_NOT_ZERO)  # a node makes its files in advance, of zeros
         except InputError as error:
             size = buffer.skip(re.compile(re.escape(magic)) if buffer.has(_FRAME_SIZE) else None)
-            yield Entry(position, InputError(f"{error}, so {size:,} bytes are passed over"))
+            yield position, InputError(f"{error}, so {size:,} bytes are passed over")
 
 
 def _frame(buffer: Lookahead, magic: bytes) -> Iterator[Entry]:
@@ -57,7 +57,7 @@ def _frame(buffer: Lookahead, magic: bytes) -> Iterator[Entry]:
     if not (is_header and size and size <= min(length, len(buffer.data))):
         raise InputError("the frame holds no header" if is_whole else "the block is cut short")
     position, header, end = buffer.position, buffer.take(size), length - size
-    yield Entry(position, BlockStart(header) if end else header)
+    yield position, BlockStart(header) if end else header
 
     is_framed = is_whole and _is_frames_end(buffer, end, magic)
     if not is_framed or blocks.fault_in_rest(bytes(buffer.data[:end]), header):

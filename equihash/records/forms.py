@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..errors import InputError
 from ..wire.blocks import Remark
 from ..wire.lookahead import Lookahead
-from . import binary, block_file, decimal_lines, hex_lines, json_text
+from . import binary, block_file, byte_lines, json_text
 from .record import Entry
 from .table import Table
 from .text import Text, TooLongError
@@ -34,16 +34,13 @@ def binary_entries(buffer: Lookahead, split: bool) -> Iterator[Entry]:
     return binary.entries(buffer, split)
 
 
-def _next_in_text(text: Text, table: Table, split: bool) -> Iterator[Entry]:
+def _next_in_text(text: Text, table: Table, split: bool) -> Iterable[Entry]:
     """Text may mix forms, so each record's first line chooses its reader."""
     if json_text.starts(text.peek_start()):  # not the whole line, which may be of any length
         return json_text.entries(text, split)
-    line = text.peek_line()
-    if table.takes(line):
-        return table.entries(text)
-    if decimal_lines.starts(line):
-        return decimal_lines.entries(text, split)
-    return hex_lines.entries(text, split)
+    if (entries := table.entries(text)) is not None:
+        return entries
+    return byte_lines.entries(text, split)
 
 
 def text_entries(text: Text, split: bool) -> Iterator[Entry]:
@@ -55,12 +52,12 @@ def text_entries(text: Text, split: bool) -> Iterator[Entry]:
                 unanswered = number
                 for entry in _next_in_text(text, table, split):
                     unanswered = None
-                    table.count(entry.position)
+                    table.count(entry[0])
                     yield entry
             elif text.is_done:
                 return
             elif unanswered:  # the writer has paused, and may be waiting
-                yield Entry(unanswered, Remark("there is nothing to check on this line"))
+                yield unanswered, Remark("there is nothing to check on this line")
                 unanswered = None
     except TooLongError as error:
-        yield Entry(text.line, InputError(str(error)))
+        yield text.line, InputError(str(error))

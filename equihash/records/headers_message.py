@@ -32,12 +32,12 @@ def entries(buffer: Lookahead) -> Iterator[Entry]:
     for number in range(count):
         size = buffer.has(1) and blocks.header_size(buffer, header)
         if size:
-            yield Entry(buffer.position, header := buffer.take(size))
+            yield buffer.position, (header := buffer.take(size))
         if number == 0 and buffer.has(1) and buffer.data[0] == 0:
             has_zeros |= not _is_header_at(buffer, 0)  # a version may start with a zero too
         if not size or (has_zeros and buffer.read(1) != b"\0"):
             fault = f"the message announces {count:,} headers, and only {number:,} are whole"
-            yield Entry(buffer.position, InputError(fault))
+            yield buffer.position, InputError(fault)
             return
 
 

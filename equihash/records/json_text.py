@@ -11,7 +11,7 @@ line if it is pretty-printed.
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any
 
 from ..errors import InputError
@@ -33,17 +33,7 @@ _NOT_JSON = re.compile(
     re.VERBOSE,
 )
 _LIST = re.compile(r'\[\s*+(?!-?[0-9]|"(?:0x)?[0-9a-fA-F]{64}")')
-# Within a value, a line is indented, or starts with a name or a closing bracket.
-_OTHER_RECORD = re.compile(r'\n[^]}"\s]')
 _TOO_DEEP = f"the JSON nests more than {MAX_NESTING} deep"
-
-
-@dataclass
-class _BrokenError(Exception):
-    """The value at the text's position is not JSON, so nothing says where it ends."""
-
-    line: int
-    fault: str
 
 
 def starts(start: str) -> bool:
@@ -52,58 +42,55 @@ def starts(start: str) -> bool:
 
 
 def entries(text: Text, split: bool) -> Iterator[Entry]:
-    """Of one object or array."""
+    """The entries of one object or array."""
     _skip_blanks(text)
+    first = line = text.line
     try:
-        for line in _items(text) if _LIST.match(text.peek_start()) else [text.line]:
-            yield from json_values.entries(line, _value(text), split)
+        for line in _items(text) if _LIST.match(text.peek_start()) else [first]:
+            value, found = _value(text), None
+            if not split:  # hex or a list of bytes is just its bytes
+                with suppress(InputError):
+                    found = [json_values.as_bytes(value)]
+            yield from ((line, content) for content in found or json_values.records(value))
+            line = first
         _skip_blanks(text)
-    except _BrokenError as error:
-        yield Entry(error.line, InputError(error.fault))
+    except InputError as error:
+        yield line, error
         _pass_broken(text)
 
 
 def _items(text: Text) -> Iterator[int]:
     """Stops at each item of a list, for the caller to take, and gives its line."""
-    first_line = text.line
     text.skip(1)
-    while start := text.peek_start():
+    while not (start := text.peek_start()).startswith("]"):
+        if not start:
+            raise InputError("the JSON array is cut short")
         if gap := _BETWEEN_ITEMS.match(start):
             text.skip(gap.end())
-        elif start.startswith("]"):
-            text.skip(1)
-            return
         else:
             yield text.line
-    raise _BrokenError(first_line, "the JSON array is cut short")
+    text.skip(1)
 
 
 def _value(text: Text) -> object:
-    """Takes the value at the text's position."""
+    """Takes the value at the text's position. It raises if nothing shows where that value ends."""
     while True:
         try:
             value, end = _DECODER.raw_decode(text.buffer, text.at)
             break
         except json.JSONDecodeError as error:
+            line = text.line + text.buffer.count("\n", text.at, error.pos)
             # Nothing in JSON spans two lines, so a fault is sure once its line is whole.
             if text.buffer.find("\n", error.pos) >= 0 or not text.read_more():
-                raise _broken(text, error) from None
+                fault = f"{error.msg.removesuffix(' at')} on line {line}"
+                raise InputError(f"the JSON is cut short or damaged: {fault}") from None
         except RecursionError:
-            raise _BrokenError(text.line, _TOO_DEEP) from None
+            raise InputError(_TOO_DEEP) from None
         except ValueError:
-            raise _BrokenError(text.line, "bad JSON: a number has thousands of digits") from None
+            raise InputError("a number in the JSON has thousands of digits") from None
     check_size(size := end - text.at)
     text.skip(size)
     return InputError(_TOO_DEEP) if _is_too_deep(value) else value
-
-
-def _broken(text: Text, error: json.JSONDecodeError) -> _BrokenError:
-    start = len(error.doc) - (len(text.buffer) - text.at)  # the buffer may have moved since
-    is_at_end = error.doc[error.pos : error.pos + 1] in ("", "\n") or "Unterminated" in error.msg
-    if is_at_end or _OTHER_RECORD.search(error.doc, start, error.pos + 1):
-        return _BrokenError(text.line, "the JSON is cut short")
-    line = text.line + error.doc.count("\n", start, error.pos)
-    return _BrokenError(line, f"bad JSON: {error.msg}")
 
 
 def _pass_broken(text: Text) -> None:

@@ -1,16 +1,18 @@
 """An input with its solutions, from whichever form it came in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self, cast
+from dataclasses import dataclass, field
+from typing import Any, Self, cast
 
 from ..errors import InputError
 from ..header import DATA_SIZE, Header
-from ..params import ZCASH, Params, personalization_bytes
+from ..params import ZCASH, Params
 from ..solution import as_bytes
 from ..wire import block_hash, read_solution, replies, with_size
 from ..wire.blocks import Remark
 from ..wire.hex_text import from_hex
+
+PARAMS_FIELDS = ("n", "k", "personalization")
 
 
 class BlockStart(bytes):
@@ -29,43 +31,41 @@ class Record:
 
     @classmethod
     def parse(cls, content: "Content") -> Self:
-        if isinstance(content, bytes):
-            if len(content) <= DATA_SIZE:
-                return cls(content)
-            solution = read_solution(content)
-            is_longer = len(content) > DATA_SIZE + len(with_size(solution))
-            is_block = is_longer or isinstance(content, BlockStart)
-            return cls(content[:DATA_SIZE], (solution,), has_transactions=is_block)
         if isinstance(content, Record):
             return cast(Self, content)
         if isinstance(content, InputError):
             raise content
-        if "input" in content:
-            record = cls(from_hex(content["input"], "input"), solutions_in(content))
-        elif isinstance(raw := content.get("header", content.get("block")), str):
-            record = cls.parse(from_hex(raw, "header"))
-        elif replies.is_reply(content):
-            header, stated, height, doubt = replies.parse_reply(content)
-            record = replace(cls.parse(header), stated_hash=stated, height=height, doubt=doubt)
-            return replace(record, has_transactions=True) if "tx" in content else record
-        else:
+        if not isinstance(content, bytes):
             raise InputError(
                 "the object is neither a vector record, with `input`, nor a node's reply, and "
                 "holds no header in hex"
             )
-        is_stated = len(record.solutions) == 1 and content.get("block_hash") is not None
-        is_header = len(record.data) == DATA_SIZE
-        stated = replies.sized_hex(content, "block_hash", 32) if is_stated and is_header else None
-        height = replies.height_of(content)
-        return replace(record, stated_hash=stated, fields=content, height=height)
+        if len(content) <= DATA_SIZE:
+            return cls(content)
+        solution = read_solution(content)
+        is_longer = len(content) > DATA_SIZE + len(with_size(solution))
+        is_block = is_longer or isinstance(content, BlockStart)
+        return cls(content[:DATA_SIZE], (solution,), has_transactions=is_block)
+
+    @classmethod
+    def of_vector(cls, fields: Mapping[str, Any]) -> Self:
+        return cls(from_hex(fields["input"], "input"), solutions_in(fields), fields=fields)
+
+    @classmethod
+    def of_reply(cls, fields: Mapping[str, Any]) -> Self:
+        raw, stated, height, doubt = replies.from_fields(fields)
+        return cls(
+            raw[:DATA_SIZE], (read_solution(raw),), stated, {}, height, doubt, "tx" in fields
+        )
+
+    @property
+    def own_hash(self) -> str:
+        return block_hash(self.data + b"".join(map(with_size, self.solutions[:1])))
 
     @property
     def hash_mismatch(self) -> str | None:
         """In words, if the record states a hash that is not its header's."""
-        if self.stated_hash is None:
-            return None
-        own = block_hash(self.data + b"".join(map(with_size, self.solutions[:1])))
-        return replies.hash_mismatch(own, self.stated_hash)
+        return self.stated_hash and replies.hash_mismatch(self.own_hash, self.stated_hash)
 
     def params(self, default: Params = ZCASH) -> Params:
         """The record's own parameters, with those of `default` where it states none."""
@@ -73,31 +73,21 @@ class Record:
             return default
         if ("n" in self.fields) != ("k" in self.fields):
             raise InputError("the record must state both n and k, or neither")
-        personalization = default.personalization
-        if "personalization" in self.fields:
-            personalization = personalization_bytes(self.fields["personalization"])
-        n, k = self.fields.get("n", default.n), self.fields.get("k", default.k)
-        return Params(n, k, personalization)
+        return Params(*(self.fields.get(name, getattr(default, name)) for name in PARAMS_FIELDS))
 
     def header(self, solution: bytes | None = None) -> Header | None:
         """With `solution`, or the record's first. None unless the data has a header's size."""
         if len(self.data) != DATA_SIZE:
             return None
         solution = next(iter(self.solutions), None) if solution is None else solution
-        if solution is None:
-            return Header.from_bytes(self.data)
-        return Header.from_bytes(self.data + with_size(as_bytes(solution, "solution")))
+        sized = b"" if solution is None else with_size(as_bytes(solution, "solution"))
+        return Header.from_bytes(self.data + sized)
 
 
-# A record, the bytes or the JSON object that may be one, or the error that stands in its place.
+# A record, its bytes, a JSON object that holds none, or the error that stands in its place.
 Content = Record | bytes | dict[str, Any] | InputError
-
-
-class Entry(NamedTuple):
-    """What a reader yields."""
-
-    position: int  # a line of text, or an offset into a binary file
-    content: Content | Remark
+# What a reader yields. The number is a line of text, or an offset into a binary file.
+Entry = tuple[int, Content | Remark]
 
 
 def solutions_in(fields: Mapping[str, Any]) -> tuple[bytes, ...]:

@@ -12,7 +12,8 @@ Titles stand only at the start of a source or after a footer. With no table belo
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from ..errors import InputError
 from ..wire import DATA_SIZE, header_start, replies
@@ -28,6 +29,7 @@ _MOST_TITLES = 32
 _WORD = re.compile(rf"[^{_PUNCTUATION}]+")
 _PREFIX = r"(?:0[xX]|\\{1,2}x)?"  # PostgreSQL writes \x before bytes
 _HEX_WORD = re.compile(rf"{_PREFIX}([0-9a-fA-F]+)")
+_LIKE_A_HASH = re.compile(rf"{_PREFIX}[0-9a-fA-F]{{63,65}}")
 _LONG_HEX = re.compile(rf"(?<![0-9a-fA-F])[0-9a-fA-F]{{{2 * DATA_SIZE + 1}}}")
 _BLANK_OR_RULE = re.compile(rf"[-+=:\u2500-\u257f{_PUNCTUATION}]*+")
 _COLUMN_NAME = re.compile(r"\W*+(?=\w*(?:header|block|hex|raw))\w++\W*", re.IGNORECASE)
@@ -61,31 +63,26 @@ class Table:
         self._rows = self._latest_row = 0
 
     def count(self, line: int) -> None:
-        """Of each entry in the text: the rows of a table with one column are just lines of hex."""
+        """Call it for every entry, since a table with one column is read as lines of hex."""
         self._rows += line != self._latest_row
         self._latest_row = line
 
-    def takes(self, line: str) -> bool:
-        if self._is_open or _BLANK_OR_RULE.fullmatch(line) or _FOOTER.fullmatch(line):
-            return True
-        return is_row(line) or (not self._rows and _is_title(line))
-
-    def entries(self, text: Text) -> Iterator[Entry]:
-        """Of the next row, or of the other lines of a table that come next."""
+    def entries(self, text: Text) -> Iterable[Entry] | None:
+        """Takes the next row, or a table's other lines. None if the next line is in no table."""
         number, line = text.line, text.peek_line()
         if _BLANK_OR_RULE.fullmatch(line) or line == self._heading:  # tables may have been joined
             text.take_line()
-        elif footer := _FOOTER.fullmatch(line):
+            return []
+        if footer := _FOOTER.fullmatch(line):
             text.take_line()
-            if (stated := int(footer[1])) != self._rows:
-                fault = f"the footer counts {stated:,} rows, and {self._rows:,} stand above it"
-                yield Entry(number, InputError(fault))
+            stated, rows = int(footer[1]), self._rows
             self._heading, self._is_open, self._rows = "", False, 0
-        elif self._is_open or is_row(line):
+            fault = f"the footer counts {stated:,} rows, and {rows:,} stand above it"
+            return [] if stated == rows else [(number, InputError(fault))]
+        if self._is_open or is_row(line):
             self._is_open = True
-            yield from (Entry(number, content) for content in self._row(text))
-        else:
-            yield from self._titles(text)
+            return [(number, content) for content in self._row(text)]
+        return self._titles(text) if not self._rows and _is_title(line) else None
 
     def _titles(self, text: Text) -> Iterator[Entry]:
         titles, is_ruled = [(text.line, text.take_line())], False
@@ -110,7 +107,7 @@ class Table:
                 hex_digits(title)  # it may have been meant as hex, and this says where it is not
                 raise InputError("no table follows this line")
             except InputError as error:
-                yield Entry(number, error)
+                yield number, error
 
     def _row(self, text: Text) -> Found:
         try:
@@ -176,12 +173,10 @@ def _unnamed(line: str, cells: list[str]) -> Found:
     """Beside one header any text may stand. Beside several, or in a list, it is a damaged one."""
     is_list = line.startswith("['")  # as Python prints one
     words = words_of(line.replace("''", "None") if is_list else " ".join(cells))
-    headers = [word for word in words if may_be_header(word)]
-    if is_list or len({word[: 2 * DATA_SIZE] for word in headers}) > 1 or len(headers) > 2:
-        items: list[object] = [word for word in words if not word.isdigit()]
-    else:
-        is_two_forms = len(set(map(len, headers))) == 2
-        items = [dict(zip(("raw", "hex"), headers, strict=True))] if is_two_forms else [*headers]
-        items += (word for word in words if re.fullmatch(rf"{_PREFIX}[0-9a-fA-F]{{63,65}}", word))
-    found = json_values.in_list(items, is_meant=False)
-    return [content for each in found for content in each]
+    headers: list[Any] = list(filter(may_be_header, words))
+    starts, sizes = {each[: 2 * DATA_SIZE] for each in headers}, set(map(len, headers))
+    if (len(headers), len(starts), len(sizes)) == (2, 1, 2):
+        headers = [{"raw": headers[0], "hex": headers[1]}]  # a header and its block
+    if is_list or len(headers) > 1:
+        return json_values.in_list([word for word in words if not word.isdigit()])
+    return json_values.in_list([*headers, *filter(_LIKE_A_HASH.fullmatch, words)])

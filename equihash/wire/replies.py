@@ -2,20 +2,16 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..arguments import integer
 from ..errors import InputError
-from . import HEADER_LAYOUT, block_hash, with_size
+from . import block_hash, with_size
 from .hex_text import from_hex
 
 ZERO_HASH = "0" * 64
-_FOURTH = slice(68, 100)
-
-# Names of a header's fourth field, best first. Only the first is sure to be that field.
-_FOURTH_FIELD = ("blockcommitments", "chainhistoryroot", "finalsaplingroot")
 _REQUIRED = ("version", "merkleroot", "time", "bits", "nonce", "solution")
 # What light clients, explorers and the nodes' own source call a reply's fields.
 _SPELLINGS = {
@@ -52,26 +48,21 @@ def field_name(name: str) -> str:
     return _NODES_NAMES.get(plain, plain)
 
 
-def fields_of(value: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields that are not null, by the nodes' names. Their own spelling outranks others."""
-    fields: dict[str, Any] = {}
+def names_in(value: Mapping[str, Any]) -> dict[str, str]:
+    """From the nodes' name of each field that is not null, to its name in `value`."""
+    names: dict[str, str] = {}
     for name, inner in value.items():
         known = field_name(str(name))
-        if inner is not None and (known not in fields or known == name):
-            fields[known] = inner
-    return fields
+        if inner is not None and (known not in names or known == name):  # theirs outranks others
+            names[known] = name
+    return names
 
 
-def is_reply(value: Mapping[str, Any]) -> bool:
-    return bool({"result", "error", "code"} & value.keys()) or has_fields(value)
-
-
-def error_in(value: Mapping[str, Any]) -> InputError | None:
+def refuse_error(value: Mapping[str, Any]) -> None:
     """Many services send a code and a message with every reply, and 0 or 200 for success."""
     has_failed = "message" in value and value.get("code", 0) not in _SUCCESS_CODES
     if error := value.get("error") or (has_failed and value):
-        return InputError(f"the node answered with an error: {describe_error(error)}")
-    return None
+        raise InputError(f"the node answered with an error: {describe_error(error)}")
 
 
 def has_fields(value: Mapping[str, Any]) -> bool:
@@ -80,8 +71,8 @@ def has_fields(value: Mapping[str, Any]) -> bool:
     return "merkleroot" in names or len(names.intersection(_REQUIRED)) >= 4
 
 
-def decoded(reply: object) -> object:
-    """Parses `reply` if it is JSON text, and otherwise returns it as it is."""
+def parse_reply(reply: object) -> Reply:
+    """Accepts a reply parsed or as JSON text, with or without its JSON-RPC envelope."""
     if isinstance(reply, str) and "{" in reply:
         reply = reply.encode(errors="replace")  # json accepts a byte-order mark only in bytes
     if isinstance(reply, bytes | bytearray):
@@ -89,36 +80,29 @@ def decoded(reply: object) -> object:
             reply = json.loads(reply)
         except (ValueError, RecursionError) as error:
             raise InputError(f"the reply is not JSON: {error}") from None
-    return reply
-
-
-def parse_reply(reply: object) -> Reply:
-    """Accepts a reply with or without its JSON-RPC envelope."""
     if isinstance(reply, Mapping):
-        if error := error_in(reply):
-            raise error
+        refuse_error(reply)
         reply = reply.get("result", reply)
     if isinstance(reply, str):
         return Reply(from_hex(reply, "the header"))
     if not isinstance(reply, Mapping):
         raise InputError(f"the reply holds no block or header, but {reply!r:.40}")
+    return from_fields(reply)
 
-    fields = fields_of(reply)
-    if missing := [name for name in _REQUIRED if name not in fields]:
+
+def from_fields(reply: Mapping[str, Any]) -> Reply:
+    names = names_in(reply)
+    if missing := [name for name in _REQUIRED if name not in names]:
         raise InputError(f"the reply lacks {', '.join(missing)}")
-    spelled = {field_name(str(name)): str(name) for name in reply}
-    header, height = _header(fields, spelled), height_of(fields)
-    stated = sized_hex(fields, "hash", 32) if "hash" in fields else None
-    if stated and stated != block_hash(header):
-        for value in _other_fourth_fields(fields, height):
-            other = header[: _FOURTH.start] + bytes.fromhex(value)[::-1] + header[_FOURTH.stop :]
-            if block_hash(other) == stated:
-                return Reply(other, stated, height)
+    header, height = _header(reply, names), as_height(reply.get(names.get("height", "height")))
+    stated = sized_hex(reply, names["hash"], 32) if "hash" in names else None
+    if stated:
+        for candidate in _candidates(header, reply, height):
+            if block_hash(candidate) == stated:
+                return Reply(candidate, stated, height)
 
-    lacking = [name for name in ("previousblockhash", _FOURTH_FIELD[0]) if name not in fields]
-    if height == 0 and "previousblockhash" in lacking:
-        lacking.remove("previousblockhash")
-    if not lacking or stated == block_hash(header):
+    needed = ("blockcommitments",) if height == 0 else ("previousblockhash", "blockcommitments")
+    if not (lacking := [name for name in needed if name not in names]):
         return Reply(header, stated, height)
     doubt = (
         f"the reply lacks {' and '.join(lacking)}, and the header cannot be rebuilt from its other "
@@ -129,52 +113,44 @@ def parse_reply(reply: object) -> Reply:
     return Reply(header, None, height, doubt)
 
 
-def height_of(fields: Mapping[str, Any]) -> int | None:
+def as_height(height: object) -> int | None:
     """A node gives -1 for a block that is not in its chain, and a spreadsheet 1,000 or 1000.0."""
-    height = fields.get("height")
     if isinstance(height, str | float) and (written := _HEIGHT.fullmatch(str(height))):
         height = int(written[1].replace(",", ""))
     return height if type(height) is int and 0 <= height < 1 << 32 else None
 
 
-def _header(fields: Mapping[str, Any], spelled: Mapping[str, str]) -> bytes:
-    """An error names a field as the reply has `spelled` it."""
-    fields = {"previousblockhash": ZERO_HASH, **fields}
-    # From Heartwood on, finalsaplingroot is not in the header. Before, chainhistoryroot is zeros.
-    names = [name for name in _FOURTH_FIELD if name in fields]
-    if "chainhistoryroot" in names and fields["chainhistoryroot"] == ZERO_HASH:
-        names.remove("chainhistoryroot")
+def _header(reply: Mapping[str, Any], names: Mapping[str, str]) -> bytes:
+    def backwards(name: str, size: int = 32) -> bytes:
+        digits = sized_hex(reply, names[name], size) if name in names else ZERO_HASH
+        return bytes.fromhex(digits)[::-1]
 
-    def digits(name: str, size: int) -> str:
-        own = spelled.get(name, name)
-        return sized_hex({own: fields[name]}, own, size)
+    def number(name: str, least: int = 0) -> bytes:
+        if not least <= (value := integer(reply[names[name]], names[name])) < 1 << 32:
+            raise InputError(f"{names[name]} must be an integer from 0 to 2**32 - 1")
+        return (value % 2**32).to_bytes(4, "little")
 
-    def little_endian(name: str) -> bytes:
-        return bytes.fromhex(digits(name, 32))[::-1]
-
-    def number(name: str, least: int = 0) -> int:
-        if not least <= (value := integer(fields[name], spelled[name])) < 1 << 32:
-            raise InputError(f"{spelled[name]} must be an integer from 0 to 2**32 - 1")
-        return value % 2**32
-
-    is_hex = isinstance(fields["bits"], str)
-    data = HEADER_LAYOUT.pack(
-        number("version", least=-(2**31)),  # nodes print it signed
-        little_endian("previousblockhash"),
-        little_endian("merkleroot"),
-        little_endian(names[0]) if names else bytes(32),
-        number("time"),
-        int(digits("bits", 4), 16) if is_hex else number("bits"),
-        little_endian("nonce"),
+    fourth = backwards("blockcommitments" if "blockcommitments" in names else "chainhistoryroot")
+    if "blockcommitments" not in names and not any(fourth):  # the block is from before Heartwood
+        fourth = backwards("finalsaplingroot")
+    return (
+        number("version", least=-(2**31))  # nodes print it signed
+        + backwards("previousblockhash")
+        + backwards("merkleroot")
+        + fourth
+        + number("time")
+        + (backwards("bits", 4) if isinstance(reply[names["bits"]], str) else number("bits"))
+        + backwards("nonce")
+        + with_size(from_hex(reply[names["solution"]], names["solution"]))
     )
-    return data + with_size(from_hex(fields["solution"], spelled["solution"]))
 
 
-def _other_fourth_fields(fields: Mapping[str, Any], height: int | None) -> list[str]:
-    """Other values to try: forks rename the fourth field, and Bitcoin Gold has the height there."""
-    hashes = (value for value in fields.values() if isinstance(value, str))
-    hashes = (value for value in hashes if re.fullmatch(r"[0-9a-fA-F]{64}", value))
-    return [ZERO_HASH, f"{height or 0:064x}", *hashes]
+def _candidates(header: bytes, reply: Mapping[str, Any], height: int | None) -> Iterator[bytes]:
+    """With each fourth field to try: forks rename it, and Bitcoin Gold has the height there."""
+    yield header
+    for value in (ZERO_HASH, f"{height or 0:064x}", *reply.values()):
+        if isinstance(value, str) and re.fullmatch(r"[0-9a-fA-F]{64}", value):
+            yield header[:68] + bytes.fromhex(value)[::-1] + header[100:]
 
 
 def sized_hex(fields: Mapping[str, Any], name: str, size: int) -> str:

@@ -354,3 +354,9 @@ def test_a_code_of_success_is_no_error(code):
     for inner in ({"data": bytes(HEADER).hex()}, {"result": reply_of(HEADER)}, reply_of(HEADER)):
         assert read(json.dumps(envelope | inner)) == [HEADER]
     assert Header.from_rpc(envelope | {"result": reply_of(HEADER)}) == HEADER
+
+
+@pytest.mark.parametrize("layout", [*KNOWN, "horizen", "unknown"])
+def test_half_a_byte_after_a_block_is_an_error(layout):
+    header, error = read(block(HEADER, layout).hex() + "0")
+    assert (header, "odd number" in error) == (HEADER, True)

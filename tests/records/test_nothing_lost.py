@@ -416,3 +416,8 @@ def test_a_shortage_of_memory_is_an_error_after_what_was_read():
 
     (_, header), (_, error) = source.read(chunks(), "input")
     assert (header, "too little memory" in str(error)) == (bytes(A), True)
+
+
+def test_headers_in_an_object_keep_their_order():
+    value = {"height": 1, "first": reply_of(A), "header": HEX_B, "last": HEX_C}
+    assert read(json.dumps(value)) == HEADERS

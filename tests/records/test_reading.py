@@ -106,7 +106,7 @@ def test_a_dump_may_change_parameters():
         (json.dumps(REPLIES[1])[:-30], "cut short"),
         (json.dumps(REPLIES[1]).partition('"ab')[0], "cut short"),
         ('{"tx": [', "cut short"),
-        ('{"version": 4,}', "bad JSON"),
+        ('{"version": 4,}', "damaged: Expecting property name"),
         ('{"n": ' + "9" * 5000 + "}", "thousands of digits"),
         ('{"a":' * 100_000, "nests more than 64"),
         ("[" * 100_000, "nests more than 64"),
@@ -133,7 +133,7 @@ def test_a_bad_record_is_named_and_hides_no_other(good, bad, cause):
 
 def test_a_fault_in_pretty_json_names_its_own_line():
     text = json.dumps(REPLIES[0], indent=1).replace('"version"', "version")
-    assert read(text)[0].startswith("input:3: bad JSON")
+    assert read(text)[0].endswith("on line 3")
 
 
 @pytest.mark.parametrize("indent", [2, "\t"])
@@ -147,7 +147,7 @@ def test_broken_pretty_json_is_one_error_and_hides_no_other(indent):
 def test_a_broken_item_of_a_pretty_array_hides_no_other():
     text = json.dumps([{"hex": text} for text in HEXES], indent=2)
     first, error, last = read(text.replace(f'"{HEXES[1]}', HEXES[1]))
-    assert (first, error[:18], last) == (HEADERS[0], "input:6: bad JSON:", HEADERS[2])
+    assert (first, error.endswith("on line 6"), last) == (HEADERS[0], True, HEADERS[2])
 
 
 def test_json_may_nest_64_deep():

@@ -1,35 +1,39 @@
-"""Hex, as it is pasted or wrapped.
+"""Bytes as text: hex as it is pasted or wrapped, or decimal as Go, Java and `od` write it.
 
-    run  = line+                 their bytes are joined, and read as in binary.py
-    line = hex digits, with any 0x, quotes, brackets, commas and spaces between bytes
+    run     = hex+ | decimal+    the lines' bytes are joined, and read as in binary.py
+    hex     = hex digits, with any 0x, quotes, brackets, commas and spaces between bytes
+    decimal = numbers from -128 to 255, with any brackets, commas and spaces
 
-A run ends at any other line. So that a record that is cut short hides no other, it also ends before
-a line that opens a header: one with a common version, that shows `bits` or follows a short line.
+A run is decimal if its first number has one digit, as a header's first byte then has. It ends at
+any other line. So that a record that is cut short hides no other, it also ends before a line that
+opens a header: one with a common version, which shows `bits` or follows a short line.
 """
 
 import re
 from binascii import a2b_hex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 from ..errors import InputError
 from ..wire import NONCE_OFFSET, header_start
 from ..wire.hex_text import QUOTES, hex_digits
 from ..wire.lookahead import Lookahead
-from . import binary, table
+from . import binary, json_values, table
 from .record import Entry
 from .text import Text
 
 # PostgreSQL's prefix, and what a program prints around a list.
 _WRAPPING = re.compile(r"\\{1,2}x|[][(){}]|(?<=});")
+_DECIMAL_START = re.compile(r"\W*+[0-9](?=,|\s+\S)[\W0-9]*+")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,2})")
+
+
+class _OddDigitsError(Exception):
+    """Not an `InputError`, which the reader of transactions may catch to try another layout."""
 
 
 def entries(text: Text, split: bool) -> Iterator[Entry]:
-    return run_entries(text, split, _digits)
-
-
-def run_entries(text: Text, split: bool, digits_of: Callable[[str], str]) -> Iterator[Entry]:
-    """`digits_of` gives a line's bytes in hex, and raises `InputError` if it has another form."""
+    digits_of = _from_decimal if _DECIMAL_START.fullmatch(text.peek_line()) else _digits
     number = text.line
 
     def pieces() -> Iterator[tuple[int, bytes]]:
@@ -51,13 +55,15 @@ def run_entries(text: Text, split: bool, digits_of: Callable[[str], str]) -> Ite
             number, digits, width = text.line, ahead, len(digits)
             text.take_line()
         if half:
-            raise InputError("there is an odd number of hex digits")
+            raise _OddDigitsError
 
     buffer = Lookahead(pieces())
     try:
         yield from binary.entries(buffer, split)
+    except _OddDigitsError:
+        yield number, InputError("there is an odd number of hex digits")
     except InputError as error:
-        yield Entry(number, error)
+        yield number, error
 
 
 def _digits(line: str) -> str:
@@ -72,6 +78,13 @@ def _digits(line: str) -> str:
     if table.is_row(line) or (is_uneven and re.search(r"[,\t]", line.strip(", \t\n"))):
         raise InputError("this looks like a table's row, and no column of it holds a whole header")
     return digits
+
+
+def _from_decimal(line: str) -> str:
+    words = table.words_of(line)
+    if not (words and all(map(_NUMBER.fullmatch, words))):
+        raise InputError("the line is not bytes in decimal")
+    return json_values.as_bytes(list(map(int, words)), "the line").hex()
 
 
 def _opens_header(digits: str, is_after_short: bool) -> bool:
