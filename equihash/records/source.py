@@ -1,19 +1,23 @@
 """Opens a file, a folder or bytes, compressed or not, and names the place of each entry."""
 
+import errno
 import gzip
 import io
 import logging
 import os
 import re
+import stat
 import zlib
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from ..errors import InputError, WrongTypeError
 from ..system import folders
+from ..system.windows import has_input
 from ..wire.blocks import Remark
 from ..wire.lookahead import Lookahead
 from . import forms
@@ -22,8 +26,14 @@ from .text import Text
 
 log = logging.getLogger(__name__)
 
-CHUNK_SIZE = 1 << 18
+Placed = Iterator[tuple[str, Content]]
+
+_CHUNK_SIZE = 1 << 18
 _GZIP_MAGIC = b"\x1f\x8b\x08"
+# A writer that sends nothing for this long is assumed to be waiting for our answer.
+_IDLE_SECONDS = 0.002
+# After this long, it is assumed to have sent all of the record that it began.
+_PAUSE_SECONDS = 1.0
 
 
 def read_records(file: str | os.PathLike[str] | bytes) -> Iterator[Record | InputError]:
@@ -41,59 +51,89 @@ def read_records(file: str | os.PathLike[str] | bytes) -> Iterator[Record | Inpu
             yield InputError(f"{place}: {fault}") if (fault := record.hash_mismatch) else record
 
 
-def entries_of(file: str | os.PathLike[str] | bytes) -> Iterator[tuple[str, Content]]:
-    """Each entry of a file, a folder or a file's bytes, with its place. Remarks are logged."""
-    if not isinstance(file, bytes | str | os.PathLike):
+def entries_of(file: str | os.PathLike[str] | bytes) -> Placed:
+    if isinstance(file, bytes):
+        return Reader().of_chunks(iter(partial(io.BytesIO(file).read, _CHUNK_SIZE), b""), "input")
+    if not isinstance(file, str | os.PathLike):
         raise WrongTypeError(f"file must be a path or bytes, not {file!r:.40}")
-    for place, content in _read(file):
-        if isinstance(content, Remark):
-            log.warning("%s: %s", place, content)
-        else:
-            yield place, content
+    Path(file).stat()  # a missing file raises, as it does for `open`
+    return Reader().of_path(os.fspath(file))
 
 
-def _read(source: str | os.PathLike[str] | bytes) -> Iterator[tuple[str, Content | Remark]]:
-    if isinstance(source, bytes):
-        yield from read(iter(partial(io.BytesIO(source).read, CHUNK_SIZE), b""), "input")
-        return
-    for name, fault in files_in(os.fspath(source)):
-        if fault:
-            yield name, fault
-        else:
-            with Path(name).open("rb", buffering=0) as file:
-                yield from read(iter(partial(file.read, CHUNK_SIZE), b""), name)
+class _UnreadableError(Exception):
+    """A read error, kept distinct from the `OSError` that `on_wait` may raise when it writes."""
 
 
-def read(
-    chunks: Iterator[bytes], name: str, *, split: bool = True
-) -> Iterator[tuple[str, Content | Remark]]:
-    """Each entry with its place, in words. Without `split`, bytes are not taken for headers."""
-    is_empty = True
-    try:
-        entries, place = _entries(chunks, split)
-        for position, content in entries:
-            is_empty = is_empty and isinstance(content, Remark)
-            yield f"{name}{place}{position}", content
-        fault = "there is no record in it" if is_empty else None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        fault = f"the gzip data is cut short or damaged: {error}"
-    except MemoryError:
-        entries, fault = iter(()), "there is too little memory to read the rest"
-    if fault:
-        yield name, InputError(fault)
+@dataclass(frozen=True)
+class Reader:
+    """Yields each entry with its place, in words."""
 
+    split: bool = True  # whether bytes are taken for headers
+    answers_every_line: bool = False  # whether a pipe's pause ends an unfinished record
+    on_wait: Callable[[], object] = lambda: None  # before waiting for a pipe
+    on_read: Callable[[int], object] = lambda _: None  # with the size of each read
+    on_remark: Callable[[str, str], object] = lambda *remark: log.warning("%s: %s", *remark)
 
-def files_in(top: str) -> Iterator[tuple[str, InputError | Remark | None]]:
-    """A file itself, or those below a folder, each with any reason not to read it."""
-    is_empty = True
-    for path, fault in folders.walk(top):
-        if not fault and path != top and _is_description(Path(path)):
-            yield path, Remark("passed over, as a description")
-        else:
+    def of_path(self, top: str) -> Placed:
+        is_empty = True
+        for path, fault in folders.walk(top):
+            if not fault and path != top and _is_description(Path(path)):
+                self.on_remark(path, "passed over, as a description")
+                continue
             is_empty = False
-            yield path, InputError(fault) if fault else None
-    if is_empty:
-        yield top, InputError("there is no file in this folder")
+            yield from [(path, InputError(fault))] if fault else self.of_file(path, path)
+        if is_empty:
+            yield top, InputError("there is no file in this folder")
+
+    def of_file(self, file: str | int, name: str) -> Placed:
+        return self.of_chunks(self._chunks(file), name)
+
+    def of_chunks(self, chunks: Iterator[bytes], name: str) -> Placed:
+        fault: object = "there is no record in it"
+        try:
+            entries, place = _entries(chunks, self.split)
+            for position, content in entries:
+                if isinstance(content, Remark):
+                    self.on_remark(f"{name}{place}{position}", content)
+                else:
+                    fault = None
+                    yield f"{name}{place}{position}", content
+        except _UnreadableError as error:
+            fault = error
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            fault = f"the gzip data is cut short or damaged: {error}"
+        except MemoryError:
+            entries, fault = iter(()), "there is too little memory to read the rest"
+        if fault:
+            yield name, InputError(str(fault))
+
+    def _chunks(self, source: str | int) -> Iterator[bytes]:
+        with _reading():
+            file = io.FileIO(source, closefd=isinstance(source, str))
+        with file:
+            is_stream = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+            while True:
+                if is_stream and not has_input(file.fileno(), _IDLE_SECONDS):
+                    self.on_wait()
+                    if self.answers_every_line and not has_input(file.fileno(), _PAUSE_SECONDS):
+                        yield b""
+                        continue
+                with _reading():
+                    chunk = os.read(file.fileno(), _CHUNK_SIZE)
+                if not chunk:
+                    return
+                self.on_read(len(chunk))
+                yield chunk
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        # Windows calls a name with a wildcard in it invalid.
+        is_pattern = error.errno == errno.EINVAL and re.search("[*?]", str(error.filename))
+        raise _UnreadableError("no file matches" if is_pattern else error.strerror) from None
 
 
 def _is_description(path: Path) -> bool:
@@ -109,7 +149,7 @@ def _entries(chunks: Iterator[bytes], split: bool) -> tuple[Iterator[Entry], str
     head, chunks = _head(chunks)
     if head.startswith(_GZIP_MAGIC):
         file = gzip.GzipFile(fileobj=Lookahead((None, chunk) for chunk in chunks))  # type: ignore[call-overload]
-        head, chunks = _head(iter(partial(file.read1, CHUNK_SIZE), b""))
+        head, chunks = _head(iter(partial(file.read1, _CHUNK_SIZE), b""))
     if encoding := forms.encoding_of(head):
         return forms.text_entries(Text(chunks, encoding), split), ":"
     return forms.binary_entries(Lookahead((None, chunk) for chunk in chunks), split), ", byte "

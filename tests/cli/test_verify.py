@@ -374,7 +374,7 @@ def test_with_full_json_every_line_gets_an_answer():
 )
 def test_a_pipe_may_begin_with_one_byte(content):
     chunks = iter([content[:1], content[1:]])
-    assert [found for _, found in source.read(chunks, "pipe")] == [bytes(HEADER)]
+    assert [found for _, found in source.Reader().of_chunks(chunks, "pipe")] == [bytes(HEADER)]
 
 
 def test_text_from_a_file_is_printed_as_text(cli):

@@ -89,7 +89,9 @@ def test_each_form_is_read_whole_however_it_arrives(form, make):
     content = TEXTS[form](list(map(make, HEADERS))).encode()
     for size in (1, 7, len(content)):
         chunks = (content[at : at + size] for at in range(0, len(content), size))
-        records = [Record.parse(content) for _, content in source.read(chunks, "input")]
+        records = [
+            Record.parse(content) for _, content in source.Reader().of_chunks(chunks, "input")
+        ]
         assert all(map(passes, records))
         assert [record.header() for record in records[:3]] == HEADERS
 
@@ -358,15 +360,17 @@ def test_parameters_hold_for_every_header_beside_them():
 
 def test_a_first_line_of_rubbish_hides_no_text():
     for chunks in ([b"caf\xe9\n" + HEX_A.encode()], [b"\1\2\n", b"", HEX_A.encode()]):
-        (_, error), (_, header) = source.read(iter(chunks), "input")
+        (_, error), (_, header) = source.Reader().of_chunks(iter(chunks), "input")
         assert (type(error), header) == (InputError, bytes(A))
 
 
 def test_one_pause_ends_an_unfinished_record():
     for line in (b"{", b"[", b'{"a": "', b"[]", HEX_A[:200].encode()):
         chunks = iter([line + b"\n", b"", HEX_A.encode()])
-        first, *_, last = source.read(chunks, "input")
-        assert (first[0], last) == ("input:1", ("input:2", bytes(A)))
+        remarks = []
+        reader = source.Reader(on_remark=lambda *remark, remarks=remarks: remarks.append(remark))
+        *answers, last = reader.of_chunks(chunks, "input")
+        assert ((answers + remarks)[0][0], last) == ("input:1", ("input:2", bytes(A)))
 
 
 def test_a_folder_that_export_wrote_is_read(cli):
@@ -414,7 +418,7 @@ def test_a_shortage_of_memory_is_an_error_after_what_was_read():
         yield f"{HEX_A}\n".encode()
         raise MemoryError
 
-    (_, header), (_, error) = source.read(chunks(), "input")
+    (_, header), (_, error) = source.Reader().of_chunks(chunks(), "input")
     assert (header, "too little memory" in str(error)) == (bytes(A), True)
 
 

@@ -190,7 +190,7 @@ def test_endless_pretty_json_is_parsed_only_a_few_times(monkeypatch):
     calls, real = [], json.JSONDecoder.raw_decode
     monkeypatch.setattr(json.JSONDecoder, "raw_decode", lambda *a: (calls.append(1), real(*a))[1])
     chunks = itertools.chain([b'{\n "a": [\n'], itertools.repeat(b'  "%b",\n' % (b"x" * 30_000)))
-    ((_, error),) = source.read(chunks, "input")
+    ((_, error),) = source.Reader().of_chunks(chunks, "input")
     assert ("is longer than" in str(error), len(calls) < 20) == (True, True)
 
 
@@ -208,7 +208,7 @@ def test_a_file_is_read_as_it_is_needed(tmp_path):
     for content in (lines(HEXES * 2000).encode(), b"".join(map(bytes, HEADERS * 2000))):
         path.write_bytes(content)
         with path.open("rb") as stream:
-            entries = source.read(iter(partial(stream.read, 4096), b""), "dump")
+            entries = source.Reader().of_chunks(iter(partial(stream.read, 4096), b""), "dump")
             assert next(entries)[1] == bytes(HEADERS[0])
             assert stream.tell() < len(content) / 10
 
@@ -233,3 +233,8 @@ def test_from_rpc_holds_the_stated_hash():
 def test_a_public_vectors_other_fields_are_no_records(public, public_folder):
     records = list(read_records(public_folder / "other_chains.jsonl"))
     assert [record.fields for record in records] == public("other_chains")
+
+
+def test_a_missing_file_raises(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        next(read_records(tmp_path / "missing"))
