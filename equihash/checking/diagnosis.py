@@ -6,70 +6,41 @@ from typing import NamedTuple
 
 from .. import reference
 from ..chain.chain import users_by_params
-from ..header import DATA_SIZE, NONCE_OFFSET, Header
-from ..params import Params, valid_sets
+from ..params import Params
 from ..solution import BytesLike, Solution, as_bytes, params_of, unpack, without_prefix
 from ..verdict import Reason, Verdict
 from ..verifier import verify
+from ..wire import DATA_SIZE
 
 _LEAVES_SHOWN = 4
 _VERUS_VERSION = (0x10004).to_bytes(4, "little")
+# Where the fields of 32 bytes start that may have been copied as nodes show them.
+_BACKWARDS = {
+    "the nonce's": (108,),
+    "the hashes'": (4, 36, 68),
+    "the hashes' and the nonce's": (4, 36, 68, 108),
+}
 
 
 def hints(data: bytes, solution: bytes, params: Params) -> Iterator[str]:
     """The other parameters, or corrections to the input, with which a failing solution is valid."""
-    holding = _chains_that_accept(data, solution)
-    for other, names in holding.items():
-        yield f"it holds under {other} {other.personalization.decode()}, as in {', '.join(names)}"
-    if len(solution) != params.solution_size and not holding:
-        yield from _length_hints(data, solution, params)
-    for description, corrected in _corrections(data):
-        if verify(corrected, solution, params):
-            yield f"it holds {description}"
-    if len(data) == DATA_SIZE and data.startswith(_VERUS_VERSION):
-        yield "version 0x10004 is Verus's, whose proof of work is not Equihash"
-    if len(data) == NONCE_OFFSET:
-        yield f"the data has {NONCE_OFFSET} bytes, like a header without its nonce"
-
-
-def _chains_that_accept(data: bytes, solution: bytes) -> dict[Params, list[str]]:
-    return {
-        params: [description for _, description in users]
-        for params, users in users_by_params().items()
-        if verify(data, solution, params)
-    }
-
-
-def _length_hints(data: bytes, solution: bytes, params: Params) -> Iterator[str]:
+    chains = [each for each in users_by_params().items() if verify(data, solution, each[0])]
+    for other, users in chains:
+        yield f"it holds under {other.spelled}, as in {', '.join(name for _, name in users)}"
     if verify(data, without_prefix(solution, params), params):
         yield "it holds without the compact size that it starts with"
-        return
-    sets = (Params(n, k, params.personalization) for n, k in valid_sets())
-    holding = next((other for other in sets if verify(data, solution, other)), None)
-    sizes = (
-        f"a {params} solution has {params.solution_size:,} bytes, and this has {len(solution):,}"
-    )
-    yield sizes + (f"; it holds under {holding}" if holding else "")
-
-
-def _corrections(data: bytes) -> Iterator[tuple[str, bytes]]:
-    if len(data) > DATA_SIZE:
-        yield f"with the data cut to its first {DATA_SIZE} bytes", data[:DATA_SIZE]
+    elif len(solution) != (size := params.solution_size) and not chains:
+        yield f"a {params} solution has {size:,} bytes, and this has {len(solution):,}"
     if len(data) != DATA_SIZE:
         return
-    header = Header.from_bytes(data)
-    nonce = {"nonce": int.from_bytes(data[NONCE_OFFSET:], "big")}
-    hashes = {
-        name: bytes.fromhex(getattr(header, name))[::-1].hex()
-        for name in ("previous_hash", "merkle_root", "commitments")
-    }
-    yield "with the nonce's bytes reversed; nodes show it backwards", header.replace(**nonce).data
-    yield (
-        "with the hashes' bytes reversed; nodes show them backwards",
-        header.replace(**hashes).data,
-    )
-    yield "with the hashes' and the nonce's bytes reversed", header.replace(**hashes, **nonce).data
-    yield "with the version's bytes reversed", data[3::-1] + data[4:]
+    for what, fields in _BACKWARDS.items():
+        corrected = bytearray(data)
+        for at in fields:
+            corrected[at : at + 32] = data[at : at + 32][::-1]
+        if verify(corrected, solution, params):
+            yield f"it holds with {what} bytes reversed, since nodes show them backwards"
+    if data.startswith(_VERUS_VERSION):
+        yield "version 0x10004 is Verus's, whose proof of work is not Equihash"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from ..support import SMALL, mined, packaged, solutions_of
 
 DATA, SOLUTION = mined().data, mined().solution
 INDICES = list(Solution(SOLUTION, SMALL).indices)
-ODD = mined(params=Params(40, 4))
 
 
 @pytest.mark.parametrize(
@@ -23,12 +22,8 @@ ODD = mined(params=Params(40, 4))
         ),
         (DATA, b"\x24" + SOLUTION, SMALL, "without the compact size"),
         (DATA, SOLUTION[1:], SMALL, "has 36 bytes, and this has 35"),
-        (ODD.data, ODD.solution, SMALL, "holds under (40,4)"),
         (DATA[:108] + DATA[:107:-1], SOLUTION, SMALL, "nonce's bytes reversed"),
         (DATA[:4] + DATA[35:3:-1] + DATA[36:], SOLUTION, SMALL, "hashes' bytes reversed"),
-        (DATA[3::-1] + DATA[4:], SOLUTION, SMALL, "version's bytes reversed"),
-        (DATA + b"\x24", SOLUTION, SMALL, "first 140 bytes"),
-        (DATA[:108], SOLUTION, SMALL, "without its nonce"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
