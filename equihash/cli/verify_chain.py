@@ -10,13 +10,11 @@ from .output import counted, note
 
 
 class ChainSummary:
-    """Of the headers that passed."""
+    """Counts, for the headers that passed, how often each rule could be checked."""
 
     def __init__(self) -> None:
-        self._lacking: Counter[str] = (
-            Counter()
-        )  # for each rule, the headers with too little history
-        self._unknown: Counter[str] = Counter()  # and those in whose era it is not known
+        # For each rule, the headers with too little history, and those in whose era it is unknown.
+        self._lacking, self._unknown = Counter[str](), Counter[str]()
         self._genesis: str | None = None
 
     def add(self, finding: Finding, chain: Chain) -> None:
