@@ -17,13 +17,10 @@ class Multiprocessor:
     local_bytes: int
     reserved_bytes: int = 0  # of the local memory, what the driver takes for each group
 
-    def share(self, group_size: int, local_bytes: int) -> float:
-        """How much of it one such group takes."""
-        return max(group_size / self.items, (local_bytes + self.reserved_bytes) / self.local_bytes)
-
     def resident(self, group_size: int, local_bytes: int) -> int:
         """How many such groups run at once."""
-        return max(1, int(1 / self.share(group_size, local_bytes) + 1e-9))
+        by_memory = self.local_bytes // max(1, local_bytes + self.reserved_bytes)
+        return max(1, min(self.items // group_size, by_memory))
 
     def room(self, groups: int) -> int:
         """The local memory of each group, if that many are to run at once."""

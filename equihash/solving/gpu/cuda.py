@@ -349,11 +349,9 @@ class CudaRuntime:
         # The hash, in its small groups, needs its registers more than it needs many groups.
         hint = resident if kernel.group_size >= _LARGE_GROUP else 0
         machine_code = nvrtc.machine_code(kernel, self._architecture, hint)
-        if held != own:
-            # With unused local memory, a group takes as large a share as on the smaller card.
-            share = min(1, held.share(kernel.group_size, kernel.local_bytes))
-            taken = int(share * own.local_bytes) // 128 * 128 - own.reserved_bytes
-            kernel = replace(kernel, local_bytes=max(kernel.local_bytes, taken))
+        if resident < own.resident(kernel.group_size, kernel.local_bytes):
+            # A stand-in asks for just so much local memory that one more group does not fit.
+            kernel = replace(kernel, local_bytes=own.room(resident + 1) + 256)
         return _Program(self._context, kernel, machine_code)
 
     def allocate(self, size: int) -> _Buffer:
