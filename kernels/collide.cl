@@ -4,6 +4,7 @@
 // A slot's rest, from the highest bit:   key   the digit's bits that the row did not settle
 //                                        tag   the next bits, which begin with the next row
 //                                        ...   down to bit 0
+// Its highest 32 bits, which hold the key and the tag, are its front.
 //
 // A row that is too long for local memory is shared: each of its PARTS has a range of KEYS, and a
 // group that reads the whole row and keeps the entries in that range. Those groups are neighbours
@@ -18,7 +19,8 @@
 #define KEY_BITS (DIGIT_BITS - IN_ROW_BITS)
 #define KEYS CEIL_DIV(1 << KEY_BITS, PARTS)
 #define BITS_AFTER_KEY (IN_REST_BITS - KEY_BITS)
-#define TAG_BITS (BITS_AFTER_KEY < 32 - ENTRY_BITS ? BITS_AFTER_KEY : 32 - ENTRY_BITS)
+#define TAG_BITS LESSER(BITS_AFTER_KEY, LESSER(32 - KEY_BITS, 32 - ENTRY_BITS))
+#define FRONT_BITS LESSER(IN_REST_BITS, 32)
 #define SHARED_ROWS (PARTS > 1)
 #define REST_WORDS CEIL_DIV(OUT_REST_BITS + SHARED_ROWS * IN_SLOT_BITS, 32)
 #define RUNS (SORT_PAIRS ? OUT_ROWS : 1)
@@ -26,7 +28,8 @@
 #define NO_PAIR 0 // entry 0 with itself
 
 REQUIRE(a_tag_covers_the_next_row, TAG_BITS >= OUT_ROW_BITS);
-REQUIRE(a_link_holds_a_key_or_an_entry, KEYS <= NO_ENTRY + 1 && ENTRIES <= NO_ENTRY);
+REQUIRE(a_link_holds_an_entry, ENTRIES <= NO_ENTRY);
+REQUIRE(every_part_has_keys, (PARTS - 1) * KEYS < 1 << KEY_BITS);
 REQUIRE(a_pair_fits_32_bits, ENTRY_BITS <= 16 && IN_SLOT_BITS <= 16);
 REQUIRE(a_run_fits_two_halves, !SORT_PAIRS || (OUT_SLOTS < 1 << 16 && PAIRS < 1 << 16));
 
@@ -39,7 +42,7 @@ typedef struct __attribute__((aligned(16))) {
         u32 pairs[PAIRS]; // two entries, side by side
     };
     union {
-        u32 links[ENTRIES]; // of each entry, its tag above its key, and later above the one before
+        u32 links[ENTRIES]; // of each entry, its front; later its tag above the entry before it
         u32 places[PAIRS];  // of each pair, where it goes in the next table
     };
     u32 runs[RUNS]; // of each next row, the pairs that go there
@@ -56,7 +59,7 @@ INLINE u32 first_entry(u32 pair) { return pair >> ENTRY_BITS; }
 INLINE u32 second_entry(u32 pair) { return pair & NO_ENTRY; }
 
 INLINE u32 xor_of_tags(LOCAL const Work *work, u32 pair) {
-    return (work->links[first_entry(pair)] ^ work->links[second_entry(pair)]) >> ENTRY_BITS;
+    return (work->links[first_entry(pair)] ^ work->links[second_entry(pair)]) >> (32 - TAG_BITS);
 }
 
 INLINE u32 xor_of_rests(LOCAL const Work *work, u32 pair, u32 w) {
@@ -98,49 +101,54 @@ INLINE void clear(LOCAL Work *work, u32 item) {
     if (item == 0) work->entry_count = work->pair_count = work->sorted_count = 0;
 }
 
-// Counted from the part's first key, so that it is below KEYS only for the part's own entries.
-INLINE u32 key_of(PRIVATE const Slot *slot, u32 part) {
-    return slot_field(slot->words, BITS_AFTER_KEY, KEY_BITS) - part * KEYS;
+INLINE u32 front_of(PRIVATE const Slot *slot) {
+    return slot_field(slot->words, IN_REST_BITS - FRONT_BITS, FRONT_BITS) << (32 - FRONT_BITS);
 }
 
-INLINE u32 tag_and_key(PRIVATE const Slot *slot, u32 part) {
-    const u32 tag = slot_field(slot->words, BITS_AFTER_KEY - TAG_BITS, TAG_BITS);
-    return tag << ENTRY_BITS | key_of(slot, part);
-}
+// In 64 bits, since there may be no KEY_BITS.
+INLINE u32 key_in(u32 front) { return (u32)((u64)front >> (32 - KEY_BITS)); }
+INLINE u32 least_front(u32 key) { return (u32)((u64)key << (32 - KEY_BITS)); }
 
 // Storing the rests before any barrier keeps compilers from putting the loads off.
 INLINE void keep_row(LOCAL Work *work, PRIVATE const Slot *batch, u32 count, u32 item) {
-    FOR_BATCH(slot, item) if (is_read(slot, turn, count))
-        UNROLL for (u32 w = 0; w < REST_WORDS; w++) work->rests[slot][w] = batch[turn].words[w];
+    FOR_BATCH(base, 0) if (is_read(base, count, item))
+        UNROLL for (u32 w = 0; w < REST_WORDS; w++)
+            work->rests[base + item][w] = batch[turn].words[w];
 }
 
-// Stores the entries whose keys are this part's. One atomic makes room for all of an item's.
-INLINE void keep_part(LOCAL Work *work, PRIVATE const Slot *batch, u32 part, u32 first, u32 count) {
-    u32 keys[BATCH], kept = 0;
-    FOR_BATCH(slot, first) {
-        keys[turn] = slot < count ? key_of(batch + turn, part) : KEYS;
-        kept += keys[turn] < KEYS;
+// Stores the entries whose keys are this part's, with those keys counted from the part's first.
+// One atomic makes room for all of an item's.
+INLINE void keep_part(LOCAL Work *work, PRIVATE const Slot *batch, u32 number, u32 part, u32 count,
+                      u32 item) {
+    const u32 limit = least_front(min((u32)KEYS, (1u << KEY_BITS) - part * KEYS));
+    u32 fronts[BATCH], kept = 0;
+    FOR_BATCH(base, number) {
+        const u32 front = front_of(batch + turn) - least_front(part * KEYS);
+        fronts[turn] = is_filled(base, count, item) ? front : ~0u;
+        kept += fronts[turn] < limit;
     }
-    u32 next = local_add(&work->entry_count, kept);
-    FOR_BATCH(slot, first) if (keys[turn] < KEYS) {
-        const u32 entry = next++, top = REST_WORDS - 1, shift = 32 - IN_SLOT_BITS;
-        if (entry >= ENTRIES) continue;
-        UNROLL for (u32 w = 0; w != top; w++) work->rests[entry][w] = batch[turn].words[w];
-        work->rests[entry][top] = (batch[turn].words[top] & (u32)LOW_BITS(shift)) | slot << shift;
-        work->links[entry] = tag_and_key(batch + turn, part);
+    const u32 top = REST_WORDS - 1, shift = 32 - IN_SLOT_BITS;
+    u32 entry = local_add(&work->entry_count, kept);
+    FOR_BATCH(base, number) {
+        if (fronts[turn] < limit && entry < ENTRIES) {
+            PRIVATE const u32 *words = batch[turn].words;
+            UNROLL for (u32 w = 0; w != top; w++) work->rests[entry][w] = words[w];
+            work->rests[entry][top] = (words[top] & (u32)LOW_BITS(shift)) | (base + item) << shift;
+            work->links[entry] = fronts[turn];
+        }
+        entry += fronts[turn] < limit;
     }
 }
 
-// Brings a part's entries into local memory. A whole row is one batch, and also stays in `batch`.
-INLINE void load_part(LOCAL Work *work, PRIVATE Slot *batch, GLOBAL u8 *bank, u32 row, u32 part,
-                      u32 count, u32 item) {
-    GLOBAL const u32 *from = row_start(bank, row) + (u64)item * IN_WORDS;
+// Brings a part's entries into local memory. `batch` comes with the row's first batch. A whole row
+// has no other, and also stays there.
+INLINE void load_part(LOCAL Work *work, PRIVATE Slot *batch, PRIVATE const Banks *banks, u32 row,
+                      u32 part, u32 count, u32 item) {
     UNROLL for (u32 number = 0; number < BATCHES; number++) {
-        const u32 first = number * BATCH * GROUP_SIZE + item;
-        if (SHARED_ROWS && first >= count) break;
-        load_batch(batch, from + number * BATCH * GROUP_SIZE * IN_WORDS, first, count);
-        if (IN_IS_SAVED && number % PARTS == part) save_batch(batch, bank, row, first, count);
-        if (SHARED_ROWS) keep_part(work, batch, part, first, count);
+        if (number > 0 && !is_read(number * BATCH * GROUP_SIZE, count, item)) break;
+        if (number > 0) load_batch(batch, banks, row, number, count, item);
+        if (IN_IS_SAVED && number % PARTS == part) save_batch(batch, banks, row, number, count, item);
+        if (SHARED_ROWS) keep_part(work, batch, number, part, count, item);
         else keep_row(work, batch, count, item);
     }
 }
@@ -148,16 +156,16 @@ INLINE void load_part(LOCAL Work *work, PRIVATE Slot *batch, GLOBAL u8 *bank, u3
 // Links each entry to the one before it with the same key.
 INLINE void chain(LOCAL Work *work, PRIVATE const Slot *batch, PRIVATE u32 *previous, u32 count,
                   u32 item) {
-    u32 links[SHARE(ENTRIES)];
+    u32 fronts[SHARE(ENTRIES)];
     FOR_SHARE(entry, ENTRIES) if (entry < count)
-        links[turn] = SHARED_ROWS ? work->links[entry] : tag_and_key(batch + turn, 0);
+        fronts[turn] = SHARED_ROWS ? work->links[entry] : front_of(batch + turn);
     FOR_SHARE(entry, ENTRIES) {
         previous[turn] = NO_ENTRY;
         if (entry >= count) continue;
-        previous[turn] = local_exchange(work->heads + (links[turn] & NO_ENTRY), entry);
+        previous[turn] = local_exchange(work->heads + key_in(fronts[turn]), entry);
     }
     FOR_SHARE(entry, ENTRIES) if (entry < count)
-        work->links[entry] = (links[turn] & ~NO_ENTRY) | previous[turn];
+        work->links[entry] = (fronts[turn] << KEY_BITS & ~NO_ENTRY) | previous[turn];
 }
 
 // Pairs each of an item's entries with all before it in its chain. Lists the pairs from `position`
@@ -255,14 +263,13 @@ KERNEL collide(TABLE_BUFFERS WORK_IDS) {
     const Banks banks = ALL_BANKS;
     const u32 row = GROUP / PARTS, part = GROUP % PARTS, item = ITEM;
 
-    const u32 claimed = counters[IN_COUNTERS + row * IN_COUNTER_STRIDE];
-    const u32 slot_count = min(claimed, (u32)IN_SLOTS);
+    const u32 claimed = claimed_in(counters, row), slot_count = min(claimed, (u32)IN_SLOTS);
+    Slot batch[BATCH];
+    load_batch(batch, &banks, row, 0, slot_count, item);
     clear(&work, item);
     if (SHARED_ROWS) local_barrier();
 
-    Slot batch[BATCH];
-    GLOBAL u8 *bank = bank_of(&banks, place_of(row, 0, IN_SLOTS));
-    load_part(&work, batch, bank, row, part, slot_count, item);
+    load_part(&work, batch, &banks, row, part, slot_count, item);
     if (part == 0) count_kept(claimed, IN_SLOTS, report, item);
     local_barrier();
 

@@ -4,6 +4,7 @@
 // ROTATE_WHOLE, for compilers that do better with a plain 64-bit rotation.
 
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define LOW_BITS(count) (((u64)1 << (count)) - 1)
 
 // Shares `count` things among a group, unrolled, so that an item's accesses overlap. `turn` counts

@@ -110,8 +110,8 @@ class Round:
 
     @property
     def entry_bits(self) -> int:
-        """Enough for a key, for every entry, and for one more value that means none."""
-        return max(self.keys - 1, self.entries).bit_length()
+        """Enough for every entry, and for one more value that means none."""
+        return self.entries.bit_length()
 
     @property
     def is_bandwidth_bound(self) -> bool:

@@ -87,7 +87,7 @@ def collide_kernel(geometry: Geometry, number: int) -> Kernel:
         "LIST_PAIRS": str(step.target.is_listed).lower(),
         "LIST_OFFSET": geometry.placement.lists.get(number, 0),
         "IN_SLOT_BITS": step.source.slot_bits,
-        "IN_USUAL_SLOTS": usual_slots if step.parts == 1 else 0,
+        "IN_USUAL_SLOTS": usual_slots,
         "IN_IS_SAVED": str(saved_offset is not None).lower(),
         "IN_SAVED_OFFSET": saved_offset or 0,
         "IN_BANK_SLOTS": geometry.bank_slots(step.source),
