@@ -241,21 +241,49 @@ INLINE void place_as_listed(LOCAL Work *work, PRIVATE const Claim *claims, u32 i
     }
 }
 
-INLINE void write_pairs(LOCAL const Work *work, PRIVATE const Banks *banks, u32 row, u32 part,
-                        u32 pair_count, u32 item) {
-    const u32 piece = item % PIECES, writers = GROUP_SIZE / PIECES;
-    const u32 start = place_of(row, part * PAIRS, PARTS * PAIRS);
+// Writes one piece of a pair's slot. `i` is its position among the part's pairs.
+INLINE void write_pair(LOCAL const Work *work, PRIVATE const Banks *banks, u32 row, u32 part, u32 i,
+                       u32 pair, u32 place, u32 piece) {
+    const u32 start = place_of(row, part * PAIRS, PARTS * PAIRS), slots = slots_of(work, pair);
     GLOBAL u32 *list = (GLOBAL u32 *)(bank_of(banks, start) + LIST_OFFSET) + position_of(start);
-    for (u32 i = item / PIECES; i < pair_count && item < writers * PIECES; i += writers) {
-        const u32 pair = work->pairs[i], slots = slots_of(work, pair);
-        const u64 reference = LIST_PAIRS ? (row * PARTS + part) * PAIRS + i
-                                         : (u64)row << 2 * IN_SLOT_BITS | slots;
-        u32 words[PIECE_WORDS];
-        xor_of_pieces(words, work, pair, piece);
-        put_reference(words, piece, reference);
-        if (LIST_PAIRS && piece == PIECES - 1) list[i] = slots;
-        store_piece(banks, work->places[i], piece, words);
+    const u64 reference = LIST_PAIRS ? (row * PARTS + part) * PAIRS + i
+                                     : (u64)row << 2 * IN_SLOT_BITS | slots;
+    u32 words[PIECE_WORDS];
+    xor_of_pieces(words, work, pair, piece);
+    put_reference(words, piece, reference);
+    if (LIST_PAIRS && piece == PIECES - 1) list[i] = slots;
+    store_piece(banks, place, piece, words);
+}
+
+// Appends the listed pairs to the next table.
+INLINE void send_pairs(LOCAL Work *work, PRIVATE const Banks *banks, GLOBAL u32 *counters, u32 row,
+                       u32 part, u32 pair_count, u32 item) {
+    Claim claims[SHARE(PAIRS)];
+    if (!SORT_PAIRS && PIECES == 1) { // an item then needs nothing from the others
+        if (item >= pair_count) return;
+        rank_pairs(work, claims, counters, pair_count, item);
+        FOR_SHARE(i, PAIRS) if (claims[turn].pair != NO_PAIR) {
+            const u32 place = out_place(claims[turn].row, claims[turn].rank);
+            write_pair(work, banks, row, part, i, claims[turn].pair, place, 0);
+        }
+        return;
     }
+
+    rank_pairs(work, claims, counters, pair_count, item);
+    local_barrier();
+
+    if (SORT_PAIRS) {
+        reserve_runs(work, counters, item);
+        local_barrier();
+        place_in_runs(work, claims, item);
+    } else {
+        place_as_listed(work, claims, item);
+    }
+    local_barrier();
+
+    const u32 count = SORT_PAIRS ? work->sorted_count : pair_count, writers = GROUP_SIZE / PIECES;
+    KEEP_ROLLED for (u32 i = item / PIECES; i < count && item < writers * PIECES; i += writers)
+        write_pair(work, banks, row, part, i, work->pairs[i], work->places[i], item % PIECES);
 }
 
 KERNEL collide(TABLE_BUFFERS WORK_IDS) {
@@ -282,19 +310,6 @@ KERNEL collide(TABLE_BUFFERS WORK_IDS) {
     list_pairs(&work, previous, item);
     local_barrier();
 
-    Claim claims[SHARE(PAIRS)];
     const u32 pair_count = count_kept(work.pair_count, PAIRS, report, item);
-    rank_pairs(&work, claims, counters, pair_count, item);
-    local_barrier();
-
-    if (SORT_PAIRS) {
-        reserve_runs(&work, counters, item);
-        local_barrier();
-        place_in_runs(&work, claims, item);
-    } else {
-        place_as_listed(&work, claims, item);
-    }
-    local_barrier();
-
-    write_pairs(&work, &banks, row, part, SORT_PAIRS ? work.sorted_count : pair_count, item);
+    send_pairs(&work, &banks, counters, row, part, pair_count, item);
 }

@@ -7,6 +7,8 @@
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define LOW_BITS(count) (((u64)1 << (count)) - 1)
 
+#define KEEP_ROLLED _Pragma("unroll 1")
+
 // Shares `count` things among a group, unrolled, so that an item's accesses overlap. `turn` counts
 // an item's things; in the last turn `i` may pass `count`. Needs `item` in scope.
 #define SHARE(count) CEIL_DIV(count, GROUP_SIZE)
