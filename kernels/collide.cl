@@ -281,8 +281,8 @@ INLINE void send_pairs(LOCAL Work *work, PRIVATE const Banks *banks, GLOBAL u32 
     }
     local_barrier();
 
-    const u32 count = SORT_PAIRS ? work->sorted_count : pair_count, writers = GROUP_SIZE / PIECES;
-    KEEP_ROLLED for (u32 i = item / PIECES; i < count && item < writers * PIECES; i += writers)
+    const u32 count = SORT_PAIRS ? work->sorted_count : pair_count;
+    KEEP_ROLLED for (u32 i = item / PIECES; i < count && item < WRITERS * PIECES; i += WRITERS)
         write_pair(work, banks, row, part, i, work->pairs[i], work->places[i], item % PIECES);
 }
 

@@ -78,8 +78,11 @@ KERNEL hash(TABLE_BUFFERS, VALUE(6, Task, task) WORK_IDS) {
             staged.places[which * GROUP_SIZE + ITEM] = out_place(rows[which], slots[which]);
         local_barrier();
 
-        UNROLL for (u32 pass = 0; pass < STRINGS_PER_DIGEST * PIECES; pass++) {
-            const u32 i = pass * GROUP_SIZE + ITEM, entry = i / PIECES, piece = i % PIECES;
+        // An item always stores the same piece, so its addresses differ only by constants.
+        const u32 piece = ITEM % PIECES, writer = ITEM / PIECES;
+        if (writer < WRITERS) UNROLL for (u32 first = 0; first < STAGED; first += WRITERS) {
+            const u32 entry = first + writer;
+            if (first + WRITERS > STAGED && entry >= STAGED) break;
             u32 words[PIECE_WORDS];
             UNROLL for (u32 w = 0; w < PIECE_WORDS; w++) words[w] = staged.pieces[piece][entry][w];
             store_piece(&banks, staged.places[entry], piece, words);

@@ -9,6 +9,7 @@
 // Neighbouring items each store one piece of a slot, so that memory sees whole sectors.
 #define PIECE_WORDS PIECE_WORDS_OF(OUT_WORDS)
 #define PIECES (OUT_WORDS / PIECE_WORDS)
+#define WRITERS (GROUP_SIZE / PIECES) // the slots that a group stores at once
 
 // Claims `count` slots of a row and returns the first, which may lie past the row's end.
 INLINE u32 claim_slots(GLOBAL u32 *counters, u32 row, u32 count) {
@@ -32,6 +33,6 @@ INLINE void put_reference(PRIVATE u32 *words, u32 piece, u64 reference) {
 INLINE void store_piece(PRIVATE const Banks *banks, u32 place, u32 piece,
                         PRIVATE const u32 *words) {
     if (place == NO_PLACE) return;
-    GLOBAL u32 *table = (GLOBAL u32 *)(bank_of(banks, place) + OUT_OFFSET);
-    store_words(table + position_of(place) * OUT_WORDS + piece * PIECE_WORDS, words, PIECE_WORDS);
+    GLOBAL u8 *first = bank_of(banks, place) + OUT_OFFSET + 4 * PIECE_WORDS * piece;
+    store_words((GLOBAL u32 *)(first + position_of(place) * (4 * OUT_WORDS)), words, PIECE_WORDS);
 }
