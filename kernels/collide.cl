@@ -13,8 +13,9 @@
 // A reference is this row above the pair's two slots. With LIST_PAIRS, the slots go to a list at
 // LIST_OFFSET instead, and a reference is a position in that list.
 //
-// Constants: DIGIT_BITS, LAST_ROUND, SORT_PAIRS; ENTRIES and PAIRS, the most that one part has; and
-// ENTRY_BITS and IN_SLOT_BITS, which number a part's entries and a row's slots.
+// Constants: DIGIT_BITS, LAST_ROUND, SORT_PAIRS; GROUP_ROWS, which a group takes one after another;
+// ENTRIES and PAIRS, the most that one part has; and ENTRY_BITS and IN_SLOT_BITS, which number a
+// part's entries and a row's slots.
 
 #define KEY_BITS (DIGIT_BITS - IN_ROW_BITS)
 #define KEYS CEIL_DIV(1 << KEY_BITS, PARTS)
@@ -289,27 +290,37 @@ INLINE void send_pairs(LOCAL Work *work, PRIVATE const Banks *banks, GLOBAL u32 
 KERNEL collide(TABLE_BUFFERS WORK_IDS) {
     LOCAL_VARIABLE(Work, work);
     const Banks banks = ALL_BANKS;
-    const u32 row = GROUP / PARTS, part = GROUP % PARTS, item = ITEM;
+    const u32 first_row = GROUP / PARTS * GROUP_ROWS, part = GROUP % PARTS, item = ITEM;
 
-    const u32 claimed = claimed_in(counters, row), slot_count = min(claimed, (u32)IN_SLOTS);
     Slot batch[BATCH];
-    load_batch(batch, &banks, row, 0, slot_count, item);
-    clear(&work, item);
-    if (SHARED_ROWS) local_barrier();
+    u32 claimed = claimed_in(counters, first_row);
+    load_batch(batch, &banks, first_row, 0, min(claimed, (u32)IN_SLOTS), item);
 
-    load_part(&work, batch, &banks, row, part, slot_count, item);
-    if (part == 0) count_kept(claimed, IN_SLOTS, report, item);
-    local_barrier();
+    KEEP_ROLLED for (u32 done = 0; done < GROUP_ROWS; done++) {
+        const u32 row = first_row + done, slot_count = min(claimed, (u32)IN_SLOTS);
+        const bool has_next = done + 1 < GROUP_ROWS;
+        const u32 next_claimed = has_next ? claimed_in(counters, row + 1) : 0;
+        clear(&work, item);
+        if (SHARED_ROWS) local_barrier();
 
-    u32 previous[SHARE(ENTRIES)];
-    const u32 entry_count =
-        SHARED_ROWS ? count_kept(work.entry_count, ENTRIES, report, item) : slot_count;
-    chain(&work, batch, previous, entry_count, item);
-    local_barrier();
+        load_part(&work, batch, &banks, row, part, slot_count, item);
+        if (part == 0) count_kept(claimed, IN_SLOTS, report, item);
+        local_barrier();
 
-    list_pairs(&work, previous, item);
-    local_barrier();
+        u32 previous[SHARE(ENTRIES)];
+        const u32 entry_count =
+            SHARED_ROWS ? count_kept(work.entry_count, ENTRIES, report, item) : slot_count;
+        chain(&work, batch, previous, entry_count, item);
+        // The next row arrives while this one is paired.
+        claimed = next_claimed;
+        if (has_next) load_batch(batch, &banks, row + 1, 0, min(claimed, (u32)IN_SLOTS), item);
+        local_barrier();
 
-    const u32 pair_count = count_kept(work.pair_count, PAIRS, report, item);
-    send_pairs(&work, &banks, counters, row, part, pair_count, item);
+        list_pairs(&work, previous, item);
+        local_barrier();
+
+        const u32 pair_count = count_kept(work.pair_count, PAIRS, report, item);
+        send_pairs(&work, &banks, counters, row, part, pair_count, item);
+        if (GROUP_ROWS > 1) local_barrier();
+    }
 }

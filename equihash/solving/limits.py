@@ -16,6 +16,7 @@ class Multiprocessor:
     items: int
     local_bytes: int
     reserved_bytes: int = 0  # of the local memory, what the driver takes for each group
+    registers: int = 1 << 16
 
     def resident(self, group_size: int, local_bytes: int) -> int:
         """How many such groups run at once."""

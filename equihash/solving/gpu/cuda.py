@@ -35,7 +35,6 @@ _MULTIPROCESSORS = driver.CUdevResourceType.CU_DEV_RESOURCE_TYPE_SM
 _DEFAULT_STREAM = int(driver.CUgreenCtxCreate_flags.CU_GREEN_CTX_DEFAULT_STREAM)
 _MOST_VALUE_BYTES = 256
 _MOST_GRAPHS = 4
-_LARGE_GROUP = 512
 
 
 def _checked(action: str, outcome: tuple[Any, ...]) -> Any:
@@ -346,9 +345,7 @@ class CudaRuntime:
         own = self._multiprocessor
         held = self.device.limits.multiprocessor or own
         resident = held.resident(kernel.group_size, kernel.local_bytes)
-        # The hash, in its small groups, needs its registers more than it needs many groups.
-        hint = resident if kernel.group_size >= _LARGE_GROUP else 0
-        machine_code = nvrtc.machine_code(kernel, self._architecture, hint)
+        machine_code = nvrtc.machine_code(kernel, self._architecture)
         if resident < own.resident(kernel.group_size, kernel.local_bytes):
             # A stand-in asks for just so much local memory that one more group does not fit.
             kernel = replace(kernel, local_bytes=own.room(resident + 1) + 256)

@@ -12,8 +12,6 @@ WORD_BYTES = 4
 SECTOR_WORDS = 8
 # Counters that work-items update at random are a cache line apart, to avoid contention for a line.
 _SPACED_COUNTERS = 32
-# A work-item loads this many words of a shared row at once. More would not fit its registers.
-_BATCH_WORDS = 16
 _HASH_GROUP_SIZE = 128
 _MOST_STAGED = 768
 
@@ -98,10 +96,13 @@ class Round:
     entries: int  # the most that one part holds
     pairs: int  # the most that one part can yield
     group_size: int
+    batch_words: int = 16  # how much of a shared row a work-item loads at once
+    group_rows: int = 1  # the rows that a group takes, one after another
+    resident_groups: int = 0  # how many a multiprocessor runs at once; 0 if that is not known
 
     @property
     def groups(self) -> int:
-        return self.source.rows * self.parts
+        return self.source.rows // self.group_rows * self.parts
 
     @property
     def keys(self) -> int:
@@ -131,7 +132,7 @@ class Round:
         """The slots that a work-item loads at once: its whole share, if the row has one part."""
         if self.parts == 1:
             return math.ceil(self.source.slots / self.group_size)
-        return max(1, _BATCH_WORDS // self.source.words)
+        return max(1, self.batch_words // self.source.words)
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ def architectures() -> list[int]:
     return list(_checked(nvrtc.nvrtcGetSupportedArchs())[0])
 
 
-def machine_code(kernel: Kernel, architecture: int, resident_groups: int = 0) -> bytes:
-    resident = f"#define RESIDENT_GROUPS {resident_groups}\n"
+def machine_code(kernel: Kernel, architecture: int) -> bytes:
+    resident = f"#define RESIDENT_GROUPS {kernel.resident_groups}\n"
     source = resident + programs.kernel_file("dialect_cuda.h") + kernel.source
     entry = kernel_cache.CachedKernel(f"NVRTC {version()}", f"sm_{architecture}", source)
     if not (binary := entry.read()):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import permutations
 
 from ...params import Params
-from ..limits import Limits
+from ..limits import Limits, Multiprocessor
 from . import capacity, cost
 from .geometry import (
     CANDIDATES,
@@ -33,6 +33,11 @@ _MOST_HELD_WORDS = 40
 _MOST_MERGED_ROW_BITS = 13
 # The hash does not sort, so table 0 gains nothing from long rows, and short rows are read faster.
 _FIRST_TABLE_MORE_ROW_BITS = 2
+# Loading further ahead than these gains nothing.
+_MOST_BATCH_WORDS = 24
+_MOST_GROUP_ROWS = 8
+# Enough to fill the largest cards.
+_LEAST_GROUPS = 256
 
 
 def derive_geometry(params: Params, layout: Layout, limits: Limits | None = None) -> Geometry:
@@ -46,7 +51,24 @@ def derive_geometry(params: Params, layout: Layout, limits: Limits | None = None
         return min(options, key=lambda geometry: (geometry.bytes_moved, geometry.spared_bits))
 
     geometries = map(with_fewest_bytes, _sequences(layout.forms, params.k))
-    return min(geometries, key=lambda geometry: cost.cycles(geometry, limits))
+    best = min(geometries, key=lambda geometry: cost.cycles(geometry, limits))
+    # Forms that state no local memory are for any device, and leave the registers to its compiler.
+    if limits and (unit := limits.multiprocessor) and layout.forms[0].local_bytes:
+        return replace(best, rounds=tuple(_loading_ahead(step, unit) for step in best.rounds))
+    return best
+
+
+def _loading_ahead(step: Round, unit: Multiprocessor) -> Round:
+    """Spends the registers that few resident groups leave free on loading slots early."""
+    resident = unit.resident(step.group_size, step.local_bytes)
+    spare_words = unit.registers // (resident * step.group_size) // 2
+    step = replace(step, resident_groups=resident)
+    if step.parts > 1:  # groups that took several rows would drift apart, and miss the cache
+        return replace(step, batch_words=min(max(step.batch_words, spare_words), _MOST_BATCH_WORDS))
+    if step.batch * step.source.words > spare_words:
+        return step
+    group_rows = min(_MOST_GROUP_ROWS, step.source.rows // _LEAST_GROUPS)
+    return replace(step, group_rows=max(1, group_rows))
 
 
 def _sequences(forms: Sequence[Form], rounds: int) -> Iterator[list[Form]]:
@@ -77,7 +99,7 @@ def round_from(
 def reference_bits(step: Round, *, is_listed: bool) -> int:
     """The width of a reference in the table that `step` fills."""
     if is_listed:
-        return (step.groups * step.pairs - 1).bit_length()
+        return (step.source.rows * step.parts * step.pairs - 1).bit_length()
     return step.source.row_bits + 2 * step.source.slot_bits
 
 

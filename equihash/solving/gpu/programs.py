@@ -79,6 +79,7 @@ def collide_kernel(geometry: Geometry, number: int) -> Kernel:
         "DIGIT_BITS": params.digit_bits,
         "LAST_ROUND": str(number == params.k).lower(),
         "PARTS": step.parts,
+        "GROUP_ROWS": step.group_rows,
         "ENTRIES": step.entries,
         "ENTRY_BITS": step.entry_bits,
         "BATCH": step.batch,
@@ -98,7 +99,9 @@ def collide_kernel(geometry: Geometry, number: int) -> Kernel:
     helpers = ["slots", "tables", "input", "output"]
     kernel = specialise("collide", helpers, *shape, constants, step.local_bytes)
     # Bandwidth-bound rounds gain nothing from running together, but overlap well with the others.
-    return replace(kernel, is_low_priority=step.is_bandwidth_bound)
+    return replace(
+        kernel, is_low_priority=step.is_bandwidth_bound, resident_groups=step.resident_groups
+    )
 
 
 def recover_kernel(geometry: Geometry) -> Kernel:

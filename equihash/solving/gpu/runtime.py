@@ -31,6 +31,7 @@ class Kernel:
     group_size: int
     local_bytes: int = 0
     is_low_priority: bool = False  # other queues' kernels go first, if the runtime has priorities
+    resident_groups: int = 0  # the compiler must leave registers for this many groups at once
 
 
 class Queue(Protocol):

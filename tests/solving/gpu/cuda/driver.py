@@ -48,7 +48,7 @@ _H100 = RTX_3060 | {
 }
 
 
-def machine_code(kernel, _architecture, _resident_groups):
+def machine_code(kernel, _architecture):
     return (programs.kernel_file("dialect_cuda.h") + kernel.source).encode()
 
 
