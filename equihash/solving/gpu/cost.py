@@ -39,9 +39,9 @@ def _work(step: Round, resident: int) -> float:
     """With one resident group, nothing hides a barrier or a load."""
     reading = (2 + 4 * step.parts) * step.source.words
     if step.target.rows == 1:
-        return 50 + reading
+        return 15 + 2.3 * reading
     if not step.target.is_sorted:  # each entry takes an atomic and a store of its own
-        return (175 + 3 * reading) * (1.15 if resident == 1 else 1)
+        return (135 + 2.3 * reading) * (1.15 if resident == 1 else 1)
     run = step.entries / step.target.rows
     runs_per_entry = (1 - math.exp(-run)) / run
     return (100 + reading + 110 * runs_per_entry) * (1 if resident == 1 else 0.8)

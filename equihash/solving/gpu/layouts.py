@@ -14,8 +14,8 @@ from .planner import derive_geometry
 
 _LONG_ROWS = Form(8192, 1024, 227 << 10, sort_pairs=True)
 _SHARED_ROWS = Form(16384, 1024, 99 << 10, sort_pairs=True, share_rows=True, padded=False)
-# Three such groups run at once on Ampere, and two on Turing.
-_SHORT_ROWS = Form(1024, 512, 32 << 10, padded=False)
+# At least three such groups run at once on Ampere, and two on Turing.
+_SHORT_ROWS = Form(1024, 256, 32 << 10, padded=False)
 
 
 def _large(name: str, *forms: Form) -> Layout:
