@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from ..errors import InputError
 
 LIMITS_VARIABLE = "EQUIHASH_GPU_LIMITS"
+REGISTERS = 1 << 16  # of each of NVIDIA's multiprocessors
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,6 @@ class Multiprocessor:
     items: int
     local_bytes: int
     reserved_bytes: int = 0  # of the local memory, what the driver takes for each group
-    registers: int = 1 << 16
 
     def resident(self, group_size: int, local_bytes: int) -> int:
         """How many such groups run at once."""

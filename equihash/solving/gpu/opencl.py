@@ -18,7 +18,7 @@ import numpy as np
 from ...errors import DeviceError, DeviceMemoryError
 from ...system.storage import cache_folder, is_writable
 from ..device import NVIDIA, Device, Limits, Skipped
-from ..limits import AMPERE, HOPPER, TURING, Multiprocessor
+from ..limits import AMPERE, HOPPER, REGISTERS, TURING, Multiprocessor
 from . import kernel_cache, programs
 from .runtime import Kernel, refuse_after_fork
 
@@ -269,14 +269,17 @@ class OpenCLRuntime:
 
     def build(self, kernel: Kernel) -> tuple[Kernel, cl.Program]:
         source = programs.kernel_file("dialect_opencl.h") + kernel.source
-        entry = kernel_cache.CachedKernel(self.device.name, self.device.driver, source)
+        options = ["-w"]  # keeps clang's count of warnings off standard error
+        if kernel.resident_groups and _is_nvidias_driver(self._handle):
+            registers = REGISTERS // (kernel.resident_groups * kernel.group_size) // 8 * 8
+            options.append(f"-cl-nv-maxrregcount={min(registers, 248)}")
+        entry = kernel_cache.CachedKernel(self.device.name, self.device.driver, source, *options)
         turn = nullcontext() if _is_nvidias_driver(self._handle) else _ONE_BUILD_AT_A_TIME
         with turn, _reporting(f"building {kernel.name} for {self.device}"):
             if binary := entry.read():
                 with suppress(cl.Error):  # a driver may refuse what an earlier one made
                     return kernel, cl.Program(self._context, [self._handle], [binary]).build()
-            # -w keeps clang's count of warnings off standard error.
-            program = cl.Program(self._context, source).build(["-w"])
+            program = cl.Program(self._context, source).build(options)
             # Where the driver has a cache, ours only notes that the kernel has been compiled.
             entry.write(b"" if has_src_build_cache(self._handle) else program.binaries[0])
             return kernel, program

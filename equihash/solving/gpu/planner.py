@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import permutations
 
 from ...params import Params
-from ..limits import Limits, Multiprocessor
+from ..limits import REGISTERS, Limits, Multiprocessor
 from . import capacity, cost
 from .geometry import (
     CANDIDATES,
@@ -61,7 +61,7 @@ def derive_geometry(params: Params, layout: Layout, limits: Limits | None = None
 def _loading_ahead(step: Round, unit: Multiprocessor) -> Round:
     """Spends the registers that few resident groups leave free on loading slots early."""
     resident = unit.resident(step.group_size, step.local_bytes)
-    spare_words = unit.registers // (resident * step.group_size) // 2
+    spare_words = REGISTERS // (resident * step.group_size) // 2
     step = replace(step, resident_groups=resident)
     if step.parts > 1:  # groups that took several rows would drift apart, and miss the cache
         return replace(step, batch_words=min(max(step.batch_words, spare_words), _MOST_BATCH_WORDS))
