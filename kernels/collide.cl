@@ -148,7 +148,8 @@ INLINE void load_part(LOCAL Work *work, PRIVATE Slot *batch, PRIVATE const Banks
     UNROLL for (u32 number = 0; number < BATCHES; number++) {
         if (number > 0 && !is_read(number * BATCH * GROUP_SIZE, count, item)) break;
         if (number > 0) load_batch(batch, banks, row, number, count, item);
-        if (IN_IS_SAVED && number % PARTS == part) save_batch(batch, banks, row, number, count, item);
+        if (IN_IS_SAVED && number % PARTS == part)
+            save_batch(batch, banks, row, number, count, item);
         if (SHARED_ROWS) keep_part(work, batch, number, part, count, item);
         else keep_row(work, batch, count, item);
     }

@@ -8,6 +8,7 @@ from equihash.solving.gpu.geometry import Geometry, words_for
 from equihash.solving.gpu.layouts import candidates
 from equihash.solving.gpu.pipeline import GpuRunner, Pipeline
 from equihash.solving.gpu.runtime import open_runtime
+from equihash.solving.limits import AMPERE, TURING
 
 from ...support import card, expected, random_inputs
 from .oracle import table_sizes
@@ -15,8 +16,9 @@ from .oracle import table_sizes
 DIGIT_BITS, ROW_BITS, SPARED_BITS = 12, 4, 3
 
 
-def default(params, group, kib, mib=None, name=None):
+def default(params, group, kib, mib=None, name=None, unit=None):
     device = card(group=group, local=kib << 10, memory=80 << 30)
+    device = replace(device, limits=replace(device.limits, multiprocessor=unit))
     return candidates(params, device, name, mib and mib << 20)[0]
 
 
@@ -25,8 +27,8 @@ DEFAULTS = {
     "longest": default(Params(192, 7), 1024, 227),
     "shared": default(Params(192, 7), 1024, 99),
     "shared+lean": default(Params(144, 5), 256, 48, 2000, "shared"),
-    "scattered+lean": default(Params(192, 7), 1024, 64, 2600),
-    "wide+lean": default(Params(), 1024, 99, 256),
+    "scattered+lean": default(Params(192, 7), 1024, 64, 2600, unit=TURING),
+    "wide+lean": default(Params(), 1024, 99, 256, unit=AMPERE),
 }
 
 
@@ -44,6 +46,8 @@ def steps(geometry):
             ("write", is_shared, target.is_sorted, target.is_listed),
             ("store", piece(target), target.words > piece(target)),
             ("save", is_shared, number < len(geometry.overwritten)),
+            ("send", target.is_sorted, target.words > piece(target)),
+            ("ahead", step.group_rows > 1, target.is_sorted),
             ("last", is_shared, target is geometry.tables[-1]),
         }
     return taken
@@ -67,7 +71,7 @@ def miniature(real):
         bits = planner.reference_bits(step, is_listed=target.is_listed)
         source = replace(target, reference_bits=bits)
         assert words_for(source.rest_bits + bits) <= source.words
-        rounds.append(replace(step, target=source))
+        rounds.append(replace(step, target=source, group_rows=min(like.group_rows, 4)))
     return Geometry(params, real.layout, tuple(rounds), spared)
 
 

@@ -10,7 +10,7 @@ from equihash.solving.gpu.capacity import growth
 from equihash.solving.gpu.layouts import LAYOUTS, budget, candidates, fitted, in_flight, named
 from equihash.solving.gpu.planner import derive_geometry
 from equihash.solving.gpu.programs import hash_kernel
-from equihash.solving.limits import AMPERE, TURING
+from equihash.solving.limits import AMPERE, HOPPER, TURING
 
 from ...support import card
 from .miniature import DEFAULTS, miniature, steps
@@ -122,6 +122,15 @@ def test_the_form_follows_the_cards_balance(params, device, like):
     assert first(params, device).rounds[:-1] == first(params, device, name=like).rounds[:-1]
 
 
+@pytest.mark.parametrize(
+    ("unit", "name", "rows"),
+    [(AMPERE, "wide", 4), (HOPPER, "wide", 1), (TURING, "scattered", 8), (AMPERE, "shared", 1)],
+)
+def test_groups_load_whole_rows_ahead_if_their_items_have_the_registers(unit, name, rows):
+    params = Params() if name == "wide" else BITCOIN_GOLD
+    assert first(params, nvidia(unit, 0), name=name).rounds[1].group_rows == rows
+
+
 def test_a_card_of_32_kib_spares_bits_and_keeps_lists():
     geometry = first(Params(), card(group=1024))
     assert (geometry.spared_bits, any(table.is_listed for table in geometry.tables)) == (7, True)
@@ -159,10 +168,12 @@ def test_padding_fills_a_sector_where_the_cache_cannot_merge_slots():
 
 def test_the_miniatures_take_every_step_of_every_default():
     tested = set().union(*(steps(miniature(geometry)) for geometry in DEFAULTS.values()))
-    for group, kib, mib in [*REAL_CARDS.values(), (1024, 227, 80_000)]:
-        device = card(group=group, local=kib << 10, memory=max(mib, 3000) * MIB)
-        for params in (Params(), Params(210, 9), BITCOIN_GOLD, YCASH):
-            assert steps(first(params, device)) <= tested, (params, group, kib, mib)
+    devices = [nvidia(unit, balance) for unit in (AMPERE, TURING) for balance in (3.1, 7.7)] + [
+        card(group=group, local=kib << 10, memory=max(mib, 3000) * MIB)
+        for group, kib, mib in [*REAL_CARDS.values(), (1024, 227, 80_000)]
+    ]
+    for device, params in itertools.product(devices, [Params(), *SETS[3:]]):
+        assert steps(first(params, device)) - tested == set(), (params, device.limits)
 
 
 def test_the_budget_is_the_least_of_the_margin_what_is_free_and_the_cap():
