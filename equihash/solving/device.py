@@ -12,7 +12,7 @@ from ..system import host
 from ..system.advice import FOR_A_GPU, for_extra
 from ..system.native import chosen_lanes
 from .gpu.runtimes import RUNTIMES, has_nvidia_driver
-from .limits import LIMITS_VARIABLE, stand_in
+from .limits import LIMITS_VARIABLE, StandIn, stand_in
 from .limits import Limits as Limits
 
 T = TypeVar("T")
@@ -103,12 +103,19 @@ def survey(enough: Callable[[str, Survey], bool] = lambda *_: False) -> Survey:
                 found = replace(found, skipped=(*found.skipped, entry))
             else:
                 is_listed = entry.duplicate or any(map(entry.is_twin_of, found.devices))
-                limits = held.lower(entry.limits) if held else entry.limits
-                device = replace(entry, duplicate=is_listed, limits=limits)
+                device = replace(_held_to(held, entry) if held else entry, duplicate=is_listed)
                 found = replace(found, devices=(*found.devices, device))
         if enough(runtime, found):
             break
     return found
+
+
+def _held_to(held: StandIn, device: Device) -> Device:
+    units, limits = device.compute_units, held.lower(device.limits)
+    if device.runtime == "cuda" and 0 < held.compute_units < units:  # only CUDA can use fewer
+        balance = limits.bytes_per_cycle * units / held.compute_units
+        units, limits = held.compute_units, replace(limits, bytes_per_cycle=balance)
+    return replace(device, compute_units=units, limits=limits)
 
 
 def _listed_by(runtime: str) -> list[Device | Skipped]:

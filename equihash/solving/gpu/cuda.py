@@ -14,7 +14,7 @@ from cuda.bindings import driver
 from ...errors import DeviceError, DeviceMemoryError
 from ...system import advice
 from ..device import NVIDIA, Device, Limits, Skipped
-from ..limits import Multiprocessor, stand_in
+from ..limits import Multiprocessor
 from . import nvrtc
 from .runtime import Kernel, refuse_after_fork
 
@@ -69,7 +69,7 @@ def _describe(number: int, driver_name: str) -> Device | Skipped:
         bus = [_attribute(handle, f"PCI_{part}_ID") for part in ("DOMAIN", "BUS", "DEVICE")]
         group_size = _attribute(handle, "MAX_THREADS_PER_BLOCK")
         local_bytes = _attribute(handle, "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
-        units = _compute_units(handle)
+        units = _attribute(handle, "MULTIPROCESSOR_COUNT")
         # Memory moves its bus's width twice in each of its own cycles.
         width, clock = (
             _attribute(handle, each) for each in ("GLOBAL_MEMORY_BUS_WIDTH", "CLOCK_RATE")
@@ -114,12 +114,6 @@ def _multiprocessor(handle: Any) -> Multiprocessor:
         _attribute(handle, "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
         _attribute(handle, "RESERVED_SHARED_MEMORY_PER_BLOCK"),
     )
-
-
-def _compute_units(handle: Any) -> int:
-    """Those that the solver may use."""
-    count, held = _attribute(handle, "MULTIPROCESSOR_COUNT"), stand_in()
-    return min(count, held.compute_units) if held and held.compute_units else count
 
 
 def _architecture(handle: Any) -> int:

@@ -51,8 +51,9 @@ def test_a_card_opens_in_a_process_that_has_not_listed_it(stand_in_cuda):
 def test_a_familys_name_holds_the_multiprocessors_and_their_groups(
     stand_in_cuda, monkeypatch, limits, items, kib, units, resident
 ):
-    monkeypatch.setenv("EQUIHASH_GPU_LIMITS", limits)
     stand_in_cuda.cards = [stand_in_cuda.H100]
+    equihash.devices()  # a listing from before must not decide
+    monkeypatch.setenv("EQUIHASH_GPU_LIMITS", limits)
     runtime = open_runtime(*equihash.solving.device.choose("cuda"))
     kernel = programs.specialise("copy", [], 1, 128, {})
     program = runtime.build(replace(kernel, group_size=items, local_bytes=kib << 10))
