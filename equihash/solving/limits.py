@@ -46,6 +46,11 @@ class Limits:
     # The memory's bandwidth, for each multiprocessor and cycle; 0 where the driver does not say.
     bytes_per_cycle: float = 0
 
+    @property
+    def unit(self) -> Multiprocessor:
+        """The multiprocessor or, if that is not known, the smallest that is likely."""
+        return self.multiprocessor or Multiprocessor(1024, self.local_bytes)
+
 
 @dataclass(frozen=True)
 class StandIn:

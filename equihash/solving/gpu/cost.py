@@ -7,7 +7,7 @@ stood in for Ampere and Turing.
 
 import math
 
-from ..limits import Limits, Multiprocessor
+from ..limits import Limits
 from .geometry import Geometry, Round
 
 # An RTX 3070's. Of common cards it is in the middle, so a wrong guess costs the least.
@@ -24,15 +24,9 @@ def cycles(geometry: Geometry, limits: Limits | None) -> float:
     for number, step in enumerate(geometry.rounds, start=1):
         moved = 32 * traffic[f"round {number}"] / geometry.params.string_count
         moved *= _UNSORTED_EXCESS if step.target.rows > 1 and not step.target.is_sorted else 1
-        total += max(_work(step, _resident(step, limits)), moved / bandwidth)
+        resident = limits.unit.resident(step.group_size, step.local_bytes) if limits else 1
+        total += max(_work(step, resident), moved / bandwidth)
     return total
-
-
-def _resident(step: Round, limits: Limits | None) -> int:
-    if limits is None:
-        return 1
-    unit = limits.multiprocessor or Multiprocessor(1024, limits.local_bytes)
-    return unit.resident(step.group_size, step.local_bytes)
 
 
 def _work(step: Round, resident: int) -> float:

@@ -14,8 +14,7 @@ from .planner import derive_geometry
 
 _LONG_ROWS = Form(8192, 1024, 227 << 10, sort_pairs=True)
 _SHARED_ROWS = Form(16384, 1024, 99 << 10, sort_pairs=True, share_rows=True, padded=False)
-# At least three such groups run at once on Ampere, and two on Turing.
-_SHORT_ROWS = Form(1024, 256, 32 << 10, padded=False)
+_SHORT_ROWS = Form(1024, 512, 32 << 10, padded=False)
 
 
 def _large(name: str, *forms: Form) -> Layout:
@@ -59,6 +58,7 @@ _WIDE_INDEX_BITS = 21
 GROUP_SIZES = (128, 256, 384, 512, 768, 1024)  # the least is the hash kernel's
 # With less local memory for each, a group's items would have too few entries to work on.
 _LEAST_BYTES_FOR_AN_ITEM = 64
+_SCATTERING_GROUPS = 4
 
 
 def named(name: str) -> Layout:
@@ -200,6 +200,8 @@ def _within(form: Form, limits: Limits) -> Form:
         return form
     local_bytes = min(form.local_bytes, limits.local_bytes)
     items = min(limits.group_size, local_bytes // _LEAST_BYTES_FOR_AN_ITEM)
+    if not form.sort_pairs:  # such groups wait for their atomics, so several must run at once
+        items = min(items, limits.unit.items // _SCATTERING_GROUPS)
     size = max((size for size in GROUP_SIZES if size <= items), default=GROUP_SIZES[0])
     return replace(form, group_size=min(form.group_size, size), local_bytes=local_bytes)
 
