@@ -2,12 +2,13 @@
 
 import time as clock
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from ..errors import DeviceMemoryError, SourceError
 from ..params import Params
 
 Outcome = Literal["accepted", "rejected", "stale"]
+OUTCOMES = get_args(Outcome)
 Activity = Literal["starting", "mining", "idle"]
 Kind = Literal["job", "rate", "source", "message", "warning", "error", Outcome]
 

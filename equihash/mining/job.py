@@ -1,9 +1,22 @@
-"""A job, and a share that is found for it."""
+"""A source of jobs, a job, and the share or block that is found for it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from ..header import NONCE_OFFSET, Header
 from ..params import Params
+
+
+class Server(NamedTuple):
+    """What the user has said of a source."""
+
+    name: str
+    is_node: bool
+    chain: str | None = None
+    params: Params | None = None
+    user: str | None = None
+    timeout: float = 180.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +34,15 @@ class Job:
         return self.header.data[:NONCE_OFFSET] + self.nonce_start
 
 
-@dataclass(frozen=True)
-class Share:
-    """A verified solution that meets its job's target."""
-
+class Share(NamedTuple):
     job: Job
-    header: Header
+    header: Header  # it is verified, and meets the job's target
     device: str
+
+
+class Block(NamedTuple):
+    id: str
+    parent: str
+    height: int
+    data: bytes
+    path: Path  # where it is saved, or is to be

@@ -2,238 +2,188 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import AsyncExitStack, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from ..errors import DeviceError
 from ..solving.device import Device
 from ..solving.gpu import tuned
 from ..system.child_process import ChildProcess, HangError
-from . import saved_blocks, worker
-from .events import Event
-from .messages import (
-    Action,
-    Connect,
-    Delete,
-    Disconnect,
-    End,
-    Exited,
-    Failed,
-    Input,
-    Look,
-    Measured,
-    Mine,
-    Remember,
-    Rest,
-    Save,
-    Send,
-    Start,
-    Submit,
-    Tell,
-    remark,
-)
+from . import blocks, worker
+from . import messages as m
 from .node import Node, NodeClient
 from .policy import Policy
 from .pool import Pool, PoolClient
 from .rig import Rig
-from .timings import Timings
 
-T = TypeVar("T")
+# Work that blocks, and the events that it gives.
+Chore = Callable[[], Iterable[m.Input] | None]
 # A card's readings are dropped once this many have failed to come.
 _MOST_MISSED = 5
 
 
 class Loop:
-    """Only `post_from_thread` may be called from another thread."""
-
     def __init__(
         self,
         policy: Policy,
         sources: Sequence[Pool | Node],
         rig: Rig,
         setups: dict[str, worker.Setup],
-        timings: Timings,
-        on_event: Callable[[Event], None],
+        tell: Callable[[m.Tell], None],
     ) -> None:
-        self._policy, self._rig, self._setups = policy, rig, setups
-        self._timings, self._on_event = timings, on_event
-        self._pools = {
-            n: PoolClient(n, s, timings) for n, s in enumerate(sources) if isinstance(s, Pool)
-        }
-        self._nodes = {
-            n: NodeClient(n, s, timings) for n, s in enumerate(sources) if isinstance(s, Node)
-        }
+        self._policy, self._rig, self._setups, self._tell = policy, rig, setups, tell
+        self._timings = timings = policy.step.timings
+        numbered = list(enumerate(sources))
+        self._pools = {n: PoolClient(n, s, timings) for n, s in numbered if isinstance(s, Pool)}
+        self._nodes = {n: NodeClient(n, s, timings) for n, s in numbered if isinstance(s, Node)}
         self._connections: dict[int, asyncio.Task[None]] = {}
         self._processes: dict[str, ChildProcess] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: dict[asyncio.Task[None], bool] = {}  # true if the end must wait for it
         self._disk = asyncio.Lock()  # its waiters go in order
-        self._timer: asyncio.TimerHandle | None = None
-        self._loop = asyncio.new_event_loop()
-        self._end: asyncio.Future[None] = self._loop.create_future()
 
-    def run(self) -> None:
+    async def run(self, stop: threading.Event) -> None:
         """Until the policy ends. Raises the error that it ends with."""
+        self._loop = asyncio.get_running_loop()
+        self._end = self._loop.create_future()
+        self._timer = self._loop.call_soon(self._post, None)
+        self._spawn(self._in_thread(lambda: [m.Stop()] * stop.wait()))
+        for setup in self._setups.values():
+            if setup.choice.device.kind == "gpu":
+                self._spawn(self._read_sensors(setup.choice.device))
+        if self._nodes:
+            self._on_disk(blocks.load)
         try:
-            self._loop.run_until_complete(self._run())
-            self._loop.run_until_complete(self._loop.shutdown_asyncgens())
-        finally:
-            self._loop.close()
-
-    def post_from_thread(self, event: Input) -> None:
-        with suppress(RuntimeError):  # the loop has ended
-            self._loop.call_soon_threadsafe(self._post, event)
-
-    async def _run(self) -> None:
-        async with AsyncExitStack() as stack:
-            for node in self._nodes.values():
-                await stack.enter_async_context(node.rpc.http)
-            stack.push_async_callback(self._clean_up)
-            for setup in self._setups.values():
-                if setup.choice.device.kind == "gpu":
-                    self._spawn(self._read_sensors(setup.choice.device))
-            if self._nodes:
-                self._spawn(self._on_disk(saved_blocks.load))
-            self._post(None)
             await self._end
+        finally:
+            for process in self._processes.values():
+                process.kill()
+            for task in [task for task, must_finish in self._tasks.items() if not must_finish]:
+                task.cancel()
+            if self._tasks:
+                await asyncio.wait(self._tasks, timeout=self._timings.ending)
+            for node in self._nodes.values():
+                await node.rpc.http.aclose()
 
-    async def _clean_up(self) -> None:
-        for process in self._processes.values():
-            process.kill()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self._timings.ending):
-                await asyncio.sleep(0)  # so that the last writes have joined the queue
-                await self._disk.acquire()
-                while self._processes:
-                    await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-
-    def _post(self, event: Input | None) -> None:
+    def _post(self, event: m.Input | None) -> None:
         if self._end.done():
             return
         try:
             for action in self._policy.handle(event, self._loop.time()):
                 self._do(action)
-        except Exception as error:  # a bug must end the miner, and not just one adapter
+        except Exception as error:  # the policy's own, or a bug, which must end the miner too
             self._end.set_exception(error)
-        if self._timer:
-            self._timer.cancel()
-        self._timer = self._loop.call_at(self._policy.wake_at, self._post, None)
+        self._timer.cancel()
+        self._timer = self._loop.call_at(self._policy.step.wake_at, self._post, None)
 
-    def _do(self, action: Action) -> None:
+    def _do(self, action: m.Action) -> None:
         match action:
-            case Tell(kind, fields):
-                self._on_event(Event(kind, fields))
-            case Mine() | Rest():
+            case m.Tell():
+                self._tell(action)
+            case m.Mine() | m.Rest():
                 self._processes[action.device].send(action)
-            case Start(device, is_retry):
-                self._start(device, is_retry)
-            case Connect(source):
+            case m.Start(device):
+                self._start(device)
+            case m.Connect(source):
                 self._connections[source] = self._spawn(self._connect(action))
-            case Disconnect(source):
+            case m.Disconnect(source):
                 self._connections.pop(source).cancel()
-            case Send(source, share):
-                self._pools[source].send(share)
-            case Submit(source, block):
-                self._spawn(self._post_result(self._nodes[source].submit(block)))
-            case Look(source, block):
-                self._spawn(self._post_result(self._nodes[source].look(block)))
-            case Save(block):
-                self._spawn(self._on_disk(lambda: [saved_blocks.save(block)]))
-            case Delete(path):
-                self._spawn(self._on_disk(lambda: saved_blocks.delete(path)))
-            case Remember():
-                self._spawn(self._on_disk(lambda: _remember(action)))
-            case End(error) if error:
-                self._end.set_exception(error)
-            case End():
+            case m.Send(source, share):  # its answer must not come while this step lasts
+                self._loop.call_soon(self._pools[source].session.submit, share)
+            case m.Offer(source):
+                self._spawn(self._nodes[source].offer(action, self._post))
+            case m.Save(block):
+                self._on_disk(lambda: blocks.save(block))
+            case m.Delete(path):
+                self._on_disk(lambda: blocks.delete(path))
+            case m.Remember():
+                self._on_disk(lambda: _remember(action))
+            case m.End(error) if error:
+                raise error
+            case m.End():
                 self._end.set_result(None)
 
-    def _spawn(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def _spawn(
+        self, work: Coroutine[Any, Any, None], must_finish: bool = False
+    ) -> asyncio.Task[None]:
         def on_done(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
+            del self._tasks[task]
             if not task.cancelled() and (error := task.exception()) and not self._end.done():
                 self._end.set_exception(error)
 
-        self._tasks.add(task := self._loop.create_task(coroutine))
+        self._tasks[task := self._loop.create_task(work)] = must_finish
         task.add_done_callback(on_done)
         return task
 
-    async def _post_result(self, call: Coroutine[Any, Any, Input]) -> None:
-        self._post(await call)
-
-    async def _connect(self, connect: Connect) -> None:
-        def post(event: Input) -> None:
+    async def _connect(self, connect: m.Connect) -> None:
+        def post(event: m.Input) -> None:
             if self._connections.get(connect.source) is task:  # or it has been disconnected
                 self._post(event)
 
-        task = asyncio.current_task()
-        if pool := self._pools.get(connect.source):
-            post(await pool.run(connect.redirect, post))
-        else:
-            post(await self._nodes[connect.source].run(post))
+        task, pool = asyncio.current_task(), self._pools.get(connect.source)
+        post(
+            await (
+                pool.run(connect.redirect, post) if pool else self._nodes[connect.source].run(post)
+            )
+        )
 
-    async def _on_disk(self, work: Callable[[], Sequence[Input] | None]) -> None:
-        async with self._disk:
-            for event in await self._in_thread(work) or ():
-                self._post(event)
+    def _on_disk(self, chore: Chore) -> None:
+        async def in_turn() -> None:
+            async with self._disk:
+                await self._in_thread(chore)
 
-    def _start(self, device: str, is_retry: bool) -> None:
-        def listen() -> None:
-            try:
-                while True:
-                    self.post_from_thread(process.receive())
-            except DeviceError as error:
-                self.post_from_thread(Failed(device, str(error), isinstance(error, HangError)))
+        self._spawn(in_turn(), must_finish=True)
 
-        async def watch(failure: DeviceError | None) -> None:
-            if failure:
-                self._post(Failed(device, str(failure)))
-            else:
-                await self._in_thread(listen)
-                await self._in_thread(lambda: process.stop(patience=None))
-            del self._processes[device]
-            self._post(Exited(device))
+    def _start(self, device: str) -> None:
+        def events(failure: DeviceError | None = None) -> Iterator[m.Input]:
+            while not failure:
+                try:
+                    yield process.receive()
+                except DeviceError as error:
+                    failure = error
+            yield m.Failed(device, str(failure), isinstance(failure, HangError))
+            process.stop(patience=None)
+            yield m.Exited(device)
 
         process = self._processes[device] = self._rig.new_process(self._timings.opening)
         try:
-            process.start(worker.work, self._setups[device], is_retry)
+            process.start(worker.work, self._setups[device])
+            own = events()
         except DeviceError as error:
-            self._spawn(watch(error))
-        else:
-            self._spawn(watch(None))
+            own = events(error)
+        self._spawn(self._in_thread(lambda: own), must_finish=True)
 
     async def _read_sensors(self, card: Device) -> None:
         """A failing card can keep its driver from answering, and the library may raise anything."""
-        interval = self._timings.sensor
         while True:
-            reading = self._in_thread(lambda: self._rig.read_sensors(card))
-            await asyncio.wait([reading], timeout=_MOST_MISSED * interval)
-            has_come = reading.done() and not reading.exception()
-            self._post(reading.result() if has_come else Measured(card.id))
-            await asyncio.gather(reading, asyncio.sleep(interval), return_exceptions=True)
+            reading = asyncio.create_task(self._in_thread(lambda: [self._rig.read_sensors(card)]))
+            await asyncio.wait([reading], timeout=_MOST_MISSED * self._timings.sensor)
+            if not reading.done() or reading.exception():
+                self._post(m.Measured(card.id))
+            await asyncio.gather(
+                reading, asyncio.sleep(self._timings.sensor), return_exceptions=True
+            )
 
-    def _in_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
+    async def _in_thread(self, chore: Chore) -> None:
         """Not in an executor, whose threads keep the program from ending if they hang."""
 
         def run() -> None:
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(work())
-                except Exception as error:
-                    future.set_exception(error)
+            try:
+                for event in chore() or ():
+                    self._loop.call_soon_threadsafe(self._post, event)
+            except Exception as error:  # also once the loop has ended
+                future.set_exception(error)
+            else:
+                future.set_result(None)
 
-        future: Future[T] = Future()
+        future: Future[None] = Future()
+        future.set_running_or_notify_cancel()
         threading.Thread(target=run, daemon=True).start()
-        return asyncio.wrap_future(future)
+        await asyncio.wrap_future(future)
 
 
-def _remember(action: Remember) -> list[Tell]:
+def _remember(action: m.Remember) -> Iterator[m.Tell]:
     try:
         tuned.remember(action.card, action.params, action.setting, action.card)
     except OSError as error:
-        return [remark("warning", f"cannot remember the fastest setting: {error}")]
-    return []
+        yield m.remark("warning", f"cannot remember the fastest setting: {error}")

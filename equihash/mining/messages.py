@@ -10,22 +10,19 @@ from ..remote.address import Address
 from ..solving.device import Device
 from ..solving.gpu.tuned import Setting
 from .events import Kind, Outcome
-from .job import Job, Share
+from .job import Block, Job, Share
+
+# A source. Its events come between `Connect` and either `Lost` or `Disconnect`
 
 
-class Block(NamedTuple):
-    id: str
-    parent: str
-    height: int
-    data: bytes
-
-
-# Events from a source's connection, which lasts from `Connect` to `Lost` or `Disconnect`
+class Connect(NamedTuple):
+    source: int
+    redirect: Address | None
 
 
 class NewJob(NamedTuple):
     source: int
-    job: Job
+    job: Job | None  # None while a node is syncing
 
 
 class BadJob(NamedTuple):
@@ -33,9 +30,9 @@ class BadJob(NamedTuple):
     reason: str
 
 
-class Syncing(NamedTuple):
+class Send(NamedTuple):
     source: int
-    reason: str
+    share: Share
 
 
 class Answered(NamedTuple):
@@ -52,163 +49,55 @@ class Lost(NamedTuple):
     is_final: bool = False  # no use trying again, unless the source has worked before
     is_hopeless: bool = False  # nothing can be mined for it
     was_silent: bool = False  # it took shares, and left them unanswered
-
-
-class Redirected(NamedTuple):
-    """It ends the connection, as `Lost` does."""
-
-    source: int
-    address: Address
-    wait: float
-
-
-# Events about a block. Each answers one action
-
-
-class Saved(NamedTuple):
-    block: Block
-    path: Path | None
-    fault: str | None = None
-
-
-class Submitted(NamedTuple):
-    source: int
-    block: Block
-    answer: str | None  # None if the node says that it has accepted the block
-    latency: float | None  # None if the call failed, and `answer` then says why
-
-
-class Looked(NamedTuple):
-    """The node's blocks at the heights of ours and of its parent. None where it names none."""
-
-    source: int
-    block: Block
-    at_height: str | None
-    below: str | None
-
-
-class Restored(NamedTuple):
-    """An earlier run saved this block. It answers no action."""
-
-    block: Block
-    path: Path
-
-
-# Events from a device
-
-
-class Opened(NamedTuple):
-    device: str
-    params: Params
-    setting: Setting | None
-    settings_to_try: tuple[Setting, ...] = ()  # the default first. Empty if there is a record
-
-
-class TooSmall(NamedTuple):
-    device: str
-    params: Params
-    setting: Setting | None
-    reason: str
-
-
-class Solved(NamedTuple):
-    """Counts since the last such event."""
-
-    device: str
-    nonces: int = 0
-    solutions: int = 0
-    dropped: int = 0
-
-
-class Found(NamedTuple):
-    """A verified header that meets an order's target."""
-
-    device: str
-    order: int
-    header: Header
-
-
-class Finished(NamedTuple):
-    """Nothing more will be found for this order, or for any before it."""
-
-    device: str
-    order: int
-
-
-class Timed(NamedTuple):
-    device: str
-    params: Params
-    setting: Setting | None
-    seconds_a_nonce: float
-    took: float  # the whole trial, with its compiling
-
-
-class Failed(NamedTuple):
-    """The device's process is being killed. `Exited` follows."""
-
-    device: str
-    reason: str
-    has_hung: bool = False
-
-
-class Exited(NamedTuple):
-    device: str
-
-
-class Measured(NamedTuple):
-    """Each reading is None where the system does not give it."""
-
-    device: str
-    temperature: float | None = None  # degrees Celsius
-    power: float | None = None  # watts
-    fan: float | None = None  # percent
-
-
-# Other events
-
-
-class Stop(NamedTuple):
-    pass
-
-
-# Actions
-
-
-class Connect(NamedTuple):
-    source: int
-    redirect: Address | None
+    redirect: Address | None = None  # where a pool asks us to reconnect
+    wait: float = 0.0  # and after how long
 
 
 class Disconnect(NamedTuple):
     source: int
 
 
-class Send(NamedTuple):
-    source: int
-    share: Share
+# A block. The disk does one thing after another
 
 
 class Save(NamedTuple):
     block: Block
 
 
+class Saved(NamedTuple):
+    block: Block
+    fault: str | None = None
+
+
+class Restored(NamedTuple):
+    block: Block  # which an earlier run saved
+
+
 class Delete(NamedTuple):
     path: Path
 
 
-class Submit(NamedTuple):
+class Offer(NamedTuple):
+    """Asks a node for its blocks at the heights of ours and of its parent."""
+
     source: int
     block: Block
+    submits: bool  # the block is submitted first
 
 
-class Look(NamedTuple):
-    source: int
-    block: Block
+class Looked(NamedTuple):
+    offer: Offer
+    at_height: str | None  # None, like `below`, if the node names no block there
+    below: str | None
+    answer: str | None = None  # to the submission. None if the node says that it took the block
+    latency: float | None = None  # None if the submission failed, and `answer` then says why
+
+
+# A device
 
 
 class Start(NamedTuple):
     device: str
-    is_retry: bool
 
 
 class Mine(NamedTuple):
@@ -230,33 +119,91 @@ class Rest(NamedTuple):
     frees_memory: bool
 
 
+class Opened(NamedTuple):
+    device: str
+    params: Params
+    setting: Setting | None
+    settings_to_try: tuple[Setting, ...] = ()  # the default first. Empty if there is a record
+
+
+class TooSmall(NamedTuple):
+    device: str
+    params: Params
+    reason: str
+
+
+class Solved(NamedTuple):
+    device: str
+    nonces: int  # each count is since the last such event
+    solutions: int
+    dropped: int = 0
+
+
+class Found(NamedTuple):
+    device: str
+    order: int
+    header: Header  # it is verified, and meets the order's target
+
+
+class Finished(NamedTuple):
+    device: str
+    order: int  # nothing more will be found for it, or for any before it
+
+
+class Timed(NamedTuple):
+    device: str
+    order: Mine
+    seconds_a_nonce: float
+    took: float  # the whole trial, with its compiling
+
+
 class Remember(NamedTuple):
     card: Device
     params: Params
     setting: Setting
 
 
+class Failed(NamedTuple):
+    device: str  # its process is being killed, and `Exited` follows
+    reason: str
+    has_hung: bool = False
+
+
+class Exited(NamedTuple):
+    device: str
+
+
+class Measured(NamedTuple):
+    device: str
+    temperature: float | None = None  # each reading is as in a `Tally`
+    power: float | None = None
+    fan: float | None = None
+
+
+# The miner's caller
+
+
 class Tell(NamedTuple):
-    """An event for the miner's caller. Adapters send these too."""
+    """An event for the caller. Adapters send these too."""
 
     kind: Kind
     fields: dict[str, Any]
+
+
+class Stop(NamedTuple):
+    """The caller asks for the end."""
 
 
 class End(NamedTuple):
     error: EquihashError | None
 
 
-SourceEvent = NewJob | BadJob | Syncing | Answered | Lost | Redirected
-BlockEvent = Saved | Submitted | Looked | Restored
+SourceEvent = NewJob | BadJob | Answered | Lost
+BlockEvent = Saved | Restored | Looked
 DeviceEvent = Opened | TooSmall | Solved | Finished | Timed | Failed | Exited | Measured
 Input = SourceEvent | BlockEvent | DeviceEvent | Found | Stop | Tell
-Action = (
-    (Connect | Disconnect | Send)
-    | (Save | Delete | Submit | Look)
-    | (Start | Mine | Rest | Remember)
-    | (Tell | End)
-)
+_Request = Connect | Disconnect | Send | Save | Delete | Offer | Start | Mine | Rest | Remember
+Action = _Request | Tell | End
 
 
 def remark(kind: Kind, message: str, **fields: Any) -> Tell:

@@ -1,5 +1,6 @@
 """The miner as its caller sees it. Its loop runs on a thread of its own."""
 
+import asyncio
 import queue
 import threading
 import time
@@ -13,15 +14,15 @@ from ..errors import InputError
 from ..system.host import memory_cap, thread_count
 from .events import Event, Progress, Tally
 from .loop import Loop
-from .messages import Stop, remark
+from .messages import Tell, remark
 from .node import Node
 from .policy import Policy
+from .policy.step import Step
 from .pool import Pool
 from .rig import Rig, rig_for
 from .timings import Timings
 from .worker import Setup
 
-DEFAULT_MAX_TEMPERATURE = 90
 # Mining goes on while `on_event` is stuck, and its events must not fill the memory.
 _MOST_WAITING_EVENTS = 10_000
 
@@ -42,19 +43,19 @@ class Miner:
         threads: int | None = None,
         memory: int | None = None,
         max_temperature: float | None = None,
-        timings: Timings | None = None,
+        timings: Timings = Timings(),  # noqa: B008
     ) -> None:
-        self._sources = list(source) if isinstance(source, Sequence) else [source]
-        if not self._sources:
+        self.sources = list(source) if isinstance(source, Sequence) else [source]
+        if not self.sources:
             raise InputError("a miner needs a source of jobs")
-        if not all(isinstance(each, Pool | Node) for each in self._sources):
+        if not all(isinstance(each, Pool | Node) for each in self.sources):
             raise TypeError("source must be a Pool, a Node, or a list of them")
         threads, memory = thread_count(threads), memory_cap(memory)
-        self._max_temperature, self._timings = max_temperature, timings or Timings()
+        self._max_temperature, self._timings = max_temperature, timings
         self._rig = rig = device if isinstance(device, Rig) else rig_for(device)
         self._ranks = [[choice.device for choice in rank] for rank in rig.ranks]
         self._setups = {
-            choice.device.id: Setup(choice, threads, memory, self._timings, rig.open)
+            choice.device.id: Setup(choice, threads, memory, timings, rig.open)
             for rank in rig.ranks
             for choice in rank
         }
@@ -80,45 +81,29 @@ class Miner:
             raise InputError(f"rate_interval must be above 0, not {rate_interval}")
         events: queue.SimpleQueue[Event] = queue.SimpleQueue()
 
-        def put(event: Event) -> None:
-            if events.qsize() < _MOST_WAITING_EVENTS or "block" in event.fields:
-                events.put(event)
+        def put(told: Tell) -> None:
+            if events.qsize() < _MOST_WAITING_EVENTS or "block" in told.fields:
+                events.put(Event(*told))
 
-        policy = self._new_policy(accepted, rate_interval)
-        parts = policy, self._sources, self._rig, self._setups, self._timings, put
         if self._max_temperature and not any(each.kind == "gpu" for each in self._ranks[0]):
-            put(Event(*remark("warning", "Only a GPU can be paused when hot, and none is in use.")))
+            put(remark("warning", "Only a GPU can be paused when hot, and none is in use."))
+        hottest = 90 if self._max_temperature is None else self._max_temperature or None
+        self.progress.began, self.progress.accepted_work = time.monotonic(), 0.0
+        step = Step(self._timings, SystemRandom(), self.tallies, self.progress, accepted)
+        servers, ending = [source.server for source in self.sources], threading.Event()
+        policy = Policy(step, servers, self._ranks, hottest, rate_interval)
+        loop = Loop(policy, self.sources, self._rig, self._setups, put)
         with ThreadPoolExecutor(1, thread_name_prefix="equihash-miner") as pool:
-            # Made on the main thread, Windows's event loop would take over its signals.
-            loop = pool.submit(Loop, *parts).result()
             try:
-                session = pool.submit(loop.run)
+                session = pool.submit(asyncio.run, loop.run(ending))
                 while not (session.done() or (stop and stop.is_set())):
                     with suppress(queue.Empty):
                         on_event(events.get(timeout=self._timings.counts))
             finally:
-                loop.post_from_thread(Stop())
+                ending.set()
                 pool.shutdown()
                 # One of them may hand a block over, so each is given, though another raises.
-                last = [events.get() for _ in range(events.qsize())]
                 with ExitStack() as stack:
-                    for event in reversed(last):
+                    for event in reversed([events.get() for _ in range(events.qsize())]):
                         stack.callback(on_event, event)
         session.result()
-
-    def _new_policy(self, accepted: int | None, rate_interval: float) -> Policy:
-        self.progress.began, self.progress.accepted_work = time.monotonic(), 0.0
-        for tally in self.tallies.values():
-            tally.failed, tally.paused, tally.activity = False, False, "idle"
-        hottest = self._max_temperature
-        return Policy(
-            [source.server for source in self._sources],
-            self._ranks,
-            self.tallies,
-            self.progress,
-            timings=self._timings,
-            random=SystemRandom(),
-            wanted=accepted,
-            hottest=DEFAULT_MAX_TEMPERATURE if hottest is None else hottest or None,
-            rate_interval=rate_interval,
-        )

@@ -18,10 +18,9 @@ from ..remote.address import Address, tls_context
 from ..remote.login import NODE_SCHEMES, Login, login_for
 from ..remote.node_rpc import Client, NoAnswer, Refusal, Slow, Unauthorised
 from ..remote.redaction import redacted
-from .job import Job
-from .messages import BadJob, Block, Input, Looked, Lost, NewJob, Submitted, Syncing, remark
+from . import messages as m
+from .job import Job, Server
 from .node_params import ParamsAt, checked_params
-from .policy.sources import Server
 from .template import NOT_BITCOIN_GOLD, parse_template, refusal
 from .timings import Timings
 
@@ -75,56 +74,50 @@ class NodeClient:
     def __init__(self, number: int, node: Node, timings: Timings) -> None:
         self._number, self._node, self._timings = number, node, timings
         self._patience = min(node.server.timeout, timings.reply)
-        self._job_numbers = itertools.count(1)
-        self._has_warned = False
+        self._job_numbers, self._has_warned = itertools.count(1), False
         self.rpc = Client(node.login, node.tls)
 
-    async def run(self, post: Callable[[Input], None]) -> Lost:
+    async def run(self, post: Callable[[m.Input], None]) -> m.Lost:
         """Posts each template as a job, until the node fails."""
-        # Both are asked for once a connection, since another node may have taken the port.
-        self._chain_info: object = None
+        # The chain is checked once a connection, since another node may have taken the port.
+        self._post, self._checked_at, self._chain_info = post, None, None
         self._params_at: ParamsAt | None = None
-        self._asked_at: object = None  # the parent of the template at which they were asked for
         try:
-            await self._follow_templates(post)
+            await self._follow_templates()
         except (NoAnswer, Refusal, _Hopeless) as error:
-            cause, is_hopeless = str(error), isinstance(error, _Hopeless)
-            if "segwit rule" in cause:
-                cause, is_hopeless = NOT_BITCOIN_GOLD, True
-            reason = f"{self._node.address}: {cause}"
-            return Lost(self._number, reason, isinstance(error, Unauthorised), is_hopeless)
+            is_bitcoin_gold = "segwit rule" in str(error)
+            reason = f"{self._node.address}: {NOT_BITCOIN_GOLD if is_bitcoin_gold else error}"
+            is_hopeless = is_bitcoin_gold or isinstance(error, _Hopeless)
+            return m.Lost(self._number, reason, isinstance(error, Unauthorised), is_hopeless)
 
-    async def submit(self, block: Block) -> Submitted:
-        began = time.monotonic()
-        try:
-            answer = await self.rpc.fetch("submitblock", [block.data.hex()], self._patience)
-        except (NoAnswer, Refusal) as error:
-            return Submitted(self._number, block, str(error), None)
+    async def offer(self, offer: m.Offer, post: Callable[[m.Input], None]) -> None:
+        block, answer, latency, began = offer.block, None, None, time.monotonic()
+        if offer.submits:
+            try:
+                answer = await self.rpc.fetch("submitblock", [block.data.hex()], self._patience)
+                latency = time.monotonic() - began
+            except (NoAnswer, Refusal) as error:
+                answer = error
         words = None if answer is None else redacted(answer, self.rpc.secret)
-        return Submitted(self._number, block, words, time.monotonic() - began)
-
-    async def look(self, block: Block) -> Looked:
-        heights = block.height, block.height - 1
-        return Looked(self._number, block, *await asyncio.gather(*map(self._id_at, heights)))
+        ids = await asyncio.gather(self._id_at(block.height), self._id_at(block.height - 1))
+        post(m.Looked(offer, *ids, words, latency))
 
     async def _id_at(self, height: int) -> str | None:
-        answer = await self._ask("getblockhash", height)
-        is_id = isinstance(answer, str) and re.fullmatch("[0-9a-fA-F]{64}", answer)
-        return answer.lower() if is_id else None
+        answer = str(await self._ask("getblockhash", height)).lower()
+        return answer if re.fullmatch("[0-9a-f]{64}", answer) else None
 
     async def _ask(self, method: str, *params: object) -> Any:
         """None if the node does not say."""
         with suppress(NoAnswer, Refusal):
             return await self.rpc.fetch(method, list(params), self._patience)
 
-    async def _follow_templates(self, post: Callable[[Input], None]) -> NoReturn:
-        poll_id: object = None
-        latest: Job | None = None
+    async def _follow_templates(self) -> NoReturn:
+        poll_id, timeout = None, self._node.server.timeout
+        latest: object = None  # what was last posted
         while True:
             request: dict[str, object] = {"capabilities": ["coinbasetxn", "longpoll"]}
             request |= {"longpollid": poll_id} if poll_id else {}
             try:
-                timeout = self._node.server.timeout
                 template = await self.rpc.fetch("getblocktemplate", [request], timeout)
             except Slow:
                 if not poll_id:  # a long poll may well run out
@@ -134,24 +127,26 @@ class NodeClient:
             except Refusal as error:
                 if not error.not_ready:
                     raise
-                post(Syncing(self._number, str(error)))
-                template = latest = None
+                if latest != "syncing":
+                    self._post(m.remark("error", f"waiting, as the node is still syncing: {error}"))
+                    self._post(m.NewJob(self._number, None))
+                template, latest = {}, "syncing"
             else:
-                job = await self._job_of(template, post)
-                if not latest or (latest.header, latest.params) != (job.header, job.params):
-                    post(NewJob(self._number, latest := job))
-            earlier_id, poll_id = poll_id, template and template.get("longpollid")
+                job = await self._job_of(template)
+                if latest != (job.header, job.params):
+                    latest = job.header, job.params
+                    self._post(m.NewJob(self._number, job))
+            earlier_id, poll_id = poll_id, template.get("longpollid")
             if poll_id in (None, earlier_id):
                 await asyncio.sleep(self._timings.poll)
 
-    async def _job_of(self, template: Any, post: Callable[[Input], None]) -> Job:
+    async def _job_of(self, template: Any) -> Job:
         if reason := refusal(template):
             raise _Hopeless(reason)
         match template:
-            case {"previousblockhash": str(parent), "height": int(height)} if (
-                not self._params_at and parent != self._asked_at
-            ):
-                await self._check_chain(parent, height - 1, post)
+            case {"previousblockhash": str(tip), "height": int(height)} if not self._params_at:
+                if tip != self._checked_at:
+                    await self._check_chain(tip, height - 1)
         params_at = self._params_at or (self._node.rules or unlisted(ZCASH)).params_at
         try:
             return parse_template(
@@ -159,23 +154,23 @@ class NodeClient:
             )
         except InputError as error:
             reason = f"its template is unusable: {redacted(error, self.rpc.secret)}"
-            post(BadJob(self._number, reason))
+            self._post(m.BadJob(self._number, reason))
             raise NoAnswer(reason) from None
 
-    async def _check_chain(self, tip: str, height: int, post: Callable[[Input], None]) -> None:
+    async def _check_chain(self, tip: Any, height: int) -> None:
         """Before any work is done, the node's newest header must hold under our parameters."""
-        node, self._asked_at = self._node, tip
-        self._chain_info, newest = await asyncio.gather(
-            self._ask("getblockchaininfo"), self._ask("getblockheader", tip, False)
-        )
+        node, self._checked_at = self._node, tip
+        # As hex, since zcashd's other form of a header lacks a field.
+        asked = self._ask("getblockchaininfo"), self._ask("getblockheader", tip, False)
+        self._chain_info, newest = await asyncio.gather(*asked)
         if newest:
             try:
                 self._params_at = checked_params(
-                    newest, height, node.rules, any_personalization=node.follow_personalization
+                    newest, height, node.rules, node.follow_personalization
                 )
             except InputError as error:
                 raise _Hopeless(redacted(error, self.rpc.secret)) from None
         elif not self._has_warned:
             self._has_warned = True
             words = "does not give its newest header, so the parameters cannot be checked"
-            post(remark("warning", f"{node.address} {words}"))
+            self._post(m.remark("warning", f"{node.address} {words}"))

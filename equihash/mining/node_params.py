@@ -6,22 +6,19 @@ from ..chain.chain import Chain, listed, unlisted, users_by_params
 from ..errors import InputError
 from ..params import ZCASH, Params
 from ..wire.replies import ZERO_HASH, parse_reply
-from .block_ids import header_of
+from .blocks import header_of
 
 ParamsAt = Callable[[int], Params]  # by a block's height
 
 
 def checked_params(
-    newest: object, height: int, named: Chain | Params | None, *, any_personalization: bool = False
+    newest: object, height: int, chain: Chain | None, any_personalization: bool = False
 ) -> ParamsAt:
-    """The `params_at` for `parse_template`. Raises `InputError` if mining would be useless.
+    """Raises `InputError` if mining would be useless.
 
-    Call it before a node's first job. `newest` is the result of `getblockheader` for a template's
-    `previousblockhash`, and `height` is one less than the template's. Ask for hex, with `false`
-    as the second argument: zcashd's other form lacks a field. `named` is the user's parameters or
-    chain, or None if they named neither. With `any_personalization` they named only n and k.
+    `newest` is the node's header at `height`, and `chain` has the parameters that the user named,
+    if any. With `any_personalization` they named only n and k.
     """
-    chain = unlisted(named) if isinstance(named, Params) else named
     reply = parse_reply(newest)
     header = header_of(reply.header)
     holding = next(filter(header.verify, users_by_params()), None)

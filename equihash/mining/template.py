@@ -32,7 +32,7 @@ def parse_template(
     refuses that call. Only its upgrades' heights are read, so ask once for each connection.
 
     A block is a solved header and then the job's `transactions`, which start with the pointer on
-    Crosslink. So take its id from `block_ids.block_id`, never from `Header.hash`.
+    Crosslink. So take its id from `blocks.block_id`, never from `Header.hash`.
     """
     try:
         height, upgrades = int(template["height"]), _upgrade_heights(chain_info)

@@ -21,8 +21,7 @@ class Timings:
     fallback: float = 5.0  # a source may have no job for this long before the next is started
     bad_jobs: float = 6.0  # a source may send only jobs that cannot be mined for this long
     burst: float = 2.0  # rejections within this time may all follow from one change of target
-    redirects: float = 60.0  # two within this time, and no share accepted, are a failure
-    longest_redirect: float = 300.0
+    longest_redirect: float = 300.0  # of the wait that a pool may ask for before we reconnect
 
     # Blocks
     saving: float = 0.2  # a block waits no longer than this for the disk

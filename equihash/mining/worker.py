@@ -5,8 +5,7 @@ import queue
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from ..errors import DeviceError, DeviceMemoryError
 from ..header import DATA_SIZE
@@ -22,15 +21,14 @@ from ..solving.health import LIKELY_CAUSES, Monitor, verified_solutions
 from ..solving.scheduler import Scheduler
 from ..solving.solver import Result, backend_for, headers_meeting
 from ..system.child_process import Parent
-from .messages import Finished, Found, Mine, Opened, Rest, Solved, Timed, TooSmall, remark
+from . import messages as m
 from .timings import Timings
 
 # A backend, and the settings to try on it if the card has no tuning record.
 Opening = tuple[Backend, Sequence[Setting]]
 
 
-@dataclass(frozen=True)
-class Setup:
+class Setup(NamedTuple):
     choice: Choice
     threads: int
     memory: int | None
@@ -40,9 +38,9 @@ class Setup:
 
 def open_device(setup: Setup, params: Params, setting: Setting | None) -> Opening:
     device, settings = setup.choice.device, []
-    if device.id != "cpu" and (
-        setting or not tuned.geometry_for(device, params, device.limits.device_bytes)
-    ):
+    if device.id == "cpu":
+        cpu.self_test()  # a GPU's back end runs its own
+    elif setting or not tuned.geometry_for(device, params, device.limits.device_bytes):
         runtime = open_runtime(device)
         memory = layouts.budget(device, runtime.free_memory(), setup.memory)
         if setting:
@@ -54,23 +52,16 @@ def open_device(setup: Setup, params: Params, setting: Setting | None) -> Openin
     return backend_for(setup.choice, params, setup.threads, None, setup.memory), settings
 
 
-def work(parent: Parent, setup: Setup, is_retry: bool) -> NoReturn:
-    device = setup.choice.device
-
+def work(parent: Parent, setup: Setup) -> NoReturn:
     class Forwarding(logging.Handler):
         """Passes the library's warnings on, such as of a layout that a driver refuses."""
 
         def emit(self, record: logging.LogRecord) -> None:
-            parent.send(remark("warning", record.getMessage().splitlines()[0], device=device.id))
+            words = record.getMessage().splitlines()[0]
+            parent.send(m.remark("warning", words, device=setup.choice.device.id))
 
-    logger = logging.getLogger("equihash.solving.gpu")
-    logger.addHandler(handler := Forwarding(logging.WARNING))
-    try:
-        if is_retry and device.id == "cpu":
-            cpu.self_test()  # a GPU's runs whenever it is opened
-        _Worker(parent, setup).run()
-    finally:
-        logger.removeHandler(handler)
+    logging.getLogger("equihash.solving.gpu").addHandler(Forwarding(logging.WARNING))
+    _Worker(parent, setup).run()
 
 
 class Stopwatch:
@@ -113,17 +104,18 @@ class _Worker:
     def run(self) -> NoReturn:
         while True:
             order = self._latest_order()
-            if isinstance(order, Mine):
+            if isinstance(order, m.Mine):
                 try:
                     self._open(order.params, order.setting)
                 except DeviceMemoryError as error:
-                    refusal = TooSmall(self._device.id, order.params, order.setting, str(error))
-                    self._parent.send(refusal)
+                    if order.setting:  # the setting has failed, and the default may still fit
+                        raise
+                    self._parent.send(m.TooSmall(self._device.id, order.params, str(error)))
                 else:
                     self._mine(order)
             elif order.frees_memory:
                 self._close()
-            self._parent.send(Finished(self._device.id, order.order))
+            self._parent.send(m.Finished(self._device.id, order.order))
 
     def is_set(self) -> bool:
         """Whether to drop the order in hand, as `solve_in_order` asks of its `stop`.
@@ -134,8 +126,8 @@ class _Worker:
         patience = self._slowness * self._timings.hang / 4
         return self._parent.has_message() and time.monotonic() < self._result_at + patience
 
-    def _latest_order(self) -> Mine | Rest:
-        order: Mine | Rest | None = None
+    def _latest_order(self) -> m.Mine | m.Rest:
+        order: m.Mine | m.Rest | None = None
         began = time.monotonic()
         while order is None or self._parent.has_message():
             with suppress(queue.Empty):
@@ -160,14 +152,14 @@ class _Worker:
         self._result_at = time.monotonic()
         self._opening_seconds = self._result_at - began
         self._parent.heartbeat(self._slowness * timings.hang)
-        self._parent.send(Opened(self._device.id, params, setting, tuple(settings)))
+        self._parent.send(m.Opened(self._device.id, params, setting, tuple(settings)))
 
     def _close(self) -> None:
         if self._scheduler:
             self._scheduler.close()
         self._opened = self._scheduler = None
 
-    def _mine(self, order: Mine) -> None:
+    def _mine(self, order: m.Mine) -> None:
         assert self._scheduler
         device, send, size = self._device, self._parent.send, DATA_SIZE - len(order.prefix)
         counts = (count % 256**size for count in order.counts)
@@ -180,7 +172,7 @@ class _Worker:
                 if complaint := self._monitor.add(data, len(verified), found.dropped):
                     raise DeviceError(f"{device} {complaint}. {LIKELY_CAUSES}")
                 for header in headers_meeting(Result(data, verified, found.dropped), order.target):
-                    send(Found(device.id, order.order, header))
+                    send(m.Found(device.id, order.order, header))
                 now = time.monotonic()
                 if order.is_trial:
                     self._time(order, count, now - self._result_at)
@@ -189,13 +181,13 @@ class _Worker:
                 dropped += found.dropped
                 if now > due:
                     self._parent.heartbeat(self._slowness * self._timings.hang)
-                    send(Solved(device.id, nonces, solutions, dropped))
+                    send(m.Solved(device.id, nonces, solutions, dropped))
                     nonces = solutions = dropped = 0
                     due = now + self._timings.counts
         if nonces:
-            send(Solved(device.id, nonces, solutions, dropped))
+            send(m.Solved(device.id, nonces, solutions, dropped))
 
-    def _time(self, order: Mine, count: int, seconds: float) -> None:
+    def _time(self, order: m.Mine, count: int, seconds: float) -> None:
         if (stopwatch := self._stopwatch) and (each := stopwatch.add(count, seconds)):
             took, self._stopwatch = self._opening_seconds + stopwatch.seconds, None
-            self._parent.send(Timed(self._device.id, order.params, order.setting, each, took))
+            self._parent.send(m.Timed(self._device.id, order, each, took))

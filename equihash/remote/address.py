@@ -1,4 +1,4 @@
-"""A pool's or a node's address and login, as people paste them."""
+"""A pool's or a node's address, as people paste it, and what it takes to connect to one."""
 
 import os
 import re
@@ -88,3 +88,17 @@ def tls_context(ca_file: str | os.PathLike[str] | None) -> ssl.SSLContext:
         return ssl.create_default_context(cafile=ca_file and os.fspath(ca_file))
     except OSError as error:
         raise InputError(f"cannot read certificates from {ca_file}: {error}") from None
+
+
+def describe_fault(error: BaseException) -> str:
+    """In the system's words, which asyncio replaces with its own, and httpx wraps again."""
+    cause: BaseException | None = error
+    while cause:
+        # For a host with several addresses, asyncio gives the numbers only as text.
+        if found := re.search(r"\[Errno ([0-9]+)\] Connect call failed", str(cause)):
+            return f"cannot connect: {os.strerror(int(found[1])).lower()}"
+        if isinstance(cause, BaseExceptionGroup):
+            cause = cause.exceptions[0]
+        else:
+            cause = cause.__cause__ or cause.__context__
+    return str(error)

@@ -10,8 +10,7 @@ import httpx
 import platformdirs
 
 from ..wire.replies import describe_error
-from .address import Address
-from .connection_faults import describe_fault
+from .address import Address, describe_fault
 from .login import Login
 from .redaction import redacted
 

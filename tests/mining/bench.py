@@ -7,8 +7,9 @@ from random import Random
 from equihash import Header
 from equihash.mining import Job, Progress, Tally
 from equihash.mining import messages as m
+from equihash.mining.job import Server
 from equihash.mining.policy import Policy
-from equihash.mining.policy.sources import Server
+from equihash.mining.policy.step import Step
 from equihash.mining.timings import Timings
 
 from ..support import SMALL, card
@@ -26,17 +27,9 @@ class Bench:
         self.now, self.actions, self.obeys = 0.0, [], obeys
         self.orders, self._opened, self._numbers = {}, {}, itertools.count()
         self.tallies, self.progress = {name: Tally("Card") for name in ranks[0]}, Progress(began=0)
-        self.policy = Policy(
-            servers,
-            [[card(name) for name in rank] for rank in ranks],
-            self.tallies,
-            self.progress,
-            timings=Timings(),
-            random=Random(seed),
-            wanted=wanted,
-            hottest=90,
-            rate_interval=math.inf,
-        )
+        self.step = Step(Timings(), Random(seed), self.tallies, self.progress, wanted)
+        cards = [[card(name) for name in rank] for rank in ranks]
+        self.policy = Policy(self.step, servers, cards, hottest=90, rate_interval=math.inf)
         self.post(None)
 
     def post(self, *events):
@@ -58,8 +51,8 @@ class Bench:
 
     def wait(self, seconds):
         end = self.now + seconds
-        while self.policy.wake_at <= end and not self.has_ended:
-            self.now = self.policy.wake_at
+        while self.step.wake_at <= end and not self.has_ended:
+            self.now = self.step.wake_at
             self.post(None)
         self.now = end
 
@@ -67,9 +60,9 @@ class Bench:
         """The seconds until the next such action, which it takes."""
         began = self.now
         while not self.take(kind):
-            assert self.policy.wake_at < began + 10_000
+            assert self.step.wake_at < began + 10_000
             assert not self.has_ended
-            self.wait(self.policy.wake_at - self.now)
+            self.wait(self.step.wake_at - self.now)
         return self.now - began
 
     @property

@@ -18,7 +18,9 @@ class Calls(http.server.BaseHTTPRequestHandler):
     """Tests subclass this, and override a method to inject a fault."""
 
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if not (body := self.rfile.read(int(self.headers["Content-Length"]))):
+            return  # the miner has ended in the middle of a call
+        request = json.loads(body)
         login = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic "))
         self.server.requests.append(request)
         with suppress(OSError):

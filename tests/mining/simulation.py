@@ -8,14 +8,14 @@ import itertools
 import math
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 from random import Random
 
 from equihash import Header, Params, SourceError
 from equihash.mining import Job, Progress, Tally
 from equihash.mining import messages as m
-from equihash.mining.policy import Policy, longest_idle
-from equihash.mining.policy.sources import Server
+from equihash.mining.job import Server
+from equihash.mining.policy import Policy
+from equihash.mining.policy.step import Step
 from equihash.mining.timings import Timings
 from equihash.remote.address import Address
 from equihash.solving.gpu.tuned import Setting
@@ -71,18 +71,21 @@ class Disk(Part):
 
     def __init__(self, world):
         super().__init__(world)
-        self.files = {}
+        self.files, self.free_at = {}, 0.0
 
     def save(self, block):
         def write():
-            self.files[path] = block
-            self.world.post(m.Saved(block, path))
+            self.files[block.path] = block
+            self.world.post(m.Saved(block))
 
-        path = Path(block.id)
         if self.fault == "full":
-            self.world.later(0.01, self.world.post, m.Saved(block, None, "no space"))
+            self.in_turn(0.01, self.world.post, m.Saved(block, "no space"))
         else:
-            self.world.later(100 if self.fault else 0.01, write)
+            self.in_turn(100 if self.fault else 0.01, write)
+
+    def in_turn(self, seconds, function, *arguments):
+        self.free_at = max(self.free_at + 1e-6, self.world.now + seconds)
+        self.world.later(self.free_at - self.world.now, function, *arguments)
 
 
 class Source(Part):
@@ -115,7 +118,7 @@ class Pool(Source):
             for _ in range(3):
                 self.send(0.1, m.BadJob(self.number, "another puzzle"))
         elif self.fault == "redirects":
-            self.send(0.1, m.Redirected(self.number, Address("stratum+tcp", "pool", 2), 0))
+            self.send(0.1, m.Lost(self.number, "go", redirect=Address("stratum+tcp", "pool", 2)))
         else:
             params = HUGE if self.fault == "too large" else SMALL
             header = Header(time=next(self.world.numbers))
@@ -218,9 +221,16 @@ class Node(Source):
 
         link = self.link
         if self.fault == "syncing":
-            self.send(0.05, m.Syncing(self.number, "syncing"))
+            self.send(0.05, m.NewJob(self.number, None))
         elif self.fault not in ("down", "hangs"):
             self.world.later(self.lag(), give)
+
+    def take(self, offer):
+        if offer.submits:
+            answer = self.submit(offer.block)
+            self.world.later(self.lag(), self.look, offer, *answer)
+        else:
+            self.look(offer)
 
     def submit(self, block):
         world, latency = self.world, self.lag()
@@ -243,13 +253,14 @@ class Node(Source):
             self.expect_offer(block.parent, T.delay(T.first_retry, tries))
         if self.fault == "loses its answers":
             answer, latency = "no answer", None
-        world.later(self.lag(), world.post, m.Submitted(self.number, block, answer, latency))
+        return answer, latency
 
-    def look(self, block):
+    def look(self, offer, *answer):
+        block = offer.block
         self.world.looks[self.number, block.id] += 1
         chain = [] if self.fault in ("down", "hangs", "syncing") else self.chain()
         ids = (chain[at] if at < len(chain) else None for at in (block.height, block.height - 1))
-        self.world.later(self.lag(), self.world.post, m.Looked(self.number, block, *ids))
+        self.world.later(self.lag(), self.world.post, m.Looked(offer, *ids, *answer))
 
 
 class OtherNode(Node):
@@ -259,10 +270,10 @@ class OtherNode(Node):
 
     def submit(self, block):
         assert block.id in self.world.found_now, "a saved block went to another chain"
-        self.world.later(0.01, self.world.post, m.Submitted(self.number, block, "bad-prevblk", 1))
+        return "bad-prevblk", 1
 
-    def look(self, block):
-        self.world.later(0.01, self.world.post, m.Looked(self.number, block, "e" * 64, "f" * 64))
+    def look(self, offer, *answer):
+        self.world.later(0.01, self.world.post, m.Looked(offer, "e" * 64, "f" * 64, *answer))
 
 
 class Card(Part):
@@ -325,9 +336,11 @@ class Card(Part):
             self.idle_since = min(self.idle_since, world.now)
         elif self.opened == (order.params, order.setting):
             self.mine(order)
+        elif self.fault == "full" and order.setting:
+            self.die(0.5)
         elif self.fault == "full" or order.params == HUGE:
             self.opened, self.idle_since = None, world.now
-            self.in_turn(0.5, m.TooSmall(self.id, order.params, order.setting, "it is full"))
+            self.in_turn(0.5, m.TooSmall(self.id, order.params, "it is full"))
             self.in_turn(0.001, m.Finished(self.id, order.order))
         else:
             self.opened = order.params, order.setting
@@ -345,7 +358,7 @@ class Card(Part):
         self.order, self.idle_since = order, math.inf
         if order.is_trial:
             seconds = 1 if order.setting == SETTINGS[2] else 2
-            self.in_turn(T.trial, m.Timed(self.id, order.params, order.setting, seconds, 7))
+            self.in_turn(T.trial, m.Timed(self.id, order, seconds, 7))
 
     def find(self):
         world = self.world
@@ -401,9 +414,9 @@ class World:
 
     def run(self, hours):
         while self.now < hours * HOUR:
-            if self.policy and self.policy.wake_at <= self.agenda[0][0]:
-                assert self.policy.wake_at > self.now, "the policy spins"
-                self.now = self.policy.wake_at
+            if self.policy and self.policy.step.wake_at <= self.agenda[0][0]:
+                assert self.policy.step.wake_at > self.now, "the policy spins"
+                self.now = self.policy.step.wake_at
                 self.post(None)
             else:
                 self.now, _, function, arguments = heapq.heappop(self.agenda)
@@ -466,24 +479,21 @@ class World:
         self.began, self.is_stopping = self.now, False
         for each in self.cards.values():
             each.reset()
+        tallies = {device: Tally("Card") for device in self.cards}
         policy = Policy(
+            Step(T, self.random, tallies, Progress(began=self.now), wanted=None),
             [Server(f"source {s.number}", isinstance(s, Node)) for s in self.sources],
             [[each.device for each in self.cards.values()]],
-            {device: Tally("Card") for device in self.cards},
-            Progress(began=self.now),
-            timings=T,
-            random=self.random,
-            wanted=None,
             hottest=90,
             rate_interval=math.inf,
         )
         self.policy = self.tamper(policy)
         for each in self.cards.values():
             each.on_change()
-        for path, block in list(self.disk.files.items()):
+        for block in list(self.disk.files.values()):
             self.solved.add(block.parent)
             self.seen["restored"] += 1
-            self.post(m.Restored(block, path))
+            self.post(m.Restored(block))
         self.expect_delivery()
 
     def end(self):
@@ -513,15 +523,15 @@ class World:
                 case m.Send(number, share):
                     self.unanswered.add(share.header.hash)
                     self.sources[number].take(share)
-                case m.Submit(number, block):
-                    self.sources[number].submit(block)
-                case m.Look(number, block):
-                    self.sources[number].look(block)
+                case m.Offer(number):
+                    self.sources[number].take(action)
                 case m.Save(block):
                     self.kept.append((block, self.now))
                     self.disk.save(block)
                 case m.Delete(path):
-                    assert self.disk.files.pop(path).height < len(self.chain), "deleted too soon"
+                    height = int(path.name.partition("-")[0])
+                    assert height < len(self.chain), "deleted too soon"
+                    self.disk.in_turn(0, self.disk.files.pop, path, None)
                 case m.Start(device):
                     self.cards[device].start()
                 case m.Remember(setting=setting):
@@ -575,7 +585,7 @@ class World:
         source_since = min(source.works_since for source in self.sources)
         twins = [each for each in self.cards.values() if each.device.name == "Card"]
         has_hung = any(each.is_doomed or each.works_since > self.now - 90 for each in twins)
-        allowed = longest_idle(T, len(self.sources)) + T.compiling * has_hung
+        allowed = T.longest_delay + T.room + len(self.sources) * T.fallback + T.compiling * has_hung
         for each in self.cards.values():
             idle = self.now - max(each.idle_since, each.works_since, source_since)
             if not each.is_doomed and idle > 0:

@@ -9,8 +9,6 @@ from equihash.mining import messages as m
 
 from .bench import CARD, NODE, OTHER_NODE, PARENT, POOL, RIVAL, Bench
 
-PATH = Path("block.hex")
-
 
 def found(*servers, **options):
     """A bench whose first node has been sent a block, and that block."""
@@ -22,13 +20,21 @@ def found(*servers, **options):
 def find(bench):
     bench.find()
     ((block,),) = bench.take(m.Save)
-    bench.post(m.Saved(block, PATH))
+    bench.post(m.Saved(block))
     return block
 
 
 def reply(bench, block, answer, at_height=None, below=PARENT, node=0, latency=0.1):
-    bench.post(m.Submitted(node, block, answer, latency), m.Looked(node, block, at_height, below))
-    bench.take(m.Submit | m.Look)
+    """To a submission."""
+    bench.post(m.Looked(m.Offer(node, block, True), at_height, below, answer, latency))
+    bench.take(m.Offer)
+
+
+def show(bench, block, at_height, below, node=0):
+    """Answers the look that the policy must have asked for."""
+    look = m.Offer(node, block, False)
+    assert bench.take(m.Offer) == [look]
+    bench.post(m.Looked(look, at_height, below))
 
 
 def verdicts(bench):
@@ -38,7 +44,7 @@ def verdicts(bench):
 def test_a_block_goes_to_every_node_that_may_share_its_chain():
     others = [OTHER_NODE._replace(chain="zero"), OTHER_NODE._replace(params=Params(96, 5))]
     bench, _ = found(NODE._replace(chain="zcash"), POOL, OTHER_NODE, *others)
-    assert [each.source for each in bench.take(m.Submit)] == [0, 2]
+    assert [each.source for each in bench.take(m.Offer)] == [0, 2]
 
 
 def test_a_block_that_cannot_be_saved_is_printed_and_sent_at_once():
@@ -46,8 +52,8 @@ def test_a_block_that_cannot_be_saved_is_printed_and_sent_at_once():
     bench.template()
     bench.find()
     ((block,),) = bench.take(m.Save)
-    bench.post(m.Saved(block, None, "No space left"))
-    assert (bench.told("error", "block"), len(bench.take(m.Submit))) == ([block.data.hex()], 1)
+    bench.post(m.Saved(block, "No space left"))
+    assert (bench.told("error", "block"), len(bench.take(m.Offer))) == ([block.data.hex()], 1)
 
 
 def test_a_disk_that_hangs_holds_up_no_block_and_has_it_printed():
@@ -55,13 +61,11 @@ def test_a_disk_that_hangs_holds_up_no_block_and_has_it_printed():
     bench.template()
     bench.find()
     ((block,),) = bench.take(m.Save)
-    assert bench.wait_for(m.Submit) == 0.2
+    assert bench.wait_for(m.Offer) == 0.2
     bench.wait(2)
     assert bench.told("error", "block") == [block.data.hex()]
     reply(bench, block, None, block.id)
-    assert not bench.has_ended  # or the file would be left behind
-    bench.post(m.Saved(block, PATH))
-    assert (bench.has_ended, bench.take(m.Delete)) == (True, [m.Delete(PATH)])
+    assert (bench.has_ended, bench.take(m.Delete)) == (True, [m.Delete(block.path)])
 
 
 @pytest.mark.parametrize(
@@ -80,12 +84,12 @@ def test_an_answer_that_is_no_verdict_has_the_block_offered_again(answer, below,
         bench.post(m.Lost(0, "it restarts"))
     for _ in range(12):
         reply(bench, block, answer, below=below, latency=latency)
-        delays.append(bench.wait_for(m.Submit))
+        delays.append(bench.wait_for(m.Offer))
     assert delays == pytest.approx([0.5, 1, 2, 4, 8, 16] + [30] * 6)
     assert (verdicts(bench), bench.take(m.Delete), bench.orders[CARD]) == ([], [], None)
     assert (len(bench.told("warning")), bench.told("error", "block")) == (1, [block.data.hex()])
     reply(bench, block, "duplicate", block.id)
-    assert (verdicts(bench), bench.take(m.Delete)) == (["accepted"], [m.Delete(PATH)])
+    assert (verdicts(bench), bench.take(m.Delete)) == (["accepted"], [m.Delete(block.path)])
 
 
 def test_a_node_that_has_caught_up_gets_the_block_at_once():
@@ -93,7 +97,7 @@ def test_a_node_that_has_caught_up_gets_the_block_at_once():
     bench.template(parent=RIVAL, height=8)
     reply(bench, block, "rejected", below=None)
     bench.template()
-    assert (len(bench.take(m.Submit)), bench.orders[CARD], bench.told("error")) == (1, None, [])
+    assert (len(bench.take(m.Offer)), bench.orders[CARD], bench.told("error")) == (1, None, [])
 
 
 @pytest.mark.parametrize("is_ours", [False, True])
@@ -124,7 +128,7 @@ def test_a_node_that_only_claims_to_accept_it_gets_it_again_and_it_is_not_yet_co
     bench, block = found(wanted=1)
     for delay in (0.5, 1):
         reply(bench, block, None)
-        assert (bench.wait_for(m.Submit), bench.take(m.Delete), verdicts(bench)) == (delay, [], [])
+        assert (bench.wait_for(m.Offer), bench.take(m.Delete), verdicts(bench)) == (delay, [], [])
     assert ["not show it" in each for each in bench.told("warning")] == [True]
     reply(bench, block, None, block.id)
     assert (verdicts(bench), len(bench.take(m.Delete)), bench.has_ended) == (["accepted"], 1, True)
@@ -135,7 +139,8 @@ def test_a_rival_at_one_node_decides_nothing_while_another_may_take_the_block():
     reply(bench, block, "busy", latency=None)
     reply(bench, block, "inconclusive", RIVAL, node=1)
     bench.wait(0.5)
-    assert (bench.take(m.Submit | m.Delete), verdicts(bench)) == ([m.Submit(0, block)], [])
+    assert [(each.source, each.submits) for each in bench.take(m.Offer)] == [(0, True), (1, False)]
+    assert (bench.take(m.Delete), verdicts(bench)) == ([], [])
     reply(bench, block, None, block.id)
     assert verdicts(bench) == ["accepted"]
 
@@ -146,13 +151,12 @@ def test_a_busy_node_gets_the_block_again_though_another_has_it(busy):
     reply(bench, block, "busy", latency=None, node=busy)
     reply(bench, block, None, block.id, node=1 - busy)
     bench.wait(0.5)
-    assert bench.take(m.Look) == [m.Look(busy, block)]
-    bench.post(m.Looked(busy, block, None, PARENT))
-    assert bench.take(m.Submit) == [m.Submit(busy, block)]
+    assert bench.take(m.Offer) == [m.Offer(busy, block, True)]
     reply(bench, block, None, block.id, node=busy)
     bench.template(parent=block.id, height=11)
     bench.wait(3600)
-    assert (bench.take(m.Submit | m.Look), verdicts(bench)) == ([], ["accepted"])
+    assert not any(offer.submits for offer in bench.take(m.Offer))
+    assert verdicts(bench) == ["accepted"]
 
 
 def test_a_parent_is_mined_again_only_after_a_rejection_and_both_blocks_are_kept():
@@ -161,7 +165,7 @@ def test_a_parent_is_mined_again_only_after_a_rejection_and_both_blocks_are_kept
     assert bench.take(m.Save) == []
     reply(bench, first, "bad-txns")
     bench.wait(0.5)
-    assert (verdicts(bench), bench.take(m.Submit)) == ([], [m.Submit(0, first)])
+    assert (verdicts(bench), bench.take(m.Offer)) == ([], [m.Offer(0, first, True)])
     second = find(bench)
     reply(bench, first, "bad-txns")
     reply(bench, second, None, second.id)
@@ -189,12 +193,13 @@ def test_a_block_that_the_node_has_is_never_mined_against_and_a_fallback_takes_o
     reply(bench, block, None, block.id)
     for _ in range(9):
         bench.template()
-        assert bench.wait_for(m.Look) == 15
-        bench.post(m.Looked(0, block, block.id, PARENT))
-    assert (bench.orders[CARD], bench.take(m.Submit)) == (None, [])
+        bench.wait(14.9)
+        assert bench.take(m.Offer) == []
+        bench.wait(0.2)
+        show(bench, block, block.id, PARENT)
+    assert (bench.orders[CARD], bench.take(m.Offer)) == (None, [])
     assert ["no template yet on top of" in each for each in bench.told("warning")] == [True]
     assert bench.is_mining(bench.job(1))
-    assert "so another source is mined to" in bench.told("warning")[-1]
 
 
 @pytest.mark.parametrize("age", [0, 3600])
@@ -208,9 +213,8 @@ def test_a_node_that_loses_accepted_blocks_gets_each_again_at_once(age):
     bench.wait(age)
     for block in blocks:
         bench.template(parent=block.parent, height=block.height)
-        assert bench.take(m.Look) == [m.Look(0, block)]
-        bench.post(m.Looked(0, block, None, block.parent))
-        assert bench.take(m.Submit) == [m.Submit(0, block)]
+        show(bench, block, None, block.parent)
+        assert bench.take(m.Offer) == [m.Offer(0, block, True)]
         reply(bench, block, None, block.id, block.parent)
     assert bench.is_mining(bench.template(parent=block.id, height=13))
     assert ["has lost block" in each for each in bench.told("warning")] == [True] * 3
@@ -226,7 +230,7 @@ def test_a_block_that_is_found_as_the_devices_leave_its_node_is_delivered():
     bench.job(0)
     bench.wait(60)
     bench.find(order)
-    assert bench.wait_for(m.Submit) == pytest.approx(0.2)
+    assert bench.wait_for(m.Offer) == pytest.approx(0.2)
 
 
 def test_a_block_that_is_found_as_the_miner_stops_is_saved_sent_and_printed():
@@ -236,14 +240,14 @@ def test_a_block_that_is_found_as_the_miner_stops_is_saved_sent_and_printed():
     bench.post(m.Stop())
     bench.find(order)
     bench.wait(2)
-    assert [len(bench.take(kind)) for kind in (m.Save, m.Submit, m.End)] == [1, 1, 1]
+    assert [len(bench.take(kind)) for kind in (m.Save, m.Offer, m.End)] == [1, 1, 1]
     assert bench.told("error", "block")
 
 
 @pytest.mark.parametrize(
     ("at_height", "below", "actions", "verdict"),
     [
-        (None, PARENT, [m.Submit], []),
+        (None, PARENT, [m.Offer], []),
         (None, None, [], []),
         (RIVAL, "ef" * 32, [], []),
         (RIVAL, PARENT, [m.Delete], ["stale"]),
@@ -252,9 +256,8 @@ def test_a_block_that_is_found_as_the_miner_stops_is_saved_sent_and_printed():
     ids=["its turn", "a node behind", "another chain", "outrun", "delivered before"],
 )
 def test_a_saved_block_goes_only_to_a_node_that_has_its_parent(at_height, below, actions, verdict):
-    bench, block = Bench(POOL, NODE), m.Block("12" * 32, PARENT, 10, b"")
+    bench, block = Bench(POOL, NODE), m.Block("12" * 32, PARENT, 10, b"", Path("block"))
     bench.job(0)
-    bench.post(m.Restored(block, PATH))
-    assert bench.take(m.Look) == [m.Look(1, block)]
-    bench.post(m.Looked(1, block, at_height, below))
-    assert ([*map(type, bench.take(m.Submit | m.Delete))], verdicts(bench)) == (actions, verdict)
+    bench.post(m.Restored(block))
+    show(bench, block, at_height, below, node=1)
+    assert ([*map(type, bench.take(m.Offer | m.Delete))], verdicts(bench)) == (actions, verdict)

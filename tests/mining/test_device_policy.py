@@ -34,15 +34,15 @@ def test_a_failing_card_is_started_again_later_each_time_and_stops_no_other():
     assert fail(bench) == 1
 
 
-def test_no_process_is_started_beside_one_that_is_stuck_and_the_next_tests_itself():
+def test_no_process_is_started_beside_one_that_is_stuck():
     bench, _ = mining([CARD, TWIN])
-    assert bench.take(m.Start) == [m.Start(CARD, False), m.Start(TWIN, False)]
+    assert bench.take(m.Start) == [m.Start(CARD), m.Start(TWIN)]
     bench.post(m.Failed(CARD, "it hung"))
     bench.wait(3600)
     assert (bench.take(m.Start), bench.tallies[CARD].state) == ([], "failed")
     bench.post(m.Exited(CARD))
     bench.wait(1)
-    assert bench.take(m.Start) == [m.Start(CARD, True)]
+    assert bench.take(m.Start) == [m.Start(CARD)]
 
 
 @pytest.mark.parametrize("has_job", [False, True])
@@ -77,7 +77,7 @@ def test_a_card_that_is_too_small_is_idle_and_tried_again():
     bench.obeys, tally = False, bench.tallies[CARD]
     for _ in range(3):
         number = bench.orders[CARD].order
-        bench.post(m.TooSmall(CARD, SMALL, None, "It is full"), m.Finished(CARD, number))
+        bench.post(m.TooSmall(CARD, SMALL, "It is full"), m.Finished(CARD, number))
         bench.take(m.Mine)
         assert (bench.wait_for(m.Mine), tally.state) == (15, "idle")
     assert (tally.detail, bench.told("error")) == ("too small for (48,5)", ["It is full."])
@@ -88,7 +88,7 @@ def test_a_card_that_is_too_small_is_idle_and_tried_again():
 def test_a_spare_is_started_only_when_needed_and_then_frees_its_memory():
     bench, job = mining([CARD], [TWIN])
     assert list(bench.tallies) == [each.device for each in bench.take(m.Start)] == [CARD]
-    bench.post(m.TooSmall(CARD, SMALL, None, "It is full"))
+    bench.post(m.TooSmall(CARD, SMALL, "It is full"))
     assert bench.is_mining(job, TWIN)
     bench.post(m.Measured(TWIN, 95))
     assert bench.tallies[TWIN].state == "paused"
@@ -132,7 +132,7 @@ def untuned():
 def time_it(bench, seconds, took=10, device=CARD):
     order = bench.orders[device]
     assert order.is_trial
-    bench.post(m.Timed(device, SMALL, order.setting, seconds, took))
+    bench.post(m.Timed(device, order, seconds, took))
     return order.setting
 
 
@@ -154,14 +154,10 @@ def test_one_card_times_each_setting_and_all_take_the_fastest(times, best):
     assert outcome(bench) == (best or DEFAULT, {best})
 
 
-@pytest.mark.parametrize("fault", ["hangs", "has no room"])
-def test_a_setting_that_fails_is_passed_over(fault):
+def test_a_setting_that_fails_is_passed_over():
     bench = untuned()
     time_it(bench, 2)
-    if fault == "hangs":
-        fail(bench, has_hung=True)
-    else:
-        bench.post(m.TooSmall(CARD, SMALL, SECOND, "It is full"))
+    fail(bench, has_hung=True)
     assert (time_it(bench, 1), outcome(bench)) == (THIRD, (THIRD, {THIRD}))
 
 
@@ -190,6 +186,6 @@ def test_a_card_that_fails_with_the_fastest_setting_is_not_held_to_it():
 def test_a_fallback_is_mined_to_while_one_card_is_too_small_and_the_other_fails():
     bench, large = Bench(POOL, SPARE, ranks=([CARD, TWIN],)), Params(144, 5)
     bench.job(0, large)
-    bench.post(m.TooSmall(CARD, large, None, "It is full"), m.Failed(TWIN, "it failed"))
+    bench.post(m.TooSmall(CARD, large, "It is full"), m.Failed(TWIN, "it failed"))
     bench.wait(15)
     assert bench.is_mining(bench.job(1))

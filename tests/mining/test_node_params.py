@@ -3,6 +3,7 @@
 import pytest
 
 from equihash import Chain, Header, InputError, Params
+from equihash.chain.chain import unlisted
 from equihash.mining.node_params import checked_params
 
 from ..support import SMALL, mined, reply_of
@@ -14,7 +15,8 @@ ZERO_REGTEST, UNLISTED = Params(48, 5, b"ZERO_PoW"), Params(48, 5, b"Unlisted")
 def chosen(header, height=9, named=None, **options):
     """The parameters of the next block."""
     newest = bytes(header).hex() if isinstance(header, Header) else header
-    return checked_params(newest, height, named, **options)(height + 1)
+    chain = unlisted(named) if isinstance(named, Params) else named
+    return checked_params(newest, height, chain, **options)(height + 1)
 
 
 @pytest.mark.parametrize("params", [SMALL, ZERO_REGTEST])

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from equihash.mining import Pool
 from equihash.mining import messages as m
 from equihash.mining.job import Share
-from equihash.mining.session import Ended, Session
-from equihash.remote.login import POOL_SCHEMES, login_for
+from equihash.mining.session import Ended, History, Session
 
 from ..support import SMALL, mined
 
@@ -19,9 +19,9 @@ class Talk:
 
     def __init__(self):
         self.now, self.lines, self.events = 0, [], []
-        login = login_for("me@pool:1", POOL_SCHEMES)
+        pool = Pool("me@pool:1", params=SMALL)
         wiring = {"write": self.lines.append, "post": self.events.append, "clock": lambda: self.now}
-        self.session = Session(0, login, login.address, params_for=lambda _: SMALL, **wiring)
+        self.session = Session(0, pool, pool.address, History(), **wiring)
         self.say(id=1, result=[None, "01"])
         self.say(id=2, result=True)
         self.lines.clear()
@@ -76,7 +76,7 @@ def test_each_kind_of_silence_ends_it(steps, seconds, cause):
     talk.now = seconds - 1
     if "chatter" in steps:
         talk.say(method="client.show_message", params=["hello"])
-    assert talk.session.time_left(timeout=180, patience=30) == 1
+    assert talk.session.time_left(patience=30) == 1
     talk.now = seconds
     with pytest.raises(Ended, match=cause):
-        talk.session.time_left(timeout=180, patience=30)
+        talk.session.time_left(patience=30)

@@ -1,6 +1,7 @@
 """The policy's guarantees hold in a world of random faults, and the checks of them can fail."""
 
 import math
+from types import SimpleNamespace
 
 import pytest
 
@@ -30,11 +31,8 @@ class Tampered:
     """The policy, with what it hears or what it does changed."""
 
     def __init__(self, policy, hear=lambda event: event, act=lambda action: [action], sleeps=False):
-        self._policy, self._hear, self._act, self._sleeps = policy, hear, act, sleeps
-
-    @property
-    def wake_at(self):
-        return math.inf if self._sleeps else self._policy.wake_at
+        self._policy, self._hear, self._act = policy, hear, act
+        self.step = SimpleNamespace(wake_at=math.inf) if sleeps else policy.step
 
     def handle(self, event, now):
         actions = self._policy.handle(self._hear(event), now)
@@ -55,16 +53,16 @@ def twice(kind):
 
 PLANTED = {
     "any answer is a verdict": (
-        hearing(m.Looked, lambda looked: looked._replace(at_height=looked.block.id)),
+        hearing(m.Looked, lambda looked: looked._replace(at_height=looked.offer.block.id)),
         "wrongly called accepted|not offered",
     ),
     "a block that is missing is outrun": (
         hearing(m.Looked, lambda looked: looked._replace(at_height=looked.at_height or "0" * 64)),
         "too soon|not offered",
     ),
-    "only one node is sent a block": (never(m.Submit, lambda a: a.source == 2), "at once"),
+    "only one node is sent a block": (never(m.Offer, lambda a: a.source == 2), "at once"),
     "a failed call is not made again": (
-        hearing(m.Submitted, lambda event: event if event.latency else None),
+        hearing(m.Looked, lambda e: None if e.offer.submits and not e.latency else e),
         "not delivered|not offered|idle",
     ),
     "saved blocks are ignored": (hearing(m.Restored, lambda _: None), "not delivered"),

@@ -14,7 +14,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from equihash.mining import Miner, Node, saved_blocks
+from equihash.mining import Miner, Node, blocks
 from equihash.mining.messages import Found
 from equihash.system.child_process import ChildProcess
 
@@ -27,7 +27,7 @@ from .test_devices import workers
 from .test_pool import OtherPuzzle, pool_at
 
 TIMINGS = replace(FAST, fallback=0.5, bad_jobs=1, burst=0.2, recheck=0.1, hang=2, opening=10)
-TIMINGS = replace(TIMINGS, first_avoidance=0.5, longest_avoidance=1, redirects=1)
+TIMINGS = replace(TIMINGS, first_avoidance=0.5, longest_avoidance=1)
 SECONDS = 60
 _SMALL_TABLE = sys.getsizeof({"a": 1}) - sys.getsizeof({})
 POOL_FAULTS = [
@@ -186,7 +186,7 @@ def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, tmp_path):
     assert earned == {pools[0].url, pools[1].url, chain.url}
     assert pools[0].invalid == pools[1].invalid == []
     assert set(chain.verdicts) <= {None, "duplicate"}  # never a second block on one parent
-    saved = {each.block.parent for each in saved_blocks.load()}
+    saved = {each.block.parent for each in blocks.load()}
     assert int(chain.chain[-1], 16) not in solved or chain.chain[-1] in saved
     assert saved <= set(chain.chain[-2:])
     assert (len(faults), len(chain.chain) > 10, workers()) == (3, True, [])

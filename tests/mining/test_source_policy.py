@@ -86,20 +86,16 @@ def test_a_refused_login_is_final_only_at_first(has_answered):
 
 
 @pytest.mark.parametrize(
-    ("count", "outcome", "message", "cause"),
-    [
-        (10, "rejected", "Invalid", "probably not (48,5) ZcashPoW"),
-        (10, "rejected", "Low difficulty", "Its target is probably not"),
-        (50, "stale", "Job not found", "Its jobs end before a share arrives"),
-    ],
+    ("count", "outcome", "message"), [(10, "rejected", "Invalid"), (50, "stale", "Job not found")]
 )
-def test_a_pool_that_accepts_nothing_is_left(count, outcome, message, cause):
+def test_a_pool_that_accepts_nothing_is_left(count, outcome, message):
     bench = Bench(POOL)
     bench.job()
     reject(bench, count - 1, outcome, message)
     assert not bench.take(m.Disconnect)
     reject(bench, 1, outcome, message)
-    assert cause in str(ending(bench))
+    error = str(ending(bench))
+    assert (message in error, "probably not (48,5) Zcash" in error) == (True, outcome == "rejected")
 
 
 def test_rejections_in_one_burst_or_among_acceptances_end_nothing():
@@ -112,7 +108,7 @@ def test_rejections_in_one_burst_or_among_acceptances_end_nothing():
         reject(bench, 9)
     assert not bench.take(m.Disconnect)
     reject(bench, 1)
-    assert "It accepted earlier ones" in str(ending(bench))
+    assert str(ending(bench)).endswith("the last answer was 'Invalid'.")
 
 
 def test_with_none_left_each_cause_is_given_on_one_line():
@@ -152,7 +148,7 @@ def test_a_fallback_that_works_is_kept_while_earlier_sources_get_another_chance(
 def test_a_job_that_was_too_large_is_tried_again_for_another_source():
     bench = Bench(POOL, SPARE, NODE)
     bench.job(0)
-    bench.post(m.TooSmall(CARD, SMALL, None, "It is full"), m.Lost(0, "gone"))
+    bench.post(m.TooSmall(CARD, SMALL, "It is full"), m.Lost(0, "gone"))
     bench.wait(20)
     assert bench.is_mining(bench.job(1))
 
@@ -191,7 +187,7 @@ def test_only_lasting_bad_jobs_end_a_source(good, bad, then_good, is_left):
 def test_jobs_that_no_device_can_hold_end_a_source_if_they_last(then_good):
     bench, huge = Bench(POOL, obeys=False), Params(496, 15)
     bench.job(params=huge)
-    bench.post(m.TooSmall(CARD, huge, None, "It is full"), m.Finished(CARD, 1))
+    bench.post(m.TooSmall(CARD, huge, "It is full"), m.Finished(CARD, 1))
     bench.wait(5)
     if then_good:
         assert bench.is_mining(bench.job())
@@ -202,27 +198,29 @@ def test_jobs_that_no_device_can_hold_end_a_source_if_they_last(then_good):
 
 
 def test_a_redirect_is_followed_once_and_endless_ones_are_failures():
-    bench = Bench(POOL, SPARE)
-    connected(bench)
-    bench.post(m.Redirected(0, ELSEWHERE, 0))
-    bench.wait(0.5)
-    assert bench.take(m.Connect) == [m.Connect(0, ELSEWHERE)]
-    bench.post(m.Redirected(0, ELSEWHERE, 0))
-    bench.wait(0.5)
-    assert bench.take(m.Connect) == [m.Connect(1, None), m.Connect(0, None)]
-    assert "client.reconnect again and again" in bench.told("error")[0]
+    bench, moved = Bench(POOL), m.Lost(0, "it asks us to reconnect", redirect=ELSEWHERE)
+    for event in (moved, m.Lost(0, "no route")):
+        connected(bench)
+        bench.post(event)
+        bench.wait(1)
+        assert bench.take(m.Connect) == [m.Connect(0, event.redirect)]
+    assert (len(bench.told("message")), len(bench.told("error"))) == (1, 1)
+    for _ in range(9):
+        bench.post(moved)
+        delay = bench.wait_for(m.Connect)
+    assert delay > 20
 
 
 def test_the_next_source_is_used_during_a_long_redirect():
     bench = Bench(POOL, SPARE)
-    bench.post(m.Redirected(0, ELSEWHERE, 1e9))
+    bench.post(m.Lost(0, "it asks us to reconnect", redirect=ELSEWHERE, wait=1e9))
     assert (connected(bench), bench.wait_for(m.Connect)) == ([0, 1], 300)
 
 
-def test_a_syncing_node_is_waited_for_and_said_so_once():
+def test_the_next_source_is_used_while_a_node_is_syncing():
     bench = Bench(NODE, POOL, wanted=1)
-    bench.post(*[m.Syncing(0, "syncing")] * 9)
-    assert (len(bench.told("error")), connected(bench)) == (1, [0, 1])
+    bench.post(m.NewJob(0, None))
+    assert connected(bench) == [0, 1]
 
 
 def test_the_last_template_of_a_node_that_is_away_is_mined_but_no_pools_job():

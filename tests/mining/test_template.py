@@ -7,7 +7,7 @@ import random
 import pytest
 
 from equihash import InputError
-from equihash.mining.block_ids import block_id, parent_and_id
+from equihash.mining.blocks import block_id
 from equihash.mining.template import parse_template, refusal
 
 from ..support import SMALL, mined
@@ -58,7 +58,7 @@ def test_a_crosslink_block_and_its_id_have_the_pointer(count):
     assert (job.header.version, job.header.commitments) == (6, COMMITMENTS)
     assert job.transactions == pointer + TRANSACTIONS
     header = solved(job) + pointer
-    assert parent_and_id(header + TRANSACTIONS) == (PARENT, shown_hash(header))
+    assert block_id(header + TRANSACTIONS) == shown_hash(header)
     assert block_id(header) == shown_hash(header)
     for size in (0, 139, 140, 176, 177, 222, len(header) - 1):
         with pytest.raises(InputError, match="cut short"):
@@ -69,7 +69,7 @@ def test_a_crosslink_block_and_its_id_have_the_pointer(count):
 def test_any_other_block_has_none(version):
     job = job_of(ZEBRA | {"version": version})
     assert job.transactions == TRANSACTIONS
-    assert parent_and_id(solved(job) + TRANSACTIONS) == (PARENT, shown_hash(solved(job)))
+    assert block_id(solved(job) + TRANSACTIONS) == shown_hash(solved(job))
 
 
 @pytest.mark.parametrize("heights", [{"FeaturenetUpgrade2": 11}, {"FeaturenetUpgrade1": 1}])

@@ -14,7 +14,7 @@ import typer
 
 from equihash import Header, moved
 from equihash.cli import app, config
-from equihash.mining import saved_blocks
+from equihash.mining import blocks
 
 from ..support import ROOT, json_lines, run_python
 from . import record
@@ -135,7 +135,7 @@ def test_a_configuration_gives_every_option_that_it_states(release, monkeypatch)
 
 def test_a_saved_block_opens_whole(home):
     (path,) = shutil.copytree(HERE / "8c6185c_blocks", home / "blocks").iterdir()
-    ((block, _),) = saved_blocks.load()
+    ((block,),) = blocks.load()
     assert (f"{block.height}-{block.id}.hex", block.data.hex()) == (
         path.name,
         path.read_text().strip(),

@@ -13,127 +13,92 @@ It guarantees the following, which tests/mining/simulation.py checks with faults
 2. Each share and each block is counted once, and no nonce is given out twice. (nonces.py)
 3. The devices mine to the first source that has a job, and that is not being avoided for a fault.
    An avoided source is still better than none. (sources.py)
-4. A working device is never without work, beside a working source, for longer than `longest_idle`.
-   (sources.py, devices.py)
+4. Beside a working source, a working device is without work for at most `longest_delay` and `room`,
+   plus `fallback` for each source, plus `compiling` for each identical card that hangs while it
+   compiles. (sources.py, devices.py)
 5. The miner gives up only when every source has been left, or no device has worked for `give_up`.
 """
 
+import math
 from collections.abc import Sequence
-from random import Random
 
 from ...errors import EquihashError
 from ...solving.device import Device
-from ..events import Progress, Tally
-from ..messages import (
-    Action,
-    BlockEvent,
-    DeviceEvent,
-    End,
-    Found,
-    Input,
-    SourceEvent,
-    Stop,
-    Tell,
-)
-from ..timings import Timings
+from .. import messages as m
+from ..job import Server
 from .blocks import Blocks
 from .devices import Devices
-from .ledger import Ledger
-from .sources import Server, Sources
+from .sources import Sources
 from .step import Step
-
-
-def longest_idle(timings: Timings, sources: int) -> float:
-    """A source reconnects, those before it get their chance, and the device is tried for room.
-
-    A card also waits `compiling` for each identical one that hangs while it compiles.
-    """
-    return timings.longest_delay + sources * timings.fallback + timings.room
 
 
 class Policy:
     """`ranks` holds the devices that mine, and then each group that stands in for those before it.
 
-    It ends once `wanted` shares or blocks are accepted, and pauses a card above `hottest`. It keeps
-    `tallies` and `progress` up to date, and gives the rates every `rate_interval` seconds.
+    It pauses a card above `hottest`, and gives the rates every `rate_interval` seconds.
     """
 
     def __init__(
         self,
+        step: Step,
         servers: Sequence[Server],
         ranks: Sequence[Sequence[Device]],
-        tallies: dict[str, Tally],
-        progress: Progress,
-        *,
-        timings: Timings,
-        random: Random,
-        wanted: int | None,
         hottest: float | None,
         rate_interval: float,
     ) -> None:
-        self._step = step = Step(timings, random)
-        self._ledger = Ledger(step, tallies, progress, wanted, rate_interval)
-        self._sources = Sources(step, self._ledger, servers)
-        self._blocks = Blocks(step, self._ledger, servers)
-        self._devices = Devices(step, tallies, ranks, hottest)
-        self._ending_since: float | None = None
+        self.step, self._rate_interval = step, rate_interval
+        self._sources = Sources(step, servers)
+        self._blocks = Blocks(step, self._sources)
+        self._devices = Devices(step, ranks, hottest)
+        self._ending_since = math.inf
         self._error: EquihashError | None = None
 
-    @property
-    def wake_at(self) -> float:
-        """When `handle` must be called next, if no event comes sooner."""
-        return self._step.wake_at
-
-    def handle(self, event: Input | None, now: float) -> list[Action]:
-        """The first call, and each one at `wake_at`, has no event. `End` is the last action."""
-        self._step.begin(now)
-        if isinstance(event, DeviceEvent):
+    def handle(self, event: m.Input | None, now: float) -> list[m.Action]:
+        """The first call, and each at `step.wake_at`, has no event. `End` is the last action."""
+        step = self.step
+        step.now, step.wake_at, step.actions = now, math.inf, []
+        if isinstance(event, m.DeviceEvent):
             self._devices.handle(event)
-        elif isinstance(event, SourceEvent):
+        elif isinstance(event, m.SourceEvent):
             self._sources.handle(event)
-        elif isinstance(event, BlockEvent):
+        elif isinstance(event, m.BlockEvent):
             self._blocks.handle(event)
-        elif isinstance(event, Found):
+        elif isinstance(event, m.Found):
             source, share = self._devices.share_of(event)
-            (self._sources if share.job.height is None else self._blocks).add(source, share)
-        elif isinstance(event, Tell):
-            self._step.do(event)
+            (self._blocks if source.server.is_node else self._sources).add(source, share)
+        elif isinstance(event, m.Tell):
+            step.do(event)
 
-        for verdict in self._blocks.update(self._sources.templates()):
-            self._sources.note_verdict(verdict)
-        if isinstance(event, Stop) or self._ledger.wanted == 0:
-            self._end()
-        if self._ending_since is None:
-            self._mine()
-        if self._ending_since is not None:
-            self._wind_down(self._ending_since)
-        self._ledger.update()
-        return self._step.actions
+        self._blocks.update()
+        while step.is_due(self._devices.measured_at + self._rate_interval):
+            self._devices.give_rates()
+        is_stopped = isinstance(event, m.Stop) or step.wanted == 0
+        if self._ending_since == math.inf and (is_stopped or self._mine()):
+            self._ending_since = now
+        if self._ending_since <= now:
+            self._wind_down()
+        return step.actions
 
-    def _mine(self) -> None:
-        jobs = self._sources.jobs()
-        solved = {source for source, job in jobs.items() if self._blocks.is_solved(source, job)}
-        work = self._sources.update(solved, self._devices.too_large())
+    def _mine(self) -> EquihashError | None:
+        """Gives the reason to end, if there is one."""
+        work = self._sources.update(self._blocks.solved(), self._devices.too_large())
         self._devices.update(work)
         if work and self._devices.is_stalled(work.job.params):
             self._sources.note_stall(work.source)
-        if error := self._sources.error() or self._devices.error():
-            self._end(error)
+        self._error = self._sources.error() or self._devices.error()
+        return self._error
 
-    def _end(self, error: EquihashError | None = None) -> None:
-        if self._ending_since is None:
-            self._ending_since, self._error = self._step.now, error
-
-    def _wind_down(self, since: float) -> None:
+    def _wind_down(self) -> None:
         """The devices stop first, so that the sources still get what they have found."""
-        step = self._step
+        step, since = self.step, self._ending_since
         self._devices.update(None)
         if self._devices.are_mining() and not step.is_due(since + step.timings.ending):
             return
-        is_waiting = self._sources.have_shares() or self._blocks.are_on_their_way()
+        is_waiting = any(each.shares for each in self._sources.all) or self._blocks.undecided()
         if is_waiting and not step.is_due(since + 2 * step.timings.ending):
             return
-        self._sources.close()
+        for source in self._sources.all:
+            self._sources.disconnect(source)
         self._blocks.close()
-        self._ledger.give_rates()
-        step.do(End(self._error))
+        self._devices.give_rates()
+        step.do(m.End(self._error))

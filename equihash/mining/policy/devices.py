@@ -8,25 +8,11 @@ from ...errors import DeviceError
 from ...params import Params
 from ...solving.device import Device
 from ...solving.gpu.tuned import Setting
+from .. import messages as m
 from ..events import Tally
-from ..job import Job, Share
-from ..messages import (
-    DeviceEvent,
-    Exited,
-    Failed,
-    Finished,
-    Found,
-    Measured,
-    Mine,
-    Opened,
-    Rest,
-    Solved,
-    Start,
-    Timed,
-    TooSmall,
-)
+from ..job import Share
 from .nonces import Nonces
-from .sources import Work
+from .sources import Source, Work
 from .step import Step
 from .trials import Trials
 
@@ -40,26 +26,21 @@ class _Card:
     device: Device
     rank: int
     tally: Tally
+    earlier_solutions: int = 0  # when its rate was last measured
+    has_sensor: bool = True
     # Its process
-    is_running: bool = False
     start_at: float = -math.inf  # infinite from a start until that process has exited
     started_at: float = 0.0
-    delay: float = 0.0  # before the next start
     failures: int = 0  # in a row
     fault: str | None = None  # its latest, until it gives a result again
     # Its work
     orders: dict[int, Work] = field(default_factory=dict)  # the unfinished ones, by number
-    order: Mine | None = None  # the latest, unless it is finished or replaced by a rest
-    params: Params | None = None  # of the last order that it ever had
+    order: m.Mine | None = None  # the latest, unless it is finished or replaced by a rest
+    trials: Trials | None = None  # that chose the setting of the last order that it ever had
     opened: tuple[Params, Setting | None] | None = None
     waiting_since: float = math.inf  # for an identical card to compile
-    too_small: TooSmall | None = None
+    too_small: m.TooSmall | None = None
     retry_at: float = -math.inf  # for room
-    has_sensor: bool = True
-
-    @property
-    def is_opening(self) -> bool:
-        return self.order is not None and (self.order.params, self.order.setting) != self.opened
 
     def is_too_small_for(self, params: Params) -> bool:
         return self.too_small is not None and self.too_small.params == params
@@ -72,38 +53,35 @@ class _Card:
 
 class Devices:
     def __init__(
-        self,
-        step: Step,
-        tallies: dict[str, Tally],
-        ranks: Sequence[Sequence[Device]],
-        hottest: float | None,
+        self, step: Step, ranks: Sequence[Sequence[Device]], hottest: float | None
     ) -> None:
-        self._step, self._tallies, self._hottest = step, tallies, hottest
-        self._cards = {
-            each.id: _Card(each, rank, tallies.get(each.id) or Tally(each.name, bus_id=each.bus_id))
-            for rank, devices in enumerate(ranks)
-            for each in devices
-        }
+        self._step, self._hottest, self.measured_at = step, hottest, step.progress.began
+        self._cards: dict[str, _Card] = {}
+        for rank, devices in enumerate(ranks):
+            for each in devices:
+                tally = step.tallies.get(each.id) or Tally(each.name, bus_id=each.bus_id)
+                tally.failed, tally.paused, tally.activity = False, False, "idle"
+                self._cards[each.id] = _Card(each, rank, tally, tally.solutions)
         self._last_rank = 0  # of the devices that are needed
-        self._nonces, self._last_order = Nonces(len(ranks[0]), step.random), 0
-        self._exhausted: Job | None = None  # the last job whose nonces ran out
+        self._nonces, self._last_order = Nonces(step, len(ranks[0])), 0
         self._built: set[Hashable] = set()
         self._trials: dict[Hashable, Trials] = {}
         self._failing_since = math.inf
 
-    def share_of(self, found: Found) -> tuple[int, Share]:
+    def share_of(self, found: m.Found) -> tuple[Source, Share]:
         source, job = self._cards[found.device].orders[found.order]
         return source, Share(job, found.header, found.device)
 
     def are_mining(self) -> bool:
         return any(card.orders and card.opened for card in self._cards.values())
 
-    def too_large(self) -> dict[Params, str]:
-        """The parameters that no device has room for, and why."""
+    def too_large(self) -> m.TooSmall | None:
+        """One device's refusal of parameters that no device has room for."""
         first, *others = self._cards.values()
-        if (refusal := first.too_small) and all(c.is_too_small_for(refusal.params) for c in others):
-            return {refusal.params: refusal.reason}
-        return {}
+        refusal = first.too_small
+        return (
+            refusal if refusal and all(c.is_too_small_for(refusal.params) for c in others) else None
+        )
 
     def is_stalled(self, params: Params) -> bool:
         """Whether the devices that work are too small, and those that may have room are failing."""
@@ -112,61 +90,70 @@ class Devices:
 
     def error(self) -> DeviceError | None:
         """Why the miner must end."""
-        seconds = self._step.timings.give_up
-        if not self._step.is_due(self._failing_since + seconds):
+        if not self._step.is_due(self._failing_since + (seconds := self._step.timings.give_up)):
             return None
         fault = next(card.fault for card in self._cards.values() if card.fault)
         return DeviceError(f"no device has worked for {seconds:g} s. {fault}")
 
-    def handle(self, event: DeviceEvent) -> None:
+    def give_rates(self) -> None:
+        now, progress = self._step.now, self._step.progress
+        seconds, self.measured_at = max(now - self.measured_at, 1e-3), now
+        names = ("sol_per_s", "nonces", "solutions", "dropped", "paused", "state", "bus_id")
+        whole = {"source": progress.source, "difficulty": progress.difficulty}
+        for device, tally in self._step.tallies.items():
+            card = self._cards[device]
+            tally.sol_per_s = (tally.solutions - card.earlier_solutions) / seconds
+            card.earlier_solutions = tally.solutions
+            own = {name: getattr(tally, name) for name in (*names, "temperature", "power", "fan")}
+            fields = {"device": device, **own, **whole, "uptime": now - progress.began}
+            self._step.do(m.Tell("rate", fields))
+
+    def handle(self, event: m.DeviceEvent) -> None:
         card, step = self._cards[event.device], self._step
         match event:
-            case Solved(_, nonces, solutions, dropped):
+            case m.Solved(_, nonces, solutions, dropped):
                 card.tally.nonces += nonces
                 card.tally.solutions += solutions
                 card.tally.dropped += dropped
                 card.fault = None
                 if solutions and step.now > card.started_at + step.timings.steady:
                     card.failures = 0
-            case Finished(order=number):
+            case m.Finished(order=number):
                 card.orders = {later: work for later, work in card.orders.items() if later > number}
                 card.order = card.order if card.orders else None
-            case Opened():
+            case m.Opened():
                 self._on_opened(card, event)
-            case TooSmall():
-                self._on_too_small(card, event)
-            case Timed(params=params):
-                self._trials[card.kernels(params)].on_timed(card.device, event)
-            case Failed():
+            case m.TooSmall(_, params, reason):
+                if not card.is_too_small_for(params):
+                    step.say("error", f"{reason}.", device=event.device)
+                card.too_small, card.retry_at = event, step.now + step.timings.room
+                card.opened, card.fault, card.tally.detail = None, None, f"too small for {params}"
+            case m.Timed(order=order):
+                self._trials[card.kernels(order.params)].on_timed(card.device, event)
+            case m.Failed():
                 self._on_failure(card, event)
-            case Exited():  # not sooner, since a new process would get stuck beside a stuck one
-                card.start_at = step.now + card.delay
-            case Measured() if event.device in self._tallies:
+            case m.Exited():  # not sooner, since a new process would get stuck beside a stuck one
+                delay = step.timings.delay(step.timings.first_restart, card.failures)
+                card.start_at = step.now + delay
+            case m.Measured() if event.device in step.tallies:
                 self._on_reading(card, event)
 
     def update(self, work: Work | None) -> None:
         step, cards = self._step, self._cards.values()
+        fitting = [card for card in cards if work and not card.is_too_small_for(work.job.params)]
         if work:
-            fitting = (c.rank for c in cards if not c.is_too_small_for(work.job.params))
-            self._last_rank = next(fitting, len(cards))
-        has_fault, is_working = False, False
+            self._last_rank = fitting[0].rank if fitting else len(cards)
         for card in cards:
             is_needed = card.rank <= self._last_rank
             if is_needed and step.is_due(card.start_at):
-                self._start(card)
-            if card.is_running:
+                step.tallies.setdefault(card.device.id, card.tally)
+                card.tally.failed, card.start_at, card.started_at = False, math.inf, step.now
+                step.do(m.Start(card.device.id))
+            if card.start_at == math.inf and not card.tally.failed:
                 self._employ(card, work if is_needed and not card.tally.paused else None, is_needed)
-            if is_needed and work and not card.is_too_small_for(work.job.params):
-                has_fault |= card.fault is not None
-                is_working |= card.fault is None or card.tally.paused
-        is_failing = has_fault and not is_working
+        needed = (card for card in fitting if card.rank <= self._last_rank)
+        is_failing = fitting and all(card.fault and not card.tally.paused for card in needed)
         self._failing_since = min(self._failing_since, step.now) if is_failing else math.inf
-
-    def _start(self, card: _Card) -> None:
-        self._tallies.setdefault(card.device.id, card.tally)
-        card.is_running, card.tally.failed = True, False
-        card.start_at, card.started_at = math.inf, self._step.now
-        self._step.do(Start(card.device.id, is_retry=card.failures > 0))
 
     def _employ(self, card: _Card, work: Work | None, is_needed: bool) -> None:
         """Gives the card an order for the work, if it should have one and has not."""
@@ -174,25 +161,24 @@ class Devices:
         card.waiting_since = card.waiting_since if is_waiting else math.inf
         if work and card.is_too_small_for(work.job.params) and not self._step.is_due(card.retry_at):
             work = None
-        if (not work or is_waiting or not self._order(card, work)) and (
-            card.order or (card.opened and not is_needed)
-        ):
+        has_work = work and not is_waiting and self._order(card, work)
+        if not has_work and (card.order or (card.opened and not is_needed)):
             self._last_order += 1
             card.order, card.opened = None, card.opened if is_needed else None
-            self._step.do(Rest(card.device.id, self._last_order, frees_memory=not is_needed))
-        is_starting = (is_waiting or card.is_opening) and not card.too_small
-        is_mining = card.order and not card.is_opening
-        card.tally.activity = "starting" if is_starting else "mining" if is_mining else "idle"
+            self._step.do(m.Rest(card.device.id, self._last_order, frees_memory=not is_needed))
+        is_mining = card.order and (card.order.params, card.order.setting) == card.opened
+        is_starting = (is_waiting or card.order) and not card.too_small
+        card.tally.activity = "mining" if is_mining else "starting" if is_starting else "idle"
 
     def _must_wait(self, card: _Card, params: Params) -> bool:
         """Of identical cards one compiles, and the others then find its kernels in the cache."""
-        kernels = card.kernels(params)
+        kernels, cards = card.kernels(params), self._cards.values()
         if kernels in self._built or (card.order and card.order.params == params):
             return False
-        orders = ((other, other.order) for other in self._cards.values() if other is not card)
-        builders = sum(1 for c, order in orders if order and c.kernels(order.params) == kernels)
+        building = [c.kernels(c.order.params) for c in cards if c.order and c is not card]
         card.waiting_since = min(card.waiting_since, self._step.now)
-        return not self._step.is_due(card.waiting_since + builders * self._step.timings.compiling)
+        seconds = building.count(kernels) * self._step.timings.compiling
+        return not self._step.is_due(card.waiting_since + seconds)
 
     def _order(self, card: _Card, work: Work) -> bool:
         """False if the job's nonces have run out."""
@@ -201,78 +187,56 @@ class Devices:
         in_hand = order and (card.orders[order.order], order.setting, order.is_trial)
         if in_hand == (work, setting, is_trial) or len(card.orders) >= _MOST_ORDERS:
             return True
-        if not (counts := self._nonces.take(prefix := job.fixed_bytes)):
-            if self._exhausted is not job:
-                self._exhausted = job
-                self._step.say(
-                    "warning",
-                    f"The nonces of job {job.id} have run out, so the devices rest until the next. "
-                    f"The pool takes {len(job.nonce_start)} of the nonce's 32 bytes for itself.",
-                )
-            return False
-        number = self._last_order = self._last_order + 1
-        card.orders[number], card.params = work, job.params
-        card.order = Mine(
-            card.device.id, number, job.params, prefix, counts, job.target, setting, is_trial
-        )
-        self._step.do(card.order)
-        return True
+        if counts := self._nonces.take(job):
+            number = self._last_order = self._last_order + 1
+            card.orders[number], card.trials = work, trials
+            task = job.params, job.fixed_bytes, counts, job.target
+            card.order = m.Mine(card.device.id, number, *task, setting, is_trial)
+            self._step.do(card.order)
+        return bool(counts)
 
-    def _on_opened(self, card: _Card, opened: Opened) -> None:
+    def _on_opened(self, card: _Card, opened: m.Opened) -> None:
         params, kernels = opened.params, card.kernels(opened.params)
         if card.is_too_small_for(params):
-            words = f"{card.device} has room for {params}, and mines again."
-            self._step.say("warning", words, device=card.device.id)
+            self._warn(card, f"has room for {params}, and mines again")
         elif card.rank and not card.opened:
-            words = f"{card.device} mines in place of a device that cannot hold {params}."
-            self._step.say("warning", words, device=card.device.id)
+            self._warn(card, f"mines in place of a device that cannot hold {params}")
         card.opened, card.too_small, card.tally.detail = (params, opened.setting), None, None
         self._built.add(kernels)
         if settings := opened.settings_to_try:
             trials = self._trials.setdefault(kernels, Trials(self._step, params, settings))
             trials.cards.add(card.device.id)
 
-    def _on_too_small(self, card: _Card, refusal: TooSmall) -> None:
-        card.opened, params = None, refusal.params
-        if refusal.setting:
-            trials = self._trials[card.kernels(params)]
-            if trials.setting_for(card.device)[0] == refusal.setting:  # not an earlier order's
-                trials.on_failure(card.device, 0)
-            return
-        if not card.is_too_small_for(params):
-            self._step.say("error", f"{refusal.reason}.", device=card.device.id)
-        card.too_small, card.retry_at = refusal, self._step.now + self._step.timings.room
-        card.fault, card.tally.detail = None, f"too small for {params}"
-
-    def _on_failure(self, card: _Card, failure: Failed) -> None:
+    def _on_failure(self, card: _Card, failure: m.Failed) -> None:
         timings, name = self._step.timings, str(card.device)
         reason = failure.reason if name in failure.reason else f"{name}: {failure.reason}"
-        card.failures += 1
-        card.fault = f"{reason.rstrip('.')}."
-        card.delay = timings.delay(timings.first_restart, card.failures)
+        card.fault, card.failures = f"{reason.rstrip('.')}.", card.failures + 1
+        delay = timings.delay(timings.first_restart, card.failures)
         trial = " That was while it tried a setting." if card.order and card.order.setting else ""
-        words = f"{card.fault}{trial} Opening it again in {card.delay:g} s."
+        words = f"{card.fault}{trial} Opening it again in {delay:g} s."
         self._step.say("error", words, device=card.device.id)
-        if card.params and (trials := self._trials.get(card.kernels(card.params))):
-            trials.on_failure(card.device, timings.hang if failure.has_hung else timings.trial)
-        card.is_running, card.tally.failed, card.waiting_since = False, True, math.inf
+        if card.trials:
+            card.trials.on_failure(card.device, timings.hang if failure.has_hung else timings.trial)
+        card.tally.failed, card.waiting_since = True, math.inf
         card.orders, card.order, card.opened = {}, None, None
 
-    def _on_reading(self, card: _Card, reading: Measured) -> None:
-        tally, name, words = card.tally, card.device, None
+    def _on_reading(self, card: _Card, reading: m.Measured) -> None:
+        tally = card.tally
         _, tally.temperature, tally.power, tally.fan = reading
         if self._hottest is None:
             return
         degrees, cool = reading.temperature, self._hottest - _COOLING_DEGREES
         if degrees is None:
-            effect = "it stays paused" if tally.paused else "it cannot be paused when hot"
-            words = f"{name} gives no temperature, so {effect}." if card.has_sensor else None
+            if card.has_sensor:
+                effect = "it stays paused" if tally.paused else "it cannot be paused when hot"
+                self._warn(card, f"gives no temperature, so {effect}")
         elif degrees > self._hottest and not tally.paused:
             tally.paused = True
-            words = f"{name} is at {degrees:g} C, and pauses until it is at {cool:g} C."
+            self._warn(card, f"is at {degrees:g} C, and pauses until it is at {cool:g} C")
         elif degrees <= cool and tally.paused:
             tally.paused = False
-            words = f"{name} has cooled to {degrees:g} C, and goes on."
+            self._warn(card, f"has cooled to {degrees:g} C, and goes on")
         card.has_sensor = degrees is not None
-        if words:
-            self._step.say("warning", words, device=name.id)
+
+    def _warn(self, card: _Card, words: str) -> None:
+        self._step.say("warning", f"{card.device} {words}.", device=card.device.id)

@@ -35,10 +35,10 @@ class Trials:
         return (self._untried[0], True) if card is self._tester else (None, False)
 
     def on_timed(self, card: Device, timed: Timed) -> None:
-        if card is self._tester and self._untried[:1] == [timed.setting]:
-            self._times[timed.setting] = timed.seconds_a_nonce
+        if card is self._tester and self._untried[:1] == [setting := timed.order.setting]:
+            self._times[setting] = timed.seconds_a_nonce
             if timed.seconds_a_nonce < (1 - _LEAST_GAIN) * self._times[self._best]:
-                self._best = timed.setting
+                self._best = setting
             self._end_trial(card, timed.took)
 
     def on_failure(self, card: Device, seconds_lost: float) -> None:
