@@ -1,5 +1,6 @@
 """`equihash mine`."""
 
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -142,12 +143,32 @@ def mine(
     """
     # Other commands need not wait for these to load.
     from ..mining import Miner, Node, Pool
-    from ..remote.login import NODE_SCHEMES, POOL_SCHEMES
+    from ..remote.login import NODE_SCHEMES, POOL_SCHEMES, Login
+    from . import mining_run
     from .logins import read_logins
-    from .mining_run import MiningRun
-    from .mining_sources import Access, source
 
-    def make_sources() -> list[Pool | Node]:
+    def source(login: Login, table: config_file.Table) -> Pool | Node:
+        """A URL whose table names a chain or parameters takes none from elsewhere."""
+        own = {field.name: table[field.name] for field in fields(puzzle) if field.name in table}
+        named = options.Puzzle(**own) if own else puzzle
+        is_auto = (named.personalization or "").lower() == "auto"
+        named = replace(named, personalization=None) if is_auto else named
+        follows = (named.personalization, named.chain) == (None, None)
+        if rules := named.rules:
+            rules.refuse_other_header("mine it")
+        shared: dict[str, Any] = {"chain": rules, "timeout": timeout, "ca_file": ca_file}
+        if not login.is_node:
+            shared |= {
+                "follow_personalization": follows or is_auto,
+                "allow_redirect": allow_redirect,
+            }
+            return Pool(login, params=named.chosen() if named.is_given else None, **shared)
+        if rules and rules.other_template:
+            raise InputError(rules.other_template)
+        params = None if named == options.Puzzle(chain=named.chain) else named.chosen()
+        return Node(login, params=params, follow_personalization=follows, **shared)
+
+    def make_miner() -> Miner:
         listed = config_file.each_url(config_file.tables_of(context, urls))
         logins = read_logins(context, listed, POOL_SCHEMES + NODE_SCHEMES)
         if worker:
@@ -159,19 +180,14 @@ def mine(
             raise InputError("--blocks and a cookie are for a node; a pool takes --shares")
         if shares and blocks:
             raise InputError("give --shares or --blocks; either one counts all that is accepted")
-        access = Access(timeout, ca_file, allow_redirect)
-        return [
-            source(login, own, puzzle, access)
-            for login, (_, own) in zip(logins, listed, strict=True)
-        ]
-
-    def make_miner(made: list[Pool | Node]) -> Miner:
         if max_temperature and not 20 <= max_temperature <= 120:
             raise InputError("--max-temperature takes 20 to 120 degrees, or 0 for no limit")
-        cap = options.parse_memory(memory)
-        chosen = device if devices is None else lolminer.own_devices(devices)
         return Miner(
-            made, device=chosen, threads=threads, memory=cap, max_temperature=max_temperature
+            [source(login, table) for login, (_, table) in zip(logins, listed, strict=True)],
+            memory=options.parse_memory(memory),
+            device=device if devices is None else lolminer.own_devices(devices),
+            threads=threads,
+            max_temperature=max_temperature,
         )
 
-    return MiningRun(as_json, log_file, metrics).run(make_sources, make_miner, shares or blocks)
+    return mining_run.run(make_miner, shares or blocks, as_json, log_file, metrics)

@@ -1,74 +1,51 @@
 """Output that never holds up its writer: a thread passes it on, or it is dropped."""
 
 import io
-import logging
 import os
 import queue
-import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import (
-    ExitStack,
-    closing,
-    contextmanager,
-    redirect_stderr,
-    redirect_stdout,
-    suppress,
-)
-from logging.handlers import QueueHandler, QueueListener
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
 from .timings import Timings
 
-OnFault = Callable[[OSError], object]
 
-
-class _Listener(QueueListener):
-    """It has no `Handler`, since Python waits for each handler's lock when it exits."""
-
-    def __init__(
-        self, records: queue.Queue[logging.LogRecord], take: Callable[[str], None]
-    ) -> None:
-        super().__init__(records)
-        self._take = take
-
-    def handle(self, record: logging.LogRecord) -> None:
-        self._take(record.getMessage())
-
-
-class BackgroundWriter(io.StringIO):
-    """Holds text until its line ends or it is flushed, so that only whole lines are dropped.
+class BackgroundWriter(io.TextIOBase):
+    """Writes to a stream, or appends to a file. Only whole lines are dropped.
 
     `on_fault` is told when text starts to be lost, and not again until some has arrived.
     """
 
-    def __init__(
-        self, deliver: Callable[[str], object], on_fault: OnFault, most_lines: int = 4096
-    ) -> None:
-        super().__init__()
-        self._deliver, self._on_fault, self._is_losing = deliver, on_fault, False
-        self._lock = threading.RLock()
-        self._queue: queue.Queue[logging.LogRecord] = queue.Queue(most_lines)
-        self._handler = QueueHandler(self._queue)
-        self._listener = _Listener(self._queue, self._pass_on)
-        self._listener.start()
+    def __init__(self, target: TextIO | Path, on_fault: Callable[[OSError], object]) -> None:
+        self._target, self._on_fault, self._is_losing = target, on_fault, False
+        # Asked now, since a terminal that has gone would say no.
+        self._is_terminal = not isinstance(target, Path) and target.isatty()
+        self._held, self._lock = "", threading.RLock()
+        self._queue: queue.Queue[str] = queue.Queue(4096)
+        threading.Thread(target=self._pass_on, daemon=True).start()
+
+    def isatty(self) -> bool:
+        return self._is_terminal
+
+    def fileno(self) -> int:
+        return super().fileno() if isinstance(self._target, Path) else self._target.fileno()
 
     def write(self, text: str) -> int:
         with self._lock:
-            super().write(text)
+            self._held += text
         if text.endswith("\n"):
             self.flush()
         return len(text)
 
     def flush(self) -> None:
         with self._lock:
-            text = self.getvalue()
-            self.seek(self.truncate(0))
+            text, self._held = self._held, ""
         try:
             if text:
-                self._handler.enqueue(logging.makeLogRecord({"msg": text}))
+                self._queue.put_nowait(text)
         except queue.Full:
             self._lose(BlockingIOError(0, "nothing reads it"))
 
@@ -77,21 +54,20 @@ class BackgroundWriter(io.StringIO):
         with (done := self._queue.all_tasks_done):
             done.wait_for(lambda: not self._queue.unfinished_tasks, Timings.ending)
 
-    def close(self) -> None:
-        """Later text is accepted and dropped, since another thread may still warn."""
+    def __exit__(self, *_: object) -> None:
+        """It stays open and drops later text, since another thread may still warn."""
         self.drain()
         with suppress(queue.Full):
-            self._listener.enqueue_sentinel()  # `stop` would wait for a thread that is blocked
+            self._queue.put_nowait("")
 
-    def __del__(self) -> None:
-        """A file would close itself here, and so wait once more."""
-
-    def _pass_on(self, text: str) -> None:
-        try:
-            self._deliver(text)
-            self._is_losing = False
-        except OSError as error:
-            self._lose(error)
+    def _pass_on(self) -> None:
+        while text := self._queue.get():
+            try:
+                _deliver(text, self._target)
+                self._is_losing = False
+            except OSError as error:
+                self._lose(error)
+            self._queue.task_done()
 
     def _lose(self, error: OSError) -> None:
         was_losing, self._is_losing = self._is_losing, True
@@ -99,48 +75,20 @@ class BackgroundWriter(io.StringIO):
             self._on_fault(error)
 
 
-class _StandardStream(BackgroundWriter):
-    def __init__(self, stream: TextIO, on_fault: OnFault) -> None:
-        self._stream, self._is_terminal = stream, stream.isatty()  # a dead one would say no
-        super().__init__(self._write_raw, on_fault)
-
-    def isatty(self) -> bool:
-        return self._is_terminal
-
-    def fileno(self) -> int:
-        return self._stream.fileno()
-
-    def _write_raw(self, text: str) -> None:
-        """Past the stream's buffer, whose lock a blocked thread would hold while Python exits."""
-        try:
-            descriptor = self.fileno()
-        except io.UnsupportedOperation:  # a program that calls the command has replaced it
-            self._stream.write(text)
-            return
-        rest = text.replace("\n", os.linesep).encode(self._stream.encoding, "backslashreplace")
-        with open(descriptor, "wb", buffering=0, closefd=False) as file:
-            while rest:
-                if (size := file.write(rest)) is None:  # another program made it non-blocking
-                    time.sleep(Timings.counts)
-                rest = rest[size or 0 :]
-
-
-@contextmanager
-def standard_streams(on_fault: OnFault) -> Iterator[BackgroundWriter]:
-    """Replaces both, and gives standard output, whose faults alone can be told of."""
-    with ExitStack() as stack:
-        errors = stack.enter_context(closing(_StandardStream(sys.stderr, lambda _: None)))
-        stack.enter_context(redirect_stderr(errors))
-        output = stack.enter_context(closing(_StandardStream(sys.stdout, on_fault)))
-        stack.enter_context(redirect_stdout(output))
-        yield output
-
-
-def appending_to(path: Path, on_fault: OnFault) -> BackgroundWriter:
-    """Opens the file for each write, so that it may be rotated or removed."""
-
-    def append(text: str) -> None:
-        with path.open("a", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(text)
-
-    return BackgroundWriter(append, on_fault)
+def _deliver(text: str, target: TextIO | Path) -> None:
+    if isinstance(target, Path):  # it is opened each time, so that it may be rotated
+        with target.open("a", encoding="utf-8", errors="backslashreplace") as log:
+            log.write(text)
+        return
+    try:
+        descriptor = target.fileno()
+    except io.UnsupportedOperation:  # a program that calls the command has replaced the stream
+        target.write(text)
+        return
+    # Past the stream's buffer, whose lock a blocked thread would hold while Python exits.
+    rest = text.replace("\n", os.linesep).encode(target.encoding, "backslashreplace")
+    with open(descriptor, "wb", buffering=0, closefd=False) as file:
+        while rest:
+            if (size := file.write(rest)) is None:  # another program made it non-blocking
+                time.sleep(Timings.counts)
+            rest = rest[size or 0 :]

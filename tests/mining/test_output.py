@@ -1,6 +1,7 @@
 """Output never holds up mining, and tells a rig's owner how it goes."""
 
 import ctypes
+import io
 import os
 import re
 import signal
@@ -17,7 +18,7 @@ import pytest
 
 from equihash import __version__
 from equihash.cli.signals import ending_on_signals
-from equihash.mining import Miner, Progress, Tally, metrics, output, status_server
+from equihash.mining import Miner, Progress, Tally, output, status_server
 from equihash.system.storage import state_folder
 
 from ..support import COMMAND, ROOT, SMALL, linux, posix, run_python
@@ -177,14 +178,14 @@ def test_the_status_adds_up_its_devices():
         "a": Tally("A", sol_per_s=1.5, stale=1, failed=True),
         "b": Tally("B", sol_per_s=2, paused=True),
     }
-    status = status_server.status(tallies, Progress())
+    status = status_server.Report(tallies, Progress()).status()
     assert (status["sol_per_s"], status["stale"], status["n"]) == (3.5, 1, None)
     assert [device["state"] for device in status["devices"]] == ["failed", "paused"]
 
 
 def test_metrics_have_the_readings_and_the_miners_state():
     tallies = {"cuda:0": Tally("Card", dropped=7, bus_id="0000:01:00.0", temperature=61)}
-    collected = metrics.registry_of(tallies, Progress("stratum+tcp://a:1", 0.5)).collect()
+    collected = status_server.Report(tallies, Progress("stratum+tcp://a:1", 0.5)).collect()
     samples = {sample.name: sample for metric in collected for sample in metric.samples}
     names = ("dropped_entries_total", "temperature_celsius", "share_difficulty")
     assert [samples[f"equihash_{name}"].value for name in names] == [7, 61, 0.5]
@@ -197,18 +198,20 @@ def test_metrics_have_the_readings_and_the_miners_state():
 
 
 def test_a_blocked_writer_drops_whole_lines_and_says_so_once():
+    class Blocked(io.StringIO):
+        def write(self, text):
+            texts.extend([text] * bool(text))
+            release.wait(60)
+
     release, texts, faults = threading.Event(), [], []
-    writer = output.BackgroundWriter(
-        lambda text: (texts.append(text), release.wait(60)), faults.append, most_lines=10
-    )
-    print("a", "line", file=writer)
-    wait_until(lambda: texts)
-    for _ in range(99):
+    with output.BackgroundWriter(Blocked(), faults.append) as writer:
         print("a", "line", file=writer)
-    release.set()
-    wait_until(lambda: len(texts) == 11)
-    writer.close()
-    assert (texts, len(faults)) == (["a line\n"] * 11, 1)
+        wait_until(lambda: texts)
+        for _ in range(5000):
+            print("a", "line", file=writer)
+        release.set()
+        wait_until(lambda: len(texts) == 4097)
+    assert (texts, len(faults)) == (["a line\n"] * 4097, 1)
 
 
 def test_a_caller_that_is_stuck_holds_up_no_mining_and_fills_no_memory(serve):
@@ -230,14 +233,16 @@ def test_a_caller_that_is_stuck_holds_up_no_mining_and_fills_no_memory(serve):
 
 def test_the_status_names_the_puzzle_and_a_stalled_client_is_hung_up_on():
     said, progress = [], Progress(params=SMALL, chain="zcash-regtest", user="me")
-    with status_server.serving({}, progress, "127.0.0.1", 0, said.append):
+    with status_server.serving(status_server.Report({}, progress), "127.0.0.1", 0, said.append):
         url = f"http://127.0.0.1:{re.search(r'port ([0-9]+)', said[0])[1]}"
         status = httpx.get(f"{url}/status?a=b", trust_env=False).json()
         assert "equihash_uptime_seconds" in httpx.get(f"{url}/metrics", trust_env=False).text
     names = ("chain", "personalization", "user")
     assert [status[name] for name in names] == ["zcash-regtest", "ZcashPoW", "me"]
 
-    with status_server.serving({}, progress, "127.0.0.1", 0, said.append, patience=0.1):
+    with status_server.serving(
+        status_server.Report({}, progress), "127.0.0.1", 0, said.append, patience=0.1
+    ):
         address = "127.0.0.1", int(re.search(r"port (\d+)", said[1])[1])
         with socket.create_connection(address) as stalled, pytest.raises(ConnectionError):  # noqa: PT012
             for _ in range(3000):

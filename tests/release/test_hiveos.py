@@ -12,7 +12,7 @@ import pytest
 
 from equihash import Params, __version__
 from equihash.mining.events import Progress, Tally
-from equihash.mining.status_server import serving
+from equihash.mining.status_server import Report, serving
 
 from ..mining.pool import PoolServer
 from ..support import COMMAND, ROOT, linux, run
@@ -128,7 +128,7 @@ def test_each_cards_figures_reach_the_agent(rig):
         ),
     }
     host, port = address.split(":")
-    with serving(tallies, Progress(params=Params(192, 7)), host, int(port), print):
+    with serving(Report(tallies, Progress(params=Params(192, 7))), host, int(port), print):
         khs, stats = rig.stats()
     assert (khs, stats.pop("uptime") < 60) == (0.05, True)
     assert stats == {
