@@ -65,7 +65,7 @@ def main() -> None:
     replace_closed_streams()
     try:
         try:
-            # Or a password or a text would lose its $, % and *. Only files take wildcards.
+            # Typer's expansion would change the $, % and * in a password. We expand only files.
             app(prog_name="equihash", windows_expand_args=False)
         finally:
             sys.stdout.flush()

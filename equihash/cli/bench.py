@@ -46,13 +46,14 @@ class Figures:
 def bench(
     nonces: Annotated[
         int | None,
-        Option(min=1, metavar="N", help="How many to solve.  [default: 5 seconds' worth]"),
+        Option(min=1, metavar="N", help="Nonces to solve.  [default: 5 seconds' worth]"),
     ] = None,
     seed: Annotated[
-        int | None, Option(min=0, metavar="N", help="Repeat a run's inputs.  [default: new ones]")
+        int | None,
+        Option(min=0, metavar="N", help="Repeat the inputs of the run that printed this seed."),
     ] = None,
     profile: Annotated[
-        bool, Option("--profile", help="Add each round's time and memory traffic.")
+        bool, Option("--profile", help="Show each round's time, traffic and entries.")
     ] = False,
     layout: Annotated[
         str | None, Option(metavar="NAME", help=f"Force a GPU layout: {', '.join(LAYOUTS)}.")
@@ -69,7 +70,7 @@ def bench(
 ) -> Status:
     """Measure verified solutions a second.
 
-    It solves fresh inputs, and goes by the wall clock.
+    It solves new inputs in each run, and divides by the elapsed time.
 
     \b
     Examples:

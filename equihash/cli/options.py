@@ -45,15 +45,15 @@ ThreadsOption = Annotated[
 ]
 MemoryOption = Annotated[
     str | None,
-    Option("--memory", metavar="SIZE", help="The most memory on each device, such as 2000MiB."),
+    Option("--memory", metavar="SIZE", help="Use at most this on each device, such as 2000MiB."),
 ]
 PasswordOption = Annotated[
     str | None,
     Option(
         metavar="TEXT",
         envvar="EQUIHASH_PASSWORD",
-        help="A password, for a server whose URL has none. With several such servers, write each "
-        "in its URL.",
+        help="The password for a server whose URL has none. With several servers, put each "
+        "password in its URL.",
     ),
 ]
 CookieOption = Annotated[
@@ -166,7 +166,7 @@ def parse_n_k(text: str, taker: str = "--params") -> tuple[int, int]:
 
 
 def parse_memory(text: str | None) -> int | None:
-    """A size in bytes. A bare number is refused if it is small, since it may be meant as MiB."""
+    """A size in bytes. A small number with no unit is refused, since it may be meant as MiB."""
     if text is None:
         return None
     match = re.fullmatch(r"(\d{1,15}(?:\.\d{1,9})?) *(?:([kmgt])(i?))?(b?)", text.strip().lower())

@@ -19,7 +19,7 @@ from ..wire.printable import printable as printable
 
 
 class Status(IntEnum):
-    """A command's status is the highest of its parts'."""
+    """A command with several results exits with the highest of their statuses."""
 
     OK = 0
     INVALID = 1
@@ -147,10 +147,10 @@ def say_fields(fields: Mapping[str, str], label_width: int) -> None:
 
 
 def replace_closed_streams() -> None:
-    """Python has None for a closed stream, and prints to standard output in its place.
+    """Python sets a closed stream to None, and would then print our notes among the results.
 
-    A closed stdin is reopened write-only and a closed stdout read-only, so using them raises an
-    ordinary `OSError`.
+    A closed stdin is reopened write-only and a closed stdout read-only, so that using them raises
+    an ordinary `OSError`.
     """
     for number, name, flags in (
         (0, "stdin", os.O_WRONLY),

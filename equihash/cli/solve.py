@@ -39,20 +39,20 @@ def solve(
     ] = None,
     nonce: Annotated[
         str | None,
-        Option(metavar="N", help="The first nonce: decimal, 0x and hex, or 64 hex digits."),
+        Option(metavar="N", help="The first nonce: decimal, hex after 0x, or 64 hex digits."),
     ] = None,
     nonces: Annotated[
         int | None,
         Option(
-            min=1, metavar="N", help="How many to solve.  [default: 1, or no end with --target]"
+            min=1, metavar="N", help="Nonces to solve.  [default: 1, or no limit with --target]"
         ),
     ] = None,
     target: Annotated[
         str | None,
         Option(
             metavar="T",
-            help="Go on until the block hash meets T: 64 hex digits, bits:1f07ffff, or bits for "
-            "the header's own.",
+            help="Search until the block hash meets T. Give 64 hex digits, bits:1f07ffff, or the "
+            "word bits for the header's own target.",
         ),
     ] = None,
     raw: Annotated[bool, Option("--raw", help="Solve the bytes as given, once.")] = False,
@@ -63,9 +63,8 @@ def solve(
 ) -> Status:
     """Find the solutions of a header.
 
-    With no HEADER it takes Zcash's genesis header. A header of 108 bytes starts at nonce
-    zero, and one of 140 bytes at its own nonce. Of a whole header or block, the first 140 bytes
-    are used.
+    With no HEADER it takes Zcash's genesis header. A header of 108 bytes has no nonce, and starts
+    at zero. A longer header, or a block, starts at its own nonce.
 
     \b
     Examples:
@@ -73,7 +72,7 @@ def solve(
       equihash solve header.hex --nonces 100 --json
       equihash solve header.hex --params 48,5 --target bits:200f0f0f
     """
-    puzzle.chosen()  # for its errors
+    puzzle.chosen()  # refuses bad options before any input is read
     if raw and (nonce, nonces, target) != (None, None, None):
         raise InputError("--raw solves once, so it takes no --nonce, --nonces or --target")
     first_nonce = None if nonce is None else options.parse_nonce(nonce)

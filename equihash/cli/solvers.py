@@ -19,7 +19,7 @@ _UNITS = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 
 
 @contextmanager
 def opened(hardware: Hardware) -> Iterator[Callable[[Params], Solver]]:
-    """Gives a solver for any parameters. Only one is open at a time, for the sake of memory."""
+    """Gives a solver for any parameters. Only one is open at a time, to save memory."""
     keywords = hardware.keywords()
 
     @lru_cache(maxsize=1)
@@ -37,7 +37,7 @@ def opened(hardware: Hardware) -> Iterator[Callable[[Params], Solver]]:
 def search(
     solver: Solver, start: Header, target: int, nonces: int | None
 ) -> tuple[Header, int] | None:
-    """`Solver.search`, with words for the user. Gives the winner and its dropped entries."""
+    """`Solver.search`, showing its progress. Gives the winner and its dropped entries."""
     mean = expected_solutions(solver.params)
     if mean < NEXT_TO_NONE:
         warn(
@@ -55,7 +55,7 @@ def search(
         try:
             mined = solver.search(start, target, nonces, on_result=on_result)
         except KeyboardInterrupt:
-            # The latest nonce may not have been held against the target yet.
+            # The latest nonce may not have been checked against the target yet.
             resumed = (start.nonce + max(0, tried - 1)) % 256**NONCE_SIZE
             note(f"Interrupted. To go on from here, give --nonce {resumed:#x}")
             raise

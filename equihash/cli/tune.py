@@ -35,7 +35,8 @@ def tune(
 ) -> Status:
     """Time a GPU's settings, and remember the fastest.
 
-    Solvers and the miner then use it, for that card, driver, parameter set and version.
+    Solvers and the miner then use that setting for the same card and parameters. Tune again after
+    you update the driver or this package.
 
     \b
     Examples:

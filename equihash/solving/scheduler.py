@@ -1,7 +1,7 @@
 """Shares tasks among the devices, for any number of callers on any threads.
 
-It has no thread of its own, because handing an input to another thread costs a tenth of a fast
-GPU's time for it. Each caller that waits polls the devices, and so advances everyone's tasks.
+It has no thread of its own, because handing each input to one would triple Python's time for it.
+Each caller that waits polls the devices, and so advances everyone's tasks.
 
 A slow device must not hold up a fast one. So a device with nothing else to do starts a backup of
 another's task, and the first result counts. A device that is far too slow gets no task for a while.

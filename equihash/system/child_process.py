@@ -24,7 +24,7 @@ from . import windows
 
 T = TypeVar("T")
 
-# A download has no Python to call, so its program takes this argument for `serve`.
+# A download has no Python command, so its own program runs `serve` when given this argument.
 ARGUMENT = "--device-process"
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as m; m.serve(sys.argv[1])"
 _PR_SET_PDEATHSIG = 1
@@ -79,8 +79,8 @@ class Parent:
 class ChildProcess:
     """Starts at the first `start` or `call`, and again at the next one after `stop`.
 
-    It ends with this process, and on Linux also with the thread that started it. It gets none of
-    the signals that ask a program to end, so the parent decides when it stops.
+    It ends with this process, and on Linux also with the thread that started it. It gets no
+    Ctrl-C or SIGTERM, so the parent decides when it stops.
     """
 
     def __init__(self, timeout: float) -> None:
@@ -137,7 +137,7 @@ class ChildProcess:
             process.kill()
 
     def stop(self, patience: float | None = _EXIT_SECONDS) -> None:
-        """Kills it, and waits for its end. One that is stuck in the kernel may outlast that."""
+        """Kills it, and waits up to `patience` seconds. A process stuck in a driver may live on."""
         if process := self._process:
             process.kill()
             with suppress(subprocess.TimeoutExpired):
@@ -164,7 +164,7 @@ class ChildProcess:
         self._reader.start()
 
     def _read(self, output: Any) -> None:
-        """What a driver prints is kept from our own output, which may be blocked."""
+        """Keeps the end of what the child prints. Our own output could block it."""
         with output:
             while part := output.read1():
                 self._last_output = (self._last_output + part)[-_LAST_OUTPUT_BYTES:]
@@ -181,7 +181,7 @@ class ChildProcess:
 
 @contextmanager
 def signals_blocked() -> Iterator[None]:
-    """Threads and processes that this thread starts meanwhile never get a signal to end."""
+    """Threads and processes started inside this block never get SIGINT, SIGTERM or SIGHUP."""
     if sys.platform == "win32":
         yield
         return

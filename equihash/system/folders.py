@@ -7,7 +7,10 @@ from pathlib import Path
 
 
 def walk(top: str) -> Iterator[tuple[str, str | None]]:
-    """Each file that is not hidden, with why it cannot be read. A file gives just itself."""
+    """Each file below `top` that is not hidden, or `top` itself if it is no folder.
+
+    With each comes the reason why it cannot be read, or None.
+    """
     if not os.path.isdir(top):  # noqa: PTH112  (pathlib refuses a name that is too long)
         yield top, None
         return

@@ -36,8 +36,8 @@ def is_writable(folder: Path) -> bool:
 def write_whole(path: Path, content: bytes | Iterable[bytes], draft: Path | None = None) -> None:
     """The old file or the new one is there, never a part, even after a power cut.
 
-    The content goes to a new file first, which Linux lets us name only once it is written. A caller
-    that holds a lock can choose that name, `draft`, and so remove what a killed process left.
+    The content goes to a new file first. On Linux that file has no name until it is complete, so
+    a kill leaves nothing behind. A caller that holds a lock can fix the name with `draft`.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = draft or path.with_name(f".{secrets.token_hex(8)}.new")

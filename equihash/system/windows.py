@@ -1,4 +1,4 @@
-"""What a POSIX shell or kernel does for a program, and Windows leaves to it."""
+"""What a program must do for itself on Windows, and gets from the shell or kernel elsewhere."""
 
 import ctypes
 import errno
@@ -39,7 +39,7 @@ def is_closed_pipe(error: OSError) -> bool:
 
 
 def has_input(descriptor: int, seconds: float) -> bool:
-    """Whether a read would return within that time. Windows's console always says so."""
+    """Whether a read would return within that time. Always true for a console on Windows."""
     if sys.platform != "win32":
         return bool(select.select([descriptor], [], [], seconds)[0])
     import _winapi

@@ -87,7 +87,7 @@ def test_bench_takes_fresh_inputs_unless_a_seed_repeats_them(cli):
 @pytest.mark.slow
 def test_the_profile_lists_every_kernel(cli, any_gpu):
     out = cli("bench", "--params=48,5", "--nonces=3", "--device", any_gpu.id, "--profile").out
-    kernels = [row.split("  ")[0] for row in out.partition("bandwidth")[2].strip().splitlines()]
+    kernels = [row.split("  ")[0] for row in out.rpartition("entries")[2].strip().splitlines()]
     assert kernels == ["reset", "hash", *(f"round {n}" for n in range(1, 6)), "recover"]
 
 

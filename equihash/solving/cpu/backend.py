@@ -1,4 +1,4 @@
-"""The native solver: as many nonces at once as memory and inputs allow, which share the threads."""
+"""The native solver. It divides its threads among as many inputs as its memory can hold."""
 
 import queue
 import time
@@ -32,7 +32,8 @@ class Fit(NamedTuple):
 
 
 def fit(params: Params, threads: int, cap: int | None) -> Fit:
-    """First room for all threads to share one input, then for more inputs, then for more parts."""
+    """Spends the memory in this order: on letting all threads share one input, on more inputs at
+    once, and on more parts for each round."""
     size_for = partial(lib.equihash_shared_solver_size, c_params(params))
     least = size_for(1)
     needs = (

@@ -11,7 +11,7 @@ from ...system.native import ffi, lib
 from ..backend import Found
 from ..threads import ThreadPool
 
-# A few threads get several parts each, so that a faster one can take over some of a slower one's.
+# With few threads, each gets several parts, so that a fast thread can take over from a slow one.
 BALANCED_PARTS = 8
 
 

@@ -41,7 +41,7 @@ _LOADED_BY = os.getpid()
 _ONE_BUILD_AT_A_TIME = threading.Lock()
 _NOTHING_INSTALLED = (cl.status_code.PLATFORM_NOT_FOUND_KHR, cl.status_code.DEVICE_NOT_FOUND)
 _OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
-# rusticl reports a shortage so. At other times than allocation, it also means that a kernel failed.
+# rusticl reports a lack of memory as OUT_OF_RESOURCES, which at other times means a failed kernel.
 _OUT_OF_MEMORY_WHILE_ALLOCATING = (*_OUT_OF_MEMORY, cl.status_code.OUT_OF_RESOURCES)
 # By compute capability, as CUDA documents them; later ones are like Ampere's. NVIDIA's OpenCL
 # reports 48 KiB of local memory, yet builds kernels that declare as much as these allow.
@@ -70,7 +70,8 @@ class _reporting(AbstractContextManager[None]):
 def _listing() -> list[tuple[Device | Skipped, cl.Device]]:
     """A device that is skipped still takes its number, so the others keep theirs."""
     listing: list[tuple[Device | Skipped, cl.Device]] = []
-    # A driver may be installed twice. But Intel's has a platform for each family of its GPUs.
+    # A driver that is installed twice lists each card twice. Its name alone does not show that,
+    # because Intel's has a platform for each family of its GPUs.
     first_platform: dict[tuple[str, str, str | None], cl.Platform] = {}
     number = 0
     for handle in _handles():
@@ -185,8 +186,8 @@ def _bus_id(handle: cl.Device) -> str | None:
 
 
 def _raw_info(handle: cl.Device, name: int) -> bytes | None:
-    """For a question that pyopencl refuses because it does not know it."""
-    # Elsewhere pyopencl may bring its own loader, which its module's symbols lead to.
+    """Asks the driver directly, for a query that pyopencl does not know."""
+    # Outside Windows pyopencl may bring its own loader, so look the symbol up through its module.
     loader = ctypes.CDLL("OpenCL.dll" if sys.platform == "win32" else cl._cl.__file__)
     answer, size = ctypes.create_string_buffer(256), ctypes.c_size_t()
     device, room = ctypes.c_void_p(handle.int_ptr), ctypes.c_size_t(len(answer))
