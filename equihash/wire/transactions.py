@@ -5,7 +5,6 @@ The layouts are Bitcoin's, with BIP 144's witnesses, and Zcash's versions 1 to 6
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 from ..errors import InputError
@@ -38,11 +37,20 @@ def size(buffer: Lookahead, header: bytes, is_end: Callable[[int], bool]) -> int
     reading that reaches the block's end is taken, or else the one that suits the header's version.
     """
     is_zcash = header.startswith(b"\4\0\0\0")
+    outcomes: list[int | Exception] = []
     for joinsplits in (is_zcash, not is_zcash):
-        with suppress(InputError, UnknownLayoutError):
-            if is_end(end := _Reader(buffer, header[:4], joinsplits).block()):
+        reader = _Reader(buffer, header[:4], joinsplits)
+        try:
+            outcomes.append(end := reader.block())
+            if not reader.met_version_2 or is_end(end):
                 return end
-    return _Reader(buffer, header[:4], is_zcash).block()
+        except (InputError, UnknownLayoutError) as error:
+            if not (reader.met_version_2 or outcomes):
+                raise
+            outcomes.append(error)
+    if isinstance(outcomes[0], Exception):
+        raise outcomes[0]
+    return outcomes[0]
 
 
 @dataclass(slots=True)
@@ -51,6 +59,7 @@ class _Reader:
     _header_version: bytes
     _joinsplits: bool
     _at: int = 0
+    met_version_2: bool = False
 
     def block(self) -> int:
         for _ in range(self._count()):
@@ -65,6 +74,7 @@ class _Reader:
             self._at -= 4  # these versions have no group
             self._transparent(witnesses=start[4:6] == b"\0\1")
             self._skip(4)  # the lock time
+            self.met_version_2 |= version == 2
             if version == 2 and self._joinsplits:
                 self._sprout(_BCTV14_JOINSPLIT)
         elif start in (_OVERWINTER, _SAPLING):
