@@ -44,8 +44,8 @@ def words_of(line: str) -> list[str]:
 def is_row(line: str) -> bool:
     """Whether a header stands beside something else."""
     words = words_of(line)
-    hexes = (found[1] for word in words if (found := _HEX_WORD.fullmatch(word)))
-    return len(words) > 1 and any(map(_is_header, hexes))
+    hexes = (_HEX_WORD.fullmatch(word) for word in words if len(word) > 2 * DATA_SIZE + 1)
+    return len(words) > 1 and any(found and _is_header(found[1]) for found in hexes)
 
 
 def _is_header(digits: str) -> bool:
