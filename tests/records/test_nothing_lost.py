@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from equihash import InputError, Params, Record, read_records
+from equihash import InputError, Params, Record, read_records, verify
 from equihash.records import json_values, source
 from equihash.wire import with_size
 
@@ -27,11 +27,11 @@ def record_of(value):
 
 
 def passes(record):
-    if not isinstance(record, Record) or len(record.solutions) != 1 or not record.header():
-        return False
-    return record.header().verify(SMALL).valid and record.stated_hash in (
-        None,
-        record.header().hash,
+    is_header = isinstance(record, Record) and (len(record.data), len(record.solutions)) == (140, 1)
+    return (
+        is_header
+        and not record.hash_mismatch
+        and verify(record.data, *record.solutions, SMALL).valid
     )
 
 
@@ -96,9 +96,28 @@ def test_each_form_is_read_whole_however_it_arrives(form, make):
         assert [record.header() for record in records[:3]] == HEADERS
 
 
+SIGNS = 214, 215, 280, 281, 353  # the hex digits of `bits`, the compact size and the header's end
+
+
 def damaged(text, rng, at):
     character = rng.choice("0123456789abcdef" if rng.random() < 0.4 else "gx -,;|\t\n\"'[]{}:\\\0")
     return text[:at] + rng.choice([character, "", character + text[at]]) + text[at + 1 :]
+
+
+def is_by_byte(form):
+    return "bytes" in form or "decimal" in form
+
+
+def weak_spot(rng, form, parts, text):
+    """A place in `text` where the reader looks for the signs of a header, or any place in one."""
+    which, at = rng.randrange(3), rng.choice([rng.randrange(354), rng.randrange(10), *SIGNS])
+    if is_by_byte(form):  # a byte stands where the text first changes with it
+        other = bytearray(parts[which])
+        other[at // 2] ^= 255
+        changed = TEXTS[form]([*parts[:which], bytes(other), *parts[which + 1 :]])
+        return max(0, len(os.path.commonprefix([text, changed])) + rng.randrange(-3, 2))
+    start = text.find(parts[which].hex()[:40])
+    return start + at if start >= 0 else rng.randrange(len(text))
 
 
 @pytest.mark.parametrize("form", TEXTS)
@@ -106,18 +125,13 @@ def damaged(text, rng, at):
 def test_no_damaged_character_loses_a_header_in_silence(form, rounds):
     """The damage falls anywhere, and often where the reader looks for the signs of a header."""
     rng, refused = random.Random(f"{form} {rounds}"), 0
+    rounds = min(rounds, 500) if is_by_byte(form) else rounds  # these are slow to write and read
     for _ in range(rounds):
         headers = chain(3, rng.choice([4, 0x20000000]))
         layout = rng.choice([None, None, "horizen", "unknown"])
         parts = [rng.choice([bytes(header), block(header, layout)]) for header in headers]
         text = TEXTS[form](parts)
-        start = text.find(rng.choice(parts).hex()[:40])
-        if start < 0 or rng.random() < 0.3:
-            at = rng.randrange(len(text))
-        else:
-            at = start + rng.choice(
-                [rng.randrange(354), rng.randrange(10), 214, 215, 280, 281, 353]
-            )
+        at = rng.randrange(len(text)) if rng.random() < 0.3 else weak_spot(rng, form, parts, text)
         text = damaged(text, rng, at)
         records = list(read_records(text.encode()))
         if all(map(passes, records)):
