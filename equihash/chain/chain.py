@@ -65,7 +65,7 @@ class Chain:
             return _from_text(text)
 
     def params_at(self, height: int | None, solution_size: int | None = None) -> Params:
-        """The latest parameters, or those at `height`. A solution's size chooses among two."""
+        """Those at `height`, or the latest. If an era has two sets, the solution's size picks."""
         height, first = optional_integer(height, "height"), self.eras[0].first_height
         if self.last_height is not None and (height is None or height > self.last_height):
             end = "; give a height" if height is None else f", not at {height}"
@@ -76,21 +76,17 @@ class Chain:
         return era.also if era.also and era.also.solution_size == solution_size else era.params
 
     def era_at(self, height: int | None) -> Era:
-        """The latest one for None, and the first one for any height before it."""
+        """None gives the latest era. A height before the first era gives the first."""
         for era in reversed(self.eras):
             if height is None or era.first_height <= height:
                 return era
         return self.eras[0]
 
     def missing_rules(self, height: int | None) -> list[str]:
-        """The rules about work that are not known there. With none, work can be checked."""
+        """The rules about work that are not known at that height. Checking work needs them all."""
         era = self.era_at(height)
         missing = [rule for rule in era.unknown_rules if rule in ("limit", "difficulty")]
         return ["notaries"] * (era.missed_target == "notaries") + missing
-
-    def most_ahead(self, height: int | None) -> int:
-        """The seconds by which a header's time may be ahead of the clock."""
-        return self.era_at(height).most_ahead
 
     @cached_property
     def longest_history(self) -> int:
@@ -120,7 +116,7 @@ class Chain:
     def spans(self) -> list[Span]:
         """Its sets of parameters in order. Two overlap where it took either."""
         ends = [era.first_height - 1 for era in self.eras[1:]] + [self.last_height]
-        spans: dict[tuple[Params, int | None], int] = {}  # by their last height, the first
+        spans: dict[tuple[Params, int | None], int] = {}  # each one's first height, by its last
         for era, last in zip(self.eras, ends, strict=True):
             for params in filter(None, (era.also, era.params)):
                 spans[params, last] = spans.pop((params, era.first_height - 1), era.first_height)
@@ -134,7 +130,7 @@ class Chain:
         return f"<Chain {self.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A file has a version, and so opens in every later release. These classes may change.
+        # It pickles as its file, which opens in every later release even if these classes change.
         return (_from_text, (self.text,)) if self.text else (unlisted, (self.eras[0].params,))
 
 
@@ -154,9 +150,9 @@ def listed() -> list[Chain]:
 
 
 def users_by_params() -> dict[Params, list[tuple[str, str]]]:
-    """For each set of parameters, the chains that use it: each one's name, and that with its end.
+    """The chains that use each set of parameters, as pairs of a name and a description.
 
-    Historic chains count only for a set that no other has used.
+    A historic chain is listed only for a set that no current chain has used.
     """
     users: dict[bool, dict[Params, list[tuple[str, str]]]] = {True: {}, False: {}}
     for chain in listed():
@@ -204,8 +200,7 @@ def _named(name: str) -> Chain:
     if known := _names().get(wanted):
         return _listed(known)
     current = [chain.name for chain in listed() if not chain.historic]
-    near = [known for known in current if _plain(known)[:4] == wanted[:4]]
-    near = near or difflib.get_close_matches(wanted[:40], current) or current
+    near = difflib.get_close_matches(wanted[:40], current) or current
     raise InputError(f"unknown chain {name!r:.40}: choose from {', '.join(near)}")
 
 

@@ -1,8 +1,8 @@
 """The rules that give a header's target from the headers before it.
 
-The first `at_limit` heights take the limit. After those, a rule's `targets` are the ones that a
-header may have, the expected one first; its era holds them to the limit. `past` ends with the
-parent, and has `history` headers, or all since the genesis block.
+A chain's first `at_limit` headers take the limit as their target. For a later header, a rule's
+`targets` gives those that it may have, with the expected one first. The era then caps them at the
+limit. `past` ends with the parent. It has `history` headers, or all since the genesis block.
 """
 
 from collections.abc import Sequence
@@ -129,7 +129,7 @@ class Parent:
 
 @dataclass(frozen=True)
 class AnyBits:
-    """Every target within the limit passes. The limit is the one to mine at."""
+    """Every target within the limit passes. A miner is told to use the limit."""
 
     name: ClassVar[str] = "any"
     history: ClassVar[int] = 0

@@ -1,6 +1,7 @@
 """Reads a chain's TOML file, and refuses whatever it does not understand."""
 
 import difflib
+import operator
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -20,7 +21,7 @@ _MAX_LINE = 2000  # TOML's reader takes quadratic memory for a long dotted key
 _MAX_WINDOW = 10_000
 
 Table = dict[str, Any]
-# Checks a key's value, and gives it as it is kept.
+# Checks a key's value, and converts it to the form that is kept.
 Reader = Callable[[Any], Any]
 
 
@@ -55,7 +56,7 @@ def read(text: str) -> Table:
 
 @contextmanager
 def place(name: str) -> Iterator[None]:
-    """Puts the name before any error."""
+    """Puts the name before the message of any `InputError`."""
     try:
         yield
     except InputError as error:
@@ -63,7 +64,7 @@ def place(name: str) -> Iterator[None]:
 
 
 def _inherit(earlier: Table, own: Table) -> Table:
-    """An era keeps what it does not state, and so does a difficulty rule that stays the same."""
+    """An era inherits the keys that it leaves out. So does `difficulty`, while its rule stays."""
     values = earlier | {"began": None} | own
     old, new = earlier.get("difficulty"), own.get("difficulty")
     if old and new is not None and new.get("rule") in (None, old["rule"]):
@@ -74,8 +75,8 @@ def _inherit(earlier: Table, own: Table) -> Table:
 def _era(stated: Table) -> Era:
     values = dict(stated)
     values["first_height"], limit = values.pop("from"), values.get("limit")
-    n, k = values["params"]
-    values["params"] = Params(n, k, values.pop("personalization", b"ZcashPoW"))
+    (n, k), personalization = values["params"], values.pop("personalization", b"ZcashPoW")
+    values["params"] = Params(n, k, personalization)
     if values.get("difficulty") is not None:
         with place("difficulty"):
             values["difficulty"] = _difficulty(values["difficulty"], limit)
@@ -92,28 +93,26 @@ def _era(stated: Table) -> Era:
 
 
 def _difficulty(stated: Table, limit: int | None) -> Difficulty:
-    if "rule" not in stated:
-        _table(stated, {"rule": _any, **_CONSTANTS}, required=["rule"])
     with place("rule"):
-        kind = _RULES[_choice(*_RULES)(stated["rule"])]
+        kind = _RULES[_choice(*_RULES)(stated.get("rule"))]
     own = {"bits" if each.name == "target" else each.name: each for each in fields(kind)}
     required = [key for key, each in own.items() if each.default is MISSING]
-    values = _table(stated, {"rule": _any} | {key: _CONSTANTS[key] for key in own}, required)
+    values = _table(stated, {"rule": str} | {key: _CONSTANTS[key] for key in own}, required)
+    del values["rule"]
     if limit is None:
         raise InputError("a rule needs the era to have a limit")
-    if kind is Fixed:
-        if (target := values.get("bits") or limit) > limit:
-            raise InputError("bits: they are easier than the limit")
-        return Fixed(None if target == limit else target)
-    del values["rule"]
-    return kind(**values)
+    if (target := values.pop("bits", None) or limit) > limit:
+        raise InputError("bits: they are easier than the limit")
+    return kind(**values) if target == limit else Fixed(target)
 
 
 def _table(stated: Any, readers: Mapping[str, Reader], required: Iterable[str] = ()) -> Table:
     values = {}
-    for key, value in _typed(dict, "a table")(stated).items():
+    for key, value in _TABLE(stated).items():
         if key not in readers:
-            raise InputError(f"unknown key {key!r:.40}; {_suggestion(key, readers)}")
+            near = difflib.get_close_matches(key.lower()[:40], readers, n=1)
+            advice = f"did you mean {near[0]}?" if near else f"choose from {', '.join(readers)}"
+            raise InputError(f"unknown key {key!r:.40}; {advice}")
         with place(key):
             values[key] = readers[key](value)
     if missing := [key for key in required if key not in values]:
@@ -121,18 +120,11 @@ def _table(stated: Any, readers: Mapping[str, Reader], required: Iterable[str] =
     return values
 
 
-def _suggestion(word: str, known: Iterable[str]) -> str:
-    near = difflib.get_close_matches(word.lower()[:40], list(known), n=1)
-    return f"did you mean {near[0]}?" if near else f"choose from {', '.join(known)}"
-
-
-def _any(value: Any) -> Any:
-    return value
-
-
-def _typed(kind: type, description: str) -> Reader:
+def _must_be(
+    description: str, kind: type, test: Callable[[Any], object] = lambda _: True
+) -> Reader:
     def reader(value: Any) -> Any:
-        if type(value) is not kind:
+        if type(value) is not kind or not test(value):
             raise InputError(f"it must be {description}")
         return value
 
@@ -140,31 +132,24 @@ def _typed(kind: type, description: str) -> Reader:
 
 
 def _number(least: int, most: int = 2**32 - 1) -> Reader:
-    def reader(value: Any) -> int:
-        if type(value) is not int or not least <= value <= most:
-            right = least if least == most else f"a whole number from {least} to {most}"
-            raise InputError(f"it must be {right}, without quotes")
-        return value
-
-    return reader
+    description = f"a whole number from {least} to {most}, without quotes"
+    return _must_be(description, int, lambda number: least <= number <= most)
 
 
 def _text(pattern: str, description: str) -> Reader:
-    def reader(value: Any) -> str:
-        if type(value) is not str or not re.fullmatch(pattern, value) or not value.isprintable():
-            raise InputError(f"it must be {description}, in quotes")
-        return value
+    return _must_be(
+        description, str, lambda text: re.fullmatch(pattern, text) and text.isprintable()
+    )
 
-    return reader
+
+def _pair(description: str, test: Callable[[int, int], object]) -> Reader:
+    is_two = _must_be("a list of two whole numbers", list, lambda values: len(values) == 2)
+    holds = _must_be(description, tuple, lambda pair: test(*pair))
+    return lambda value: holds(tuple(map(_number(0), is_two(value))))
 
 
 def _choice(*words: str) -> Reader:
-    def reader(value: Any) -> Any:
-        if _typed(str, f"one of {', '.join(words)}, in quotes")(value) not in words:
-            raise InputError(f"{value!r:.40} is unknown; {_suggestion(value, words)}")
-        return value
-
-    return reader
+    return _must_be(f"one of {', '.join(words)}, in quotes", str, words.__contains__)
 
 
 def _or_false(reader: Reader) -> Reader:
@@ -172,107 +157,71 @@ def _or_false(reader: Reader) -> Reader:
     return lambda value: None if value is False else reader(value)
 
 
-def _pair(value: Any) -> tuple[int, int]:
-    if type(value) is not list or len(value) != 2:
-        raise InputError("it must be a list of two whole numbers")
-    return _number(0)(value[0]), _number(0)(value[1])
-
-
-def _n_k(value: Any) -> tuple[int, int]:
-    params = Params(*_pair(value))
-    return params.n, params.k
-
-
-def _personalization(value: Any) -> bytes:
-    return personalization_bytes(_text(".*", "8 ASCII characters")(value))
-
-
-def _range(value: Any) -> tuple[int, int]:
-    first, last = _pair(value)
-    if first > last:
-        raise InputError("the lower number must come first")
-    return first, last
-
-
-def _bounds(value: Any) -> tuple[int, int]:
-    least, most = _pair(value)
-    if not 0 < least <= 100 <= most:
-        raise InputError("they are percentages: the first from 1 to 100, the second at least 100")
-    return least, most
-
-
-def _hash(value: Any) -> str:
-    try:
-        return str(_text("[0-9a-fA-F]{64}", "64 hex digits")(value)).lower()
-    except InputError as error:
-        raise InputError(f"{error}. Leave this line out until the first block is mined") from None
-
-
 def _target(value: Any) -> int:
-    description = "8 hex digits of compact bits, or 64 of a target"
-    digits = _text("(0x)?([0-9a-fA-F]{8}|[0-9a-fA-F]{64})", description)(value)
-    number = int(digits, 16)
-    return target_from_bits(number if len(digits) < 64 else bits_from_target(number))
+    description = "8 hex digits of compact bits, or 64 of a target, in quotes"
+    number = int(_text("(0x)?([0-9a-fA-F]{8}|[0-9a-fA-F]{64})", description)(value), 16)
+    return target_from_bits(number if len(value) < 64 else bits_from_target(number))
 
 
 def _also(value: Any) -> Params:
-    keys = {"params": _n_k, "personalization": _personalization}
-    values = _table(value, keys, required=keys)
+    values = _table(value, _PARAMS_KEYS, required=_PARAMS_KEYS)
     n, k = values["params"]
     return Params(n, k, values["personalization"])
 
 
 def _gaps(value: Any) -> tuple[Gap, ...]:
     keys = {"over": _number(0), "bits": _target}
-    listed = [] if value is False else _typed(list, "a list of tables")(value)
+    listed = [] if value is False else _must_be("a list of tables", list)(value)
     tables = [_table(each, keys, required=keys) for each in listed]
     if len({table["over"] for table in tables}) < len(tables):
         raise InputError("two of them have the same gap")
     return tuple(sorted((Gap(table["over"], table["bits"]) for table in tables), reverse=True))
 
 
-def _eras(value: Any) -> Any:
-    if type(value) is not list or not value:
-        raise InputError("there must be one or more, each under the line [[era]]")
-    return value
-
-
-_FLAG = _typed(bool, "true or false")
-_REASON = _text(".{1,300}", "one sentence")
+_TABLE = _must_be("a table, such as { key = 1 }", dict)
+_FLAG = _must_be("true or false", bool)
+_REASON = _text(".{1,300}", "one sentence in quotes")
+_RANGE = _pair("a range, with the lower number first", operator.le)
+_HASH = _text(
+    "[0-9a-fA-F]{64}", "64 hex digits in quotes. Leave this line out until the first block is mined"
+)
+_PARAMS_KEYS: dict[str, Reader] = {
+    "params": _pair("n and k", Params),  # which says what is wrong with them
+    "personalization": lambda value: personalization_bytes(_text(".*", "text in quotes")(value)),
+}
 _RULES: dict[str, type[Difficulty]] = {kind.name: kind for kind in get_args(Difficulty)}
 _CHAIN_KEYS: dict[str, Reader] = {
-    "format": _number(1, FORMAT),
-    "name": _text(r"\S.{0,63}", "1 to 64 printable characters"),
-    "genesis": _hash,
+    "format": _must_be(f"{FORMAT}, without quotes", int, FORMAT.__eq__),
+    "name": _text(r"\S.{0,63}", "1 to 64 printable characters in quotes"),
+    "genesis": lambda value: _HASH(value).lower(),
     "last_height": _number(0),
     "historic": _FLAG,
     "other_header": _REASON,
     "other_template": _REASON,
-    "era": _eras,
+    "era": _must_be("one or more tables, each under the line [[era]]", list, len),
 }
 _ERA_KEYS: dict[str, Reader] = {
     "from": _number(0),
-    "params": _n_k,
-    "personalization": _personalization,
+    **_PARAMS_KEYS,
     "also": _or_false(_also),
     "limit": _or_false(_target),
-    "difficulty": _or_false(_typed(dict, 'a table, such as { rule = "fixed" }')),
+    "difficulty": _or_false(_TABLE),
     "after_gap": _gaps,
-    "reset_times": _or_false(_range),
+    "reset_times": _or_false(_RANGE),
     "missed_target": _choice("fails", "notaries", "passes"),
     "median_of": _or_false(_number(1, _MAX_WINDOW)),
     "most_after_median": _or_false(_number(1)),
     "least_gap": _or_false(_number(1)),
     "most_ahead": _number(0),
-    "versions": _or_false(_range),
+    "versions": _or_false(_RANGE),
     "states_height": _FLAG,
-    "began": _range,
+    "began": _RANGE,
 }
 _CONSTANTS: dict[str, Reader] = {
     "spacing": _number(1),
     "window": _number(1, _MAX_WINDOW),
     "damping": _number(1),
-    "bounds": _bounds,
+    "bounds": _pair("percentages: from 1 to 100, then 100 or more", lambda a, b: 0 < a <= 100 <= b),
     "may_adjust_early": _FLAG,
     "divisor": _number(1, 2**63 - 1),
     "longest_solve": _or_false(_number(1)),

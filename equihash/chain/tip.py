@@ -78,7 +78,7 @@ class Tip(NamedTuple):
         return None
 
     def faults(self, header: Fields, stated_height: int | None = None) -> Faults:
-        """By every rule but the solution's, and the clock's."""
+        """Checks every rule but two: the solution, and how far the time is ahead of the clock."""
         if self.hash not in (None, header.previous_hash):
             # The other rules would hold it against headers that are not its ancestors.
             fault = f"it is {header.previous_hash}, and should be {self.hash}"
@@ -102,7 +102,7 @@ class Tip(NamedTuple):
         return {rule: faults[rule] for rule in _REPORTED if rule in faults}
 
     def all_faults(self, header: Header) -> Faults:
-        """By the solution's rule too."""
+        """As `faults`, and it checks the solution too."""
         params = self.chain.params_at(self.height_of(header), len(header.solution or b""))
         verdict = header.verify(params)
         if verdict or header.hash == self.chain.genesis:
@@ -114,7 +114,7 @@ class Tip(NamedTuple):
         return self._judged(self.next_height, header, lambda era: _work(era, header))
 
     def after(self, header: Fields, stated_height: int | None = None) -> "Tip":
-        """With a header that has no faults as the last."""
+        """The tip after a header, which must have no faults."""
         height, target = self.height_of(header, stated_height), target_from_bits(header.bits)
         return Tip(
             self.chain,
@@ -132,10 +132,10 @@ class Tip(NamedTuple):
         return expected.pop() if len(expected) == 1 else None
 
     def _eras(self, height: int | None, time: int) -> tuple[list[Era], list[Era]]:
-        """The eras that a next header is taken to be in, and all that it may be in.
+        """The eras that a next header is likely to be in, and all that are possible.
 
-        Without a height, the times leave those within a day of them. If the chain's file does not
-        date those, the latest is taken, as it is for the parameters.
+        Without a height, an era is possible if the headers' time lies in it or within a day of it.
+        If the chain's file gives those eras no dates, the latest is the likely one.
         """
         if height is not None:
             return ([self.chain.era_at(height)],) * 2
@@ -148,7 +148,8 @@ class Tip(NamedTuple):
         return possible if all(era.began for era in possible[1:]) else possible[-1:], possible
 
     def _judged(self, height: int | None, header: Fields, judge: Callable[[Era], Faults]) -> Faults:
-        """A rule is broken only if it is in every possible era, and kept if in a likely one."""
+        """A header breaks a rule if it does so in every possible era. It keeps the rule if it does
+        so in some likely era. Otherwise the rule is left out, as not checked."""
         likely, possible = self._eras(height, header.time)
         by_era = [judge(era) for era in possible]
         if len(by_era) == 1:
@@ -156,11 +157,10 @@ class Tip(NamedTuple):
         faults: Faults = {}
         by_likely = by_era[-len(likely) :]
         for rule, fault in by_likely[0].items():
+            is_checked = all(rule in each for each in by_likely)
             if all(each.get(rule) for each in by_era):
                 faults[rule] = fault
-            elif all(rule in each for each in by_likely) and not all(
-                each[rule] for each in by_likely
-            ):
+            elif is_checked and any(each[rule] is None for each in by_likely):
                 faults[rule] = None
         return faults
 
@@ -179,7 +179,7 @@ class Tip(NamedTuple):
         if stated < self.length:
             return f"{self.length} headers come before it"
         if self.next_height is None:
-            # A private chain may have low heights at a late time, but none has it the other way.
+            # A private chain may have a low height at a late time, but never a high one early.
             era, (_, eras) = self.chain.era_at(stated), self._eras(None, header.time)
             if era.first_height > eras[-1].first_height or (self.past and era not in eras):
                 return "the times are those of another era"

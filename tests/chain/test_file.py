@@ -28,7 +28,7 @@ def test_a_later_era_keeps_what_it_does_not_state():
     assert [Params.for_chain(chain, height) for height in (19, 20, None)] == [FIRST, LATER, LATER]
     rule = chain.era_at(30).difficulty
     assert (rule.name, rule.spacing, rule.window, rule.divisor) == ("lwma", 90, 5, 90 * 15 * 5)
-    assert [chain.most_ahead(height) for height in (29, 30)] == [7200, 5]
+    assert [chain.era_at(height).most_ahead for height in (29, 30)] == [7200, 5]
 
 
 def test_a_bom_and_crlf_change_nothing():
@@ -61,15 +61,15 @@ def test_a_bom_and_crlf_change_nothing():
         ('"200f0f0f"', '"20800001"', "era 1: limit: .* negative"),
         ('"200f0f0f"', f'"{0:064}"', "era 1: limit: .* zero"),
         ('"200f0f0f"', "false", "era 1: difficulty: a rule needs the era to have a limit"),
-        ('"lwma"', '"LWMA1"', "era 2: difficulty: rule: 'LWMA1' is unknown; did you mean lwma"),
+        ('"lwma"', '"LWMA1"', "era 2: difficulty: rule: it must be one of digishield, lwma"),
         ('"lwma"', "[]", "era 2: difficulty: rule: it must be one of"),
-        ('rule = "digishield", ', "", "era 1: difficulty: the key rule is missing"),
+        ('rule = "digishield", ', "", "era 1: difficulty: rule: it must be one of"),
         ("window = 5", "windw = 5", "era 2: difficulty: unknown key 'windw'; did you mean window"),
         ("window = 5", "window = 5, damping = 4", "era 2: difficulty: unknown key 'damping'"),
         (", window = 5", "", "era 2: difficulty: the key window is missing"),
         ("window = 5", "window = 0", "era 2: difficulty: window: it must be a whole number from 1"),
         ("damping = 4", "damping = 0", "era 1: difficulty: damping: "),
-        ("[84, 132]", "[132, 84]", "era 1: difficulty: bounds: they are percentages"),
+        ("[84, 132]", "[132, 84]", "era 1: difficulty: bounds: it must be percentages"),
         ('"lwma", spacing = 60, window = 5', '"fixed", bits = "207fffff"', "era 2: .* the limit"),
         (
             "= 20",
@@ -79,7 +79,7 @@ def test_a_bom_and_crlf_change_nothing():
         ("= 20", "= 20\nafter_gap = [{ over = 9 }]", "era 2: after_gap: the key bits is missing"),
         ("= 20", "= 20\nmedian_of = false\nmost_after_median = 9", "era 2: .* needs median_of"),
         ("= 20", "= 20\nleast_gap = 10\nmost_after_median = 9", "era 2: least_gap: it is above"),
-        ("= 20", "= 20\nversions = [5, 4]", "era 2: versions: the lower number"),
+        ("= 20", "= 20\nversions = [5, 4]", "era 2: versions: .* the lower number first"),
         (FILE[FILE.index("[[") :], "[era]\nfrom = 0", r"era: .* \[\[era\]\]"),
     ],
     ids=lambda value: value[:30],
