@@ -20,6 +20,8 @@ MOVED = {
     "difficulty": "chain.released",
     "formats.record": "records.record",
     "gpu.profile": "solving.gpu.profile",
+    "grind.blake2b": "grind.algorithm",
+    "grind.sha256d": "grind.algorithm",
     "header_chain": "chain.header_chain",
     "mining.desk": "mining.events",
     "mining.source_health": "mining.events",

@@ -1,11 +1,9 @@
 """Plain nonce searches on the solver's GPU runtimes. docs/grind.md is their manual."""
 
 from ..moved import publish
-from .algorithm import Algorithm, Hit
-from .blake2b import Blake2b
+from .algorithm import Algorithm, Blake2b, Hit, Sha256d
 from .ethash import Ethash
 from .grinder import Grinder, search
-from .sha256d import Sha256d
 from .table import Blake2bTable
 
 __all__ = ["Algorithm", "Blake2b", "Blake2bTable", "Ethash", "Grinder", "Hit", "Sha256d", "search"]

@@ -1,8 +1,11 @@
-"""What the search loop needs to know of an algorithm."""
+"""What the search loop needs to know of an algorithm, and the two that need no data set."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+
+from ..wire import block_hash
 
 
 @dataclass(frozen=True)
@@ -45,3 +48,34 @@ class Algorithm(ABC):
     @abstractmethod
     def compute(self, header: bytes, nonce: int) -> Hit:
         """Hashes one nonce on the host, sharing no code with the kernel."""
+
+
+class Blake2b(Algorithm):
+    """Sia's proof of work."""
+
+    name = "blake2b"
+    kernel = "grind_blake2b"
+    header_size = 80
+    nonces_per_item = 64  # what does not depend on the nonce is computed once for them all
+
+    def compute(self, header: bytes, nonce: int) -> Hit:
+        with_nonce = header[:32] + nonce.to_bytes(8, "little") + header[40:]
+        return Hit(nonce, blake2b_256(with_nonce).hex())
+
+
+class Sha256d(Algorithm):
+    """Bitcoin's proof of work."""
+
+    name = "sha256d"
+    kernel = "grind_sha256d"
+    helpers = ()
+    header_size = 80
+    nonce_bits = 32
+    nonces_per_item = 256
+
+    def compute(self, header: bytes, nonce: int) -> Hit:
+        return Hit(nonce, block_hash(header[:76] + nonce.to_bytes(4, "little")))
+
+
+def blake2b_256(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=32).digest()

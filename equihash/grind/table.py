@@ -3,8 +3,7 @@
 from ..arguments import integer
 from ..errors import InputError
 from ..solution import BytesLike, as_bytes
-from .algorithm import Algorithm, DataSet, Hit
-from .blake2b import blake2b_256
+from .algorithm import Algorithm, DataSet, Hit, blake2b_256
 
 _ENTRY_BYTES = 32
 _READS_PER_HASH = 32
