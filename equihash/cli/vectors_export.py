@@ -9,21 +9,24 @@ from ..conformance import generator
 from ..errors import InputError
 from ..params import ZCASH, Params
 from ..solving.health import expected_solutions
+from ..system.host import thread_count
 from ..system.storage import write_whole
+from . import options
 from .output import Status, counted, note, progress, say
 
 
-def packaged() -> list[Path]:
+def packaged(*suffixes: str) -> list[Path]:
     paths = (Path(str(entry)) for entry in files("equihash.vectors").iterdir())
-    return sorted(path for path in paths if path.suffix in (".jsonl", ".md"))
+    return sorted(path for path in paths if path.suffix in suffixes)
 
 
 def export_packaged(folder: Path) -> Status:
-    return _write({folder / path.name: path.read_bytes() for path in packaged()})
+    return _write({folder / path.name: path.read_bytes() for path in packaged(".jsonl", ".md")})
 
 
-def export_new(folder: Path, params: Params, seed: int, threads: int, memory: int | None) -> Status:
-    contents = {folder / p.name: p.read_bytes() for p in packaged() if p.suffix == ".md"}
+def export_new(folder: Path, params: Params, seed: int, hardware: options.Hardware) -> Status:
+    threads, memory = thread_count(hardware.threads), options.parse_memory(hardware.memory)
+    contents = {folder / path.name: path.read_bytes() for path in packaged(".md")}
     _refuse_overwriting(contents)  # before the search, which may take minutes
     note(f"Making cases for {params.spelled} on the processor.")
     with progress("cases", len(generator.planned(params))) as advance:

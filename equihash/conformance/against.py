@@ -8,19 +8,19 @@ import signal
 import subprocess
 import sys
 import threading
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO
 
-from .. import reference
-from ..checking.diagnosis import breaks, explain
 from ..errors import InputError
-from ..params import Params, params_fields
+from ..params import params_fields
 from ..solution import unpack
 from ..verdict import Reason
+from .trees import Tree
 from .vector import Vector
 
 ANSWERS = ("valid", "invalid", "skip")
@@ -43,172 +43,148 @@ class Case:
     vector: Vector
     solution: bytes
 
-    @property
-    def params(self) -> Params:
-        return self.vector.params
-
     def line(self) -> bytes:
         fields = {"input": self.vector.record.data.hex(), "solution": self.solution.hex()}
-        return json.dumps(params_fields(self.params) | fields).encode() + b"\n"
+        return json.dumps(params_fields(self.vector.params) | fields).encode() + b"\n"
 
-    def fault(self, answer: str) -> str | None:
-        """What is wrong with a verifier that gives this answer."""
+    @property
+    def fault(self) -> str:
+        """What is wrong with a verifier that gives the wrong answer to this case."""
         record = self.vector.record
-        if answer == "skip" or (answer == "valid") == self.vector.valid:
-            return None
         if isinstance(catches := record.fields.get("catches"), str):
             return catches[:300]
         if self.vector.valid:
             return f"rejects a valid solution of a {len(record.data)}-byte input"
-        found = explain(record.data, self.solution, self.params)
-        if not (reason := found.verdict.reason):
+        if not self._broken:
             return "accepts a solution that the record calls invalid"
-        has_level = found.level and reason != Reason.NONZERO_ROOT
-        return f"accepts {_FAULTS[reason]}{f' at level {found.level}' if has_level else ''}"
+        reason, level = self._broken[0]
+        has_level = level and reason != Reason.NONZERO_ROOT
+        return f"accepts {_FAULTS[reason]}{f' at level {level}' if has_level else ''}"
+
+    @property
+    def kind(self) -> str | None:
+        """None if it breaks several rules, since a verifier could then refuse it for any one."""
+        kinds = {_FAULTS[reason] for reason, _ in self._broken} or {_VALID}
+        return kinds.pop() if len(kinds) == 1 else None
 
     @cached_property
-    def kind(self) -> str | None:
-        """None if it breaks several rules, since it then shows of none that it is checked."""
-        data, params = self.vector.record.data, self.params
+    def _broken(self) -> list[tuple[Reason, int]]:
+        """Each rule that it breaks, with the level."""
+        params = self.vector.params
         if len(self.solution) != params.solution_size:
-            return _FAULTS[Reason.WRONG_LENGTH]
-        indices = unpack(self.solution, params.index_bits)
-        strings = [reference.string(data, index, params) for index in indices]
-        broken = {_FAULTS[each.reason] for each in breaks(indices, strings, params)} or {_VALID}
-        return broken.pop() if len(broken) == 1 else None
+            return [(Reason.WRONG_LENGTH, 0)]
+        tree = Tree(self.vector.record.data, unpack(self.solution, params.index_bits), params)
+        return [(each.reason, each.level) for each in tree.breaks]
 
 
 def gaps(cases: Sequence[Case], tested: Sequence[Case]) -> Iterator[str]:
-    """In words, the kinds of case that went untested at an (n, k) that the verifier takes."""
-    sets_by_gap = defaultdict(list)
-    for name in dict.fromkeys(str(case.params) for case in tested):
+    """Names the kinds of case that went untested at an (n, k) that the verifier takes.
+
+    After those, it raises if the verifier skipped every valid case there, or every invalid one.
+    """
+    sets_by_gap, all_skipped = defaultdict(list), []
+    for name in dict.fromkeys(str(case.vector.params) for case in tested):
         offered, answered = (
-            {c.kind for c in each if str(c.params) == name} for each in (cases, tested)
+            [case for case in each if str(case.vector.params) == name] for each in (cases, tested)
         )
-        lacking = [kind for kind in (_VALID, *_FAULTS.values()) if kind not in offered]
-        skipped = [kind for kind in (_VALID, *_FAULTS.values()) if kind in offered - answered]
-        for cause, kinds in (("the set has no such case", lacking), ("it skipped them", skipped)):
-            if kinds:
-                what = (
-                    "any invalid case" if set(kinds) == set(_FAULTS.values()) else ", ".join(kinds)
-                )
-                sets_by_gap[what, cause].append(name)
-    for (what, cause), names in sets_by_gap.items():
-        yield f"At {', '.join(names)} the verifier was not tested on {what}: {cause}."
+        offered_kinds, answered_kinds = ({c.kind for c in each} for each in (offered, answered))
+        for kind in (_VALID, *_FAULTS.values()):
+            if kind not in answered_kinds:
+                cause = "it skipped them" if kind in offered_kinds else "the set has no such case"
+                sets_by_gap[kind, cause].append(name)
+        for is_valid in {c.vector.valid for c in offered} - {c.vector.valid for c in answered}:
+            all_skipped.append(f"every {'valid' if is_valid else 'invalid'} case at {name}")
+    for (kind, cause), names in sets_by_gap.items():
+        yield f"At {', '.join(names)} the verifier was not tested on {kind}: {cause}."
+    if all_skipped:
+        raise InputError(f"the verifier skipped {all_skipped[0]}, so it was not tested")
 
 
-class StoppedError(InputError):
+class _StoppedError(Exception):
     """The verifier exited, timed out, or wrote a line that is not one of `ANSWERS`."""
 
 
-class Verifier:
-    def __init__(self, command: str, timeout: float) -> None:
-        try:
-            self._arguments = _words(command)
-        except ValueError as error:
-            raise InputError(f"cannot split the command: {error}") from None
-        if not self._arguments:
-            raise InputError("the command is empty")
-        self._timeout = timeout
+def answers(command: str, cases: Sequence[Case], timeout: float) -> Iterator[str]:
+    """If the verifier stops, raises an `InputError` that names the case that stopped it."""
 
-    def answers(self, cases: Sequence[Case]) -> Iterator[tuple[Case, str]]:
-        """If the verifier stops, raises an `InputError` that names the case that stopped it."""
-        answered = 0
-        try:
-            for answer in self._run(cases, self._timeout):
-                yield cases[answered], answer
-                answered += 1
-        except StoppedError as error:
-            case = self._failing_case(cases[answered:])
-            name = case.vector.record.fields.get("id", "a case")
-            raise InputError(f"the verifier {error} at {name!s:.100} ({case.place})") from None
+    def stops_by(last: int) -> bool:
+        with suppress(_StoppedError):
+            list(_run(command, cases[answered : last + 1], min(timeout, _RERUN_SECONDS)))
+            return False
+        return True
 
-    def _failing_case(self, unanswered: Sequence[Case]) -> Case:
-        """Bisects the unanswered cases, since the verifier may have lost buffered answers."""
-        if self._stops_on(unanswered[:1]):
-            return unanswered[0]
-        remaining = unanswered
-        while (half := len(remaining) // 2) > 0:
-            remaining = remaining[:half] if self._stops_on(remaining[:half]) else remaining[half:]
-        return remaining[0] if self._stops_on(remaining) else unanswered[0]
-
-    def _stops_on(self, cases: Sequence[Case]) -> bool:
-        try:
-            return len(list(self._run(cases, min(self._timeout, _RERUN_SECONDS)))) < len(cases)
-        except StoppedError:
-            return True
-
-    def _run(self, cases: Sequence[Case], timeout: float) -> Iterator[str]:
-        with closing(_Process(self._arguments, cases)) as process:
-            for _ in cases:
-                try:
-                    line = process.lines.get(timeout=timeout)
-                except queue.Empty:
-                    raise StoppedError(f"gave no answer in {timeout:g} s") from None
-                if line is None:
-                    raise StoppedError(process.describe_exit(timeout))
-                if (answer := line.split()[0].rstrip(":,.").lower()) not in ANSWERS:
-                    raise StoppedError(f"said {line!r:.60}, not one of {', '.join(ANSWERS)},")
-                yield answer
+    answered = 0
+    try:
+        for answer in _run(command, cases, timeout):
+            yield answer
+            answered += 1
+    except _StoppedError as error:
+        # A later case may be the cause, if the verifier lost answers that it had buffered.
+        at = answered
+        if not stops_by(at):
+            at = bisect_left(range(len(cases)), True, lo=answered + 1, key=stops_by)
+        case = cases[at if at < len(cases) else answered]
+        name = case.vector.record.fields.get("id", "a case")
+        raise InputError(f"the verifier {error} at {name!s:.100} ({case.place})") from None
 
 
-def _words(command: str) -> list[str]:
-    lexer = shlex.shlex(command, posix=True)
+def _run(command: str, cases: Sequence[Case], timeout: float) -> Iterator[str]:
+    """Writes and reads on threads, since a verifier may answer at once or only at the end."""
+    child, lines = _start(command), queue.Queue[str]()
+    try:
+        threading.Thread(target=_write, args=(child.stdin, cases), daemon=True).start()
+        threading.Thread(target=_read, args=(child.stdout, len(cases), lines), daemon=True).start()
+        for _ in cases:
+            if not (line := lines.get(timeout=timeout)):
+                status = child.wait(timeout)
+                how = "crashed with signal" if status < 0 else "ended with status"
+                raise _StoppedError(f"{how} {abs(status)}")
+            if (answer := line.split()[0].rstrip(":,.").lower()) not in ANSWERS:
+                raise _StoppedError(f"said {line!r:.60}, not one of {', '.join(ANSWERS)},")
+            yield answer
+    except (queue.Empty, subprocess.TimeoutExpired):
+        raise _StoppedError(f"gave no answer in {timeout:g} s") from None
+    finally:
+        _kill(child)
+
+
+def _start(command: str) -> "subprocess.Popen[bytes]":
+    lexer, pipe = shlex.shlex(command, posix=True), subprocess.PIPE
     lexer.whitespace_split, lexer.commenters = True, ""
     if sys.platform == "win32":
-        lexer.escape = ""  # a backslash parts a path there
-    return list(lexer)
+        lexer.escape = ""  # a backslash separates the parts of a path there
+    try:
+        if not (words := list(lexer)):
+            raise ValueError("the command is empty")
+        # In a session of its own, so that whatever it starts can be ended with it.
+        return subprocess.Popen(words, stdin=pipe, stdout=pipe, start_new_session=True)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot run the verifier: {error}") from None
 
 
-class _Process:
-    """Writes and reads on threads, since a verifier may answer at once or only at the end."""
+def _kill(child: "subprocess.Popen[bytes]") -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        if sys.platform == "win32":
+            import psutil
 
-    def __init__(self, arguments: list[str], cases: Sequence[Case]) -> None:
-        pipe = subprocess.PIPE
-        try:
-            # In a session of its own, so that whatever it starts can be ended with it.
-            self._child = subprocess.Popen(
-                arguments, stdin=pipe, stdout=pipe, start_new_session=True
-            )
-        except (OSError, ValueError) as error:
-            raise InputError(f"cannot run {arguments[0]}: {error}") from None
-        self.lines: queue.Queue[str | None] = queue.Queue()
-        for job in (
-            lambda: self._write(self._child.stdin, cases),
-            lambda: self._read(self._child.stdout, len(cases)),
-        ):
-            threading.Thread(target=job, daemon=True).start()
+            with suppress(psutil.Error):  # a batch file or a launcher starts the real one
+                for started in psutil.Process(child.pid).children(recursive=True):
+                    started.kill()
+            child.kill()
+        else:
+            os.killpg(child.pid, signal.SIGKILL)
+    child.wait()
 
-    def describe_exit(self, timeout: float) -> str:
-        with suppress(subprocess.TimeoutExpired):
-            status = self._child.wait(timeout)
-            return f"crashed with signal {-status}" if status < 0 else f"ended with status {status}"
-        return "closed its output"
 
-    def close(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            if sys.platform == "win32":
-                import psutil
+def _write(stream: IO[bytes], cases: Sequence[Case]) -> None:
+    with suppress(OSError), stream:  # `_read` notices if the verifier has exited
+        stream.writelines(case.line() for case in cases)
 
-                with suppress(psutil.Error):  # a batch file or a launcher starts the real one
-                    for started in psutil.Process(self._child.pid).children(recursive=True):
-                        started.kill()
-                self._child.kill()
-            else:
-                os.killpg(self._child.pid, signal.SIGKILL)
-        self._child.wait()
 
-    @staticmethod
-    def _write(stream: IO[bytes] | None, cases: Sequence[Case]) -> None:
-        assert stream
-        with suppress(OSError), stream:  # `_read` notices if the verifier has exited
-            stream.writelines(case.line() for case in cases)
-
-    def _read(self, stream: IO[bytes] | None, wanted: int) -> None:
-        assert stream
-        with stream:
-            while wanted and (line := stream.readline(_LONGEST_ANSWER)):
-                if text := line.decode("utf-8-sig", "replace").strip():
-                    self.lines.put(text)
-                    wanted -= 1
-        self.lines.put(None)
+def _read(stream: IO[bytes], wanted: int, lines: queue.Queue[str]) -> None:
+    with stream:
+        while wanted and (line := stream.readline(_LONGEST_ANSWER)):
+            if text := line.decode("utf-8-sig", "replace").strip():
+                lines.put(text)
+                wanted -= 1
+    lines.put("")

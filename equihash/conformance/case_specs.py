@@ -47,13 +47,9 @@ def case_specs(params: Params) -> Iterator[CaseSpec]:
     for level in range(1, params.k + 2):
         yield from _misses(params, level)
     for level in range(1, params.k):
-        yield CaseSpec(
-            f"regrouped-{level}",
-            f"accepts two missing collisions at level {level} that leave the whole XOR zero",
-            (Reason.NO_COLLISION,),
-            _of_valid(partial(regrouped, level=level)),
-            Search(params),
-        )
+        what = f"accepts two missing collisions at level {level} that leave the whole XOR zero"
+        make = _of_valid(partial(regrouped, level=level))
+        yield CaseSpec(f"regrouped-{level}", what, (Reason.NO_COLLISION,), make, Search(params))
 
 
 def _of_valid(change: Callable[[Tree], bytes | None]) -> Callable[[Tree], bytes | None]:
@@ -73,23 +69,15 @@ def _valid(params: Params) -> Iterator[CaseSpec]:
 
 
 def _lengths(search: Search) -> Iterator[CaseSpec]:
-    def spec(
-        name: str, what: str, change: Callable[[bytes], bytes | None], share: float = 1
-    ) -> CaseSpec:
+    def spec(name: str, what: str, change: Callable[[bytes], bytes | None]) -> CaseSpec:
         make = _of_valid(lambda tree: change(bytes(tree)))
-        return CaseSpec(name, f"accepts {what}", (Reason.WRONG_LENGTH,), make, search, share)
+        return CaseSpec(name, f"accepts {what}", (Reason.WRONG_LENGTH,), make, search)
 
     yield spec("empty", "an empty solution", lambda _: b"")
     yield spec("half", "the first half of a solution", lambda valid: valid[: len(valid) // 2])
-    yield replace(
-        spec(
-            "short",
-            "a solution that lacks its last byte, a zero",
-            lambda valid: None if valid[-1] else valid[:-1],
-            share=1 / 256,
-        ),
-        fallback=spec("short", "a solution that lacks its last byte", lambda valid: valid[:-1]),
-    )
+    what = "a solution that lacks its last byte"
+    zero = spec("short", f"{what}, a zero", lambda valid: None if valid[-1] else valid[:-1])
+    yield replace(zero, share=1 / 256, fallback=spec("short", what, lambda valid: valid[:-1]))
     yield spec("long", "a zero byte after a valid solution", lambda valid: valid + b"\0")
     yield spec("twice", "a second solution after a valid one", lambda valid: 2 * valid)
     yield spec("prefixed", "a solution with its compact size in front", with_size)
@@ -131,7 +119,7 @@ def _orders(search: Search, level: int) -> Iterator[CaseSpec]:
     def spec(place: str, choices: range, share: float = 1.0) -> CaseSpec:
         def make(tree: Tree) -> bytes | None:
             trees = (swapped(tree, level, pair) for pair in choices)
-            return next((bytes(each) for each in trees if each.is_out_of_order_once()), None)
+            return next((bytes(each) for each in trees if len(each.breaks) == 1), None)
 
         where = "" if pairs == 1 else f", in {place} pair"
         catches = f"accepts a wrong order at level {level}{where}"

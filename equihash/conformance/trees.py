@@ -1,4 +1,4 @@
-"""Trees of indices that may break rules, and ways to make a valid one invalid."""
+"""Trees of indices that may break rules, and ways to make a valid tree invalid."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -34,10 +34,6 @@ class Tree:
                 return pairs is None or one.pair in pairs
         return False
 
-    def is_out_of_order_once(self) -> bool:
-        levels = (self.subtrees(height) for height in range(self.params.k))
-        return sum(a[0] > b[0] for level in levels for a, b in _siblings(level)) == 1
-
     def subtrees(self, height: int) -> list[Indices]:
         size = 1 << height
         return [self.indices[start : start + size] for start in range(0, len(self.indices), size)]
@@ -50,17 +46,16 @@ def swapped(tree: Tree, level: int, pair: int) -> Tree:
 
 
 def doubled(tree: Tree, level: int) -> bytes:
-    """Each pair at that level is one subtree twice, so every XOR from there up is zero."""
+    """Makes each pair at that level one subtree twice, so every XOR from there up is zero."""
     parts = tree.subtrees(level - 1)
     return _ordered(tree, [2 * part for part in parts[: len(parts) // 2]])
 
 
-def regrouped(tree: Tree, level: int) -> bytes | None:
+def regrouped(tree: Tree, level: int) -> bytes:
     """(A, B), (C, D) becomes (A, C), (B, D), which changes no XOR above that level."""
     *others, a, b, c, d = tree.subtrees(level - 1)
     pairs = [left + right for left, right in _siblings([*others, a, c, *sorted([b, d])])]
-    solution = _ordered(tree, pairs)
-    return solution if not reference.verify(tree.data, solution, tree.params) else None
+    return _ordered(tree, pairs)
 
 
 def _ordered(tree: Tree, parts: list[Indices]) -> bytes:
