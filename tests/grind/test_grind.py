@@ -18,7 +18,10 @@ from equihash.solving.gpu.runtimes import has_nvidia_driver
 
 from ..support import COMMAND, run_python, slow
 
-GIVEN_TABLE = random.Random(0).randbytes(32 * 6) + b"\xff" * 32
+# Every table here has this size, so that PoCL compiles the search through it only once.
+ENTRIES = 1003
+# Its entries of all ones carry through every word of the sum.
+GIVEN_ENTRIES = [random.Random(i).randbytes(32) if i % 7 else b"\xff" * 32 for i in range(ENTRIES)]
 
 
 def blake(data):
@@ -94,12 +97,12 @@ CASES = {
     "sha256d": (Sha256d(), bitcoin),
     "ethash": (TINY, lambda header, nonce: bytes.fromhex(TINY.compute(header, nonce).hash)),
     "table": (
-        Blake2bTable(1003),
-        functools.partial(through_table, [blake(struct.pack("<Q", i)) for i in range(1003)]),
+        Blake2bTable(ENTRIES),
+        functools.partial(through_table, [blake(struct.pack("<Q", i)) for i in range(ENTRIES)]),
     ),
     "given table": (
-        Blake2bTable(GIVEN_TABLE),
-        functools.partial(through_table, [GIVEN_TABLE[i : i + 32] for i in range(0, 224, 32)]),
+        Blake2bTable(b"".join(GIVEN_ENTRIES)),
+        functools.partial(through_table, GIVEN_ENTRIES),
     ),
 }
 
@@ -154,11 +157,12 @@ def test_ranges_are_exact(runtime, name):
         ("grind.cl", "if (meets)", "", "wrong sha256d hit"),
     ],
 )
-def test_a_wrong_kernel_is_a_fault(any_gpu, plant, file, right, wrong, message):
+@pytest.mark.usefixtures("stand_in_metal")
+def test_a_wrong_kernel_is_a_fault(plant, file, right, wrong, message):
     plant(file, right, wrong)
     just_missed = int.from_bytes(bitcoin(bytes(80), 0)) - 1
     with pytest.raises(DeviceError, match=message):
-        grind.search(Sha256d(), bytes(80), just_missed, device=any_gpu.id)
+        grind.search(Sha256d(), bytes(80), just_missed, device="metal")
 
 
 def test_a_data_set_too_large_is_refused_with_the_numbers(opencl):
@@ -214,11 +218,12 @@ def reproduces(cli, record):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("opencl")
+@pytest.mark.usefixtures("stand_in_metal")
 def test_public_records_are_reproduced(cli, public):
+    """One runtime is enough, since `test_ranges_are_exact` holds them all to the same hashes."""
     for record in public("nonce_search"):
         if record["algorithm"] != "ethash":
-            reproduces(cli, record)
+            reproduces(lambda *arguments: cli(*arguments, "--device=metal"), record)
 
 
 @pytest.mark.slow
@@ -255,9 +260,9 @@ def test_no_hit_is_status_1_and_bad_usage_2(cli):
 @pytest.mark.slow
 @pytest.mark.usefixtures("opencl")
 def test_bench_times_the_nonces_asked_for(cli):
-    options = ("--algorithm", "blake2b-table", "--table-size", 1000, "--nonces", 5000, "--json")
+    options = ("--algorithm", "blake2b-table", "--table-size", ENTRIES, "--nonces=5000", "--json")
     (line,) = cli("bench", *options).lines
-    assert (line["nonces"], line["data_set_bytes"]) == (5000, 32000)
+    assert (line["nonces"], line["data_set_bytes"]) == (5000, 32 * ENTRIES)
     assert line["hashes_per_s"] == 5000 / line["seconds"]
 
 
