@@ -63,11 +63,6 @@ class Client:
             headers={"Accept-Encoding": "identity"},
         )
 
-    async def call(self, method: str, params: list[Any], timeout: float) -> Any:
-        """As `fetch`, for a result that may be shown: a word is cut, and rid of the secret."""
-        result = await self.fetch(method, params, timeout)
-        return redacted(result, self.secret) if isinstance(result, str) else result
-
     async def fetch(self, method: str, params: list[Any], timeout: float) -> Any:
         """The reply must begin within `timeout`, and then end within as long again, or 30 s."""
         return await self._send(_request(method, params, 1), timeout)

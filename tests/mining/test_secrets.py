@@ -82,7 +82,7 @@ def calls(url, *steps):
             for step in steps:
                 step()
                 try:
-                    answered.append(bool(await client.call("getbestblockhash", [], 10)))
+                    answered.append(bool(await client.fetch("getbestblockhash", [], 10)))
                 except node_rpc.NoAnswer:
                     answered.append(False)
         return answered
