@@ -1,7 +1,6 @@
 """`--config`: a TOML file whose keys are a command's long options."""
 
 import tomllib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
@@ -24,7 +23,10 @@ _KINDS: dict[type, tuple[str, tuple[type, ...]]] = {
 
 
 def load(context: typer.Context, path: Path | None) -> Path | None:
-    """Makes the file's values the defaults, so that the command line overrides them."""
+    """Makes the file's values the defaults, so that the command line overrides them.
+
+    It leaves a table for each of the file's URLs in the context, for `read_logins`.
+    """
     if path is None:
         return None
     try:
@@ -38,7 +40,9 @@ def load(context: typer.Context, path: Path | None) -> Path | None:
     shown = (each for each in context.command.params if not getattr(each, "hidden", False))
     names = {max(each.opts, key=len).lstrip("-"): str(each.name) for each in shown}
     del names["config"]
-    tables = [{"url": url} if type(url) is str else url for url in _urls(settings)]
+    given = (settings.pop(key) for key in ("url", "urls") if key in settings)
+    listed = (url for value in given for url in (value if type(value) is list else [value]))
+    tables = [{"url": url} if type(url) is str else url for url in listed]
     if not all(type(table) is dict and "url" in table for table in tables):
         raise typer.BadParameter(f"{path}: each of urls must be a string, or a table with a url")
     if type(device := settings.get("device")) in (list, int):
@@ -46,35 +50,10 @@ def load(context: typer.Context, path: Path | None) -> Path | None:
 
     hints = get_type_hints(context.command.callback) | {"url": str}
     own_names = {name: name for name in _OWN_KEYS}
-    context.meta[__name__] = tables = [_checked(each, own_names, hints, path) for each in tables]
+    context.meta["file"] = tables = [_checked(each, own_names, hints, path) for each in tables]
     urls = {"urls": [table["url"] for table in tables]} if tables else {}
     context.default_map = _checked(settings, names, hints, path) | urls
     return path
-
-
-def tables_of(context: typer.Context, urls: Sequence[str]) -> list[Table]:
-    """Each URL's own options. There are none if the command line replaced the file's URLs."""
-    tables: list[Table] = context.meta.get(__name__, [])
-    are_the_files = [table["url"] for table in tables] == list(urls)
-    return tables if are_the_files else [{"url": url} for url in urls]
-
-
-def listed_urls(context: typer.Context) -> list[tuple[str, Table]]:
-    """Each of the file's URLs with its own options, whether or not they were replaced."""
-    return each_url(context.meta.get(__name__, []))
-
-
-def each_url(tables: Sequence[Table]) -> list[tuple[str, Table]]:
-    """With its table, in which several may be joined by commas."""
-    from ..remote.address import split_urls  # other commands need not wait for it to load
-
-    return [(url, table) for table in tables for url in split_urls(table["url"])]
-
-
-def _urls(settings: Table) -> list[Any]:
-    """Takes them out of the settings, where `url` and `urls` may each hold one or several."""
-    values = (settings.pop(key) for key in ("url", "urls") if key in settings)
-    return [url for value in values for url in (value if type(value) is list else [value])]
 
 
 def _checked(settings: Table, names: dict[str, str], hints: Table, path: Path) -> Table:

@@ -69,7 +69,7 @@ def follow(
 
     arguments = with_wildcards(arguments)
     urls = [each for each in arguments if _URL.match(each) and not os.path.exists(each)]  # noqa: PTH110
-    logins = read_logins(context, [(url, {}) for url in urls], NODE_SCHEMES) if urls else []
+    logins = read_logins(context, [{"url": url} for url in urls], NODE_SCHEMES) if urls else []
     printer = _Printer(as_json)
     follower = Follower(
         options.parse_chain(chain),

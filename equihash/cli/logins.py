@@ -10,8 +10,8 @@ from typing import NamedTuple
 from typer import Context
 
 from ..errors import InputError
+from ..remote.address import split_urls
 from ..remote.login import Login, cookie_path, is_secret, login_for
-from . import config
 from .config import Table
 from .output import warn
 
@@ -29,17 +29,21 @@ class _Options(NamedTuple):
     cookie: str | None = None
 
 
-def read_logins(
-    context: Context, listed: Sequence[tuple[str, Table]], schemes: Collection[str]
-) -> list[Login]:
-    """One for each URL, which comes with its table from the configuration."""
+def tables_of(context: Context) -> list[Table]:
+    """One for each server: its URL, and what the file or lolMiner's options give to it alone."""
+    line, file = context.meta["line"], context.meta.get("file", [])
+    return _split(file if line in ([], [{"url": table["url"]} for table in file]) else line)
+
+
+def read_logins(context: Context, listed: list[Table], schemes: Collection[str]) -> list[Login]:
+    """One for each table."""
     line, environment = _given(context, "COMMANDLINE"), _given(context, "ENVIRONMENT")
     file = _Options(*map((context.default_map or {}).get, _Options._fields))
-    in_file, user = config.listed_urls(context), line.user or file.user
+    in_file, user = _split(context.meta.get("file", [])), line.user or file.user
 
     # The file's secrets are bound first, to the file's URLs if it has any.
     replaced: list[Login] = []
-    if in_file and in_file != list(listed):
+    if in_file and in_file != listed:
         replaced = _with_files_secrets(_own_logins(in_file, schemes, file), file, line)
         known = _with_user(replaced, file.user)
         logins = [_as_known(login, known) for login in _own_logins(listed, schemes, line)]
@@ -52,8 +56,7 @@ def read_logins(
         logins = _own_logins(listed, schemes, both if in_file else line)
         logins = _with_files_secrets(logins, file, line)
 
-    word = context.meta.get("password_word", "password")  # `mine` also takes `--pass`
-    logins = _with_secrets(logins, line._replace(user=user), "--", word)
+    logins = _with_secrets(logins, line._replace(user=user), "the command line's")
     # The file's user stays with the kind of server that it was written for.
     before = [] if line.user else replaced
     logins = _with_user([*before, *logins], user)[len(before) :]
@@ -64,15 +67,15 @@ def read_logins(
         if not all(each.is_node for each in takers):
             rivals += [each for each in (*logins, *replaced) if each.is_node]
         logins = _with_password(logins, password, takers, rivals, "EQUIHASH_PASSWORD")
-    return [_with_one_secret(login, line, word) for login in logins]
+    return [_with_one_secret(login, line) for login in logins]
 
 
-def _with_one_secret(login: Login, line: _Options, word: str) -> Login:
+def _with_one_secret(login: Login, line: _Options) -> Login:
     """A node is sent its cookie if it has one, so `--password` must replace a file's."""
     if not (login.cookie and is_secret(line.password) and login.password == line.password):
         return login
     if line.cookie:
-        raise InputError(f"{login.address} takes --{word} or --cookie, not both")
+        raise InputError(f"{login.address} takes a password or --cookie, not both")
     return replace(login, cookie=None)
 
 
@@ -82,26 +85,27 @@ def _given(context: Context, place: str) -> _Options:
     return _Options(**{name: str(context.params[name]) for name in names})
 
 
+def _split(tables: Sequence[Table]) -> list[Table]:
+    """A table's URL may be several, joined by commas."""
+    each = [(table, split_urls(table["url"])) for table in tables]
+    if any(urls[1:] and (is_secret(own.get("password")) or "cookie" in own) for own, urls in each):
+        raise InputError("a secret goes to one server only; give each URL by itself, with its own")
+    return [table | {"url": url} for table, urls in each for url in urls]
+
+
 def _own_logins(
-    listed: Sequence[tuple[str, Table]], schemes: Collection[str], options: _Options
+    listed: Sequence[Table], schemes: Collection[str], options: _Options
 ) -> list[Login]:
-    """What each URL and its table say. The options replace the login in a lone URL."""
+    """What each table says. The options replace the login in a lone URL."""
     lone = options if len(listed) == 1 else _Options()
     logins: list[Login] = []
-    for url, table in listed:
+    for table in listed:
         own = (table.get(name, value) for name, value in lone._asdict().items())
         try:
-            logins.append(login_for(url, schemes, *own))
+            logins.append(login_for(table["url"], schemes, *own))
         except InputError as error:
             stray = f" (URL {len(logins) + 1}; a word that belongs to no option counts as a URL)"
             raise InputError(f"{error}{stray if logins else ''}") from None
-        # One table may hold several URLs, joined by commas.
-        sharing = [
-            login for login, (_, other) in zip(logins, listed, strict=False) if other is table
-        ]
-        has_secret = is_secret(table.get("password")) or "cookie" in table
-        if has_secret and len({login.address for login in sharing}) > 1:
-            raise InputError("a table with a password or a cookie takes one URL; split it")
     return logins
 
 
@@ -142,16 +146,14 @@ def _with_files_secrets(logins: list[Login], file: _Options, line: _Options) -> 
             password=bound.password if line.password is None else own.password,
             cookie=bound.cookie if line.cookie is None else own.cookie,
         )
-        for own, bound in zip(logins, _with_secrets(logins, file, "the file's "), strict=True)
+        for own, bound in zip(logins, _with_secrets(logins, file, "the file's"), strict=True)
     ]
 
 
-def _with_secrets(
-    logins: list[Login], options: _Options, prefix: str, word: str = "password"
-) -> list[Login]:
+def _with_secrets(logins: list[Login], options: _Options, whose: str) -> list[Login]:
     if options.cookie is not None:
         takers = [login for login in logins if login.is_node and not login.is_complete]
-        _refuse_several(takers, f"{prefix}cookie", "cookie")
+        _refuse_several(takers, f"{whose} cookie", "cookie")
         cookie = cookie_path(options.cookie)
         logins = [replace(each, cookie=cookie) if each in takers else each for each in logins]
     if options.password is not None:
@@ -159,7 +161,7 @@ def _with_secrets(
         # A node's password can spend coins, so no pool gets one that a node might need.
         if not all(each.is_node for each in takers):
             rivals = [each for each in logins if each.is_node and not each.is_complete]
-        logins = _with_password(logins, options.password, takers, rivals, prefix + word)
+        logins = _with_password(logins, options.password, takers, rivals, f"{whose} password")
     return logins
 
 

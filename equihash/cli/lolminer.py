@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
-from urllib.parse import quote
 
 from ..errors import DeviceError, InputError
 from ..solving import device
+from .config import Table
 from .output import warn
 
 if TYPE_CHECKING:
@@ -50,8 +50,10 @@ class _Given(NamedTuple):
     urls_before: int
 
 
-def own_arguments(arguments: Sequence[str], with_value: Collection[str]) -> list[str]:
-    """`with_value` has those of our own options that take a value."""
+def own_arguments(
+    arguments: Sequence[str], with_value: Collection[str]
+) -> tuple[list[str], list[Table]]:
+    """Our options, and a table for each URL. `with_value` has our options that take a value."""
     options: list[str] = []
     urls: list[str] = []
     ignored: list[str] = []
@@ -81,7 +83,7 @@ def own_arguments(arguments: Sequence[str], with_value: Collection[str]) -> list
     if len(given["--tls"]) == 1 and urls:  # so that no fallback loses its TLS
         given["--tls"] *= len(urls)
     columns = (_for_each(name, given[name], len(urls)) for name in _FOR_EACH_POOL)
-    return [*options, "--", *map(_full_url, urls, *columns)]
+    return options, list(map(_table, urls, *columns))
 
 
 def _parts(arguments: Sequence[str], with_value: set[str]) -> Iterator[tuple[str, str | None]]:
@@ -130,27 +132,22 @@ def _for_each(name: str, values: Sequence[_Given], pools: int) -> list[str | Non
     return [each.value for each in values] + [None] * (pools - len(values))
 
 
-def _full_url(pool: str, user: str | None, password: str | None, tls: str | None) -> str:
-    from ..remote.address import split_urls  # other commands need not wait for these to load
-    from ..remote.login import is_secret
+def _table(url: str, user: str | None, password: str | None, tls: str | None) -> Table:
+    from ..remote.address import split_urls  # other commands need not wait for it to load
 
-    if (user, password, tls) == (None, None, None):
-        return pool
+    login = {
+        key: text for key, text in (("user", user), ("password", password)) if text is not None
+    }
+    if login and "@" in url:
+        raise InputError("give a pool's login in its URL, or with --user and --pass, not both")
     if (uses_tls := _SWITCH.get((tls or "off").lower())) is None:
         raise InputError(f"--tls takes on or off, not {tls!r:.40}")
-    parts = [user or ""] if password is None else [user or "", password]
-    login = ":".join(quote(part, safe="", errors="surrogateescape") for part in parts)
-    if login and "@" in pool:
-        raise InputError("give a pool's login in its URL, or with --user and --pass, not both")
-    if len(urls := split_urls(pool)) > 1 and is_secret(password):
-        raise InputError("a secret goes to one server only; give each its own --pool and --pass")
-    full = []
-    for url in urls:
-        start = found[0] if (found := re.match(r"[a-zA-Z0-9+]+://", url)) else "tcp://"
-        secure = "https://" if start.lower().startswith("http") else "ssl://"
-        scheme, place = secure if uses_tls else start, url.removeprefix(start)
-        full.append(f"{scheme}{login}@{place}" if login else scheme + place)
-    return ",".join(full)
+    return {"url": ",".join(map(_secured, split_urls(url))) if uses_tls else url, **login}
+
+
+def _secured(url: str) -> str:
+    scheme = "https://" if re.match("(?i)https?://", url) else "ssl://"
+    return scheme + re.sub(r"^[a-zA-Z0-9+]+://", "", url)
 
 
 def with_worker(login: "Login", worker: str) -> "Login":

@@ -28,12 +28,11 @@ class MineCommand(PlainHelp):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         takers = (each for each in self.params if not getattr(each, "is_flag", True))
         try:
-            own = lolminer.own_arguments(args, [name for each in takers for name in each.opts])
+            own, tables = lolminer.own_arguments(args, [name for t in takers for name in t.opts])
         except InputError as error:
             ctx.fail(str(error))
-        if any(each.partition("=")[0] == "--pass" for each in args):
-            ctx.meta["password_word"] = "pass"
-        return super().parse_args(ctx, own)
+        ctx.meta["line"] = tables
+        return super().parse_args(ctx, [*own, "--", *(table["url"] for table in tables)])
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         every = self.get_params(ctx)
@@ -145,7 +144,7 @@ def mine(
     from ..mining import Miner, Node, Pool
     from ..remote.login import NODE_SCHEMES, POOL_SCHEMES, Login
     from . import mining_run
-    from .logins import read_logins
+    from .logins import read_logins, tables_of
 
     def source(login: Login, table: config_file.Table) -> Pool | Node:
         """A URL whose table names a chain or parameters takes none from elsewhere."""
@@ -169,7 +168,7 @@ def mine(
         return Node(login, params=params, follow_personalization=follows, **shared)
 
     def make_miner() -> Miner:
-        listed = config_file.each_url(config_file.tables_of(context, urls))
+        listed = tables_of(context)
         logins = read_logins(context, listed, POOL_SCHEMES + NODE_SCHEMES)
         if worker:
             logins = [lolminer.with_worker(login, worker) for login in logins]
@@ -183,7 +182,7 @@ def mine(
         if max_temperature and not 20 <= max_temperature <= 120:
             raise InputError("--max-temperature takes 20 to 120 degrees, or 0 for no limit")
         return Miner(
-            [source(login, table) for login, (_, table) in zip(logins, listed, strict=True)],
+            list(map(source, logins, listed)),
             memory=options.parse_memory(memory),
             device=device if devices is None else lolminer.own_devices(devices),
             threads=threads,

@@ -12,8 +12,8 @@ import pytest
 import typer
 
 from equihash import InputError
-from equihash.cli import app, config
-from equihash.cli.logins import read_logins
+from equihash.cli import app
+from equihash.cli.logins import read_logins, tables_of
 from equihash.mining import Node, Pool
 from equihash.remote.login import NODE_SCHEMES, POOL_SCHEMES, login_for
 
@@ -33,12 +33,12 @@ def read(tmp_path, monkeypatch):
             context = COMMANDS[command].make_context(
                 command, [*arguments, "--chain=a", "--state=b"]
             )
-            listed = [(url, {}) for url in context.params["arguments"]]
+            listed = [{"url": url} for url in context.params["arguments"]]
             return read_logins(context, listed, NODE_SCHEMES)
         if file:
             Path("rig").write_text(file)
         context = COMMANDS[command].make_context(command, arguments + ["--config=rig"] * bool(file))
-        listed = config.each_url(config.tables_of(context, context.params["urls"]))
+        listed = tables_of(context)
         return read_logins(context, listed, POOL_SCHEMES + NODE_SCHEMES)
 
     return run
@@ -68,6 +68,7 @@ POOL_FILE = "url = 'a:1'\nuser = 'w'\npassword = 's'"
         ("", POOL_FILE, "other", "w:s"),
         ("--user r --password t", "url = 'http://n'\ncookie = 'c'", None, "r:t"),
         ("--user v", POOL_FILE, None, "v:s"),
+        ("a:1", "urls = [{ url = 'a:1', user = 'w' }]", None, "w:-"),
         ("--password t", POOL_FILE, None, "w:t"),
         ("b:1", POOL_FILE, None, "w:-"),
         ("b:1 a:1", POOL_FILE, None, "w:- w:s"),

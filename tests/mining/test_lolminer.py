@@ -11,8 +11,8 @@ import pytest
 import typer
 
 from equihash import DeviceError, Params
-from equihash.cli import config, lolminer
-from equihash.cli.logins import read_logins
+from equihash.cli import lolminer
+from equihash.cli.logins import read_logins, tables_of
 from equihash.errors import InputError
 from equihash.remote.login import NODE_SCHEMES, POOL_SCHEMES
 from equihash.solving import device
@@ -34,7 +34,7 @@ def parsed(line):
 
 def logins(line):
     context = parsed(line)
-    listed = config.each_url(config.tables_of(context, context.params["urls"]))
+    listed = tables_of(context)
     return read_logins(context, listed, POOL_SCHEMES + NODE_SCHEMES)
 
 
@@ -97,8 +97,7 @@ A, B, C = (f"127.0.0.1:{port}" for port in (1, 2, 3))
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        (f"-p {A} -p {B} -u u --pass hunter2", "--pass could be meant for"),
-        (f"-p {A} -p {B} -u u --password hunter2", "--password could be meant for"),
+        (f"-p {A} -p {B} -u u --pass hunter2", "command line's password could be meant for"),
         (f"-p {A} -u u -p {B} -u v --pass hunter2", "one server only"),
         (f"-p {A},{B} -u u --pass hunter2", "one server only"),
         (f"-p {A},{B} -u u --pass hunter2 -p {C}", "one server only"),

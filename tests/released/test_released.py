@@ -13,7 +13,8 @@ import pytest
 import typer
 
 from equihash import Header, moved
-from equihash.cli import app, config
+from equihash.cli import app
+from equihash.cli.logins import tables_of
 from equihash.mining import blocks
 
 from ..support import ROOT, json_lines, run_python
@@ -130,7 +131,7 @@ def test_a_configuration_gives_every_option_that_it_states(release, monkeypatch)
     names = {flag: option.name for option in mine.params for flag in option.opts}
     given = {key: context.params[names[f"--{key}"]] for key in stated}
     assert {key: type(stated[key])(value) for key, value in given.items()} == stated
-    assert config.tables_of(context, context.params["urls"]) == tables
+    assert tables_of(context) == tables
 
 
 def test_a_saved_block_opens_whole(home):
