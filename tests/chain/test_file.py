@@ -11,7 +11,8 @@ import typer
 import equihash
 from equihash import Chain, Header, HeaderChain, InputError, Params
 from equihash.chain.chain import listed
-from equihash.cli import app, config
+from equihash.cli import app
+from equihash.cli.logins import tables_of
 
 from .support import FILE, lines, loaded, mined
 
@@ -175,7 +176,7 @@ def test_a_configurations_chain_is_relative_to_its_folder():
     )
     mine = typer.main.get_command(app).commands["mine"]
     context = mine.make_context("mine", ["--config", str(path)])
-    own = [table["chain"] for table in config.tables_of(context, ["u", "v"])]
+    own = [table["chain"] for table in tables_of(context)]
     assert [context.params["chain"], *own] == [
         str(Path("rig/a.toml")),
         str(Path("rig/b.toml")),
