@@ -81,18 +81,19 @@ def test_tuning_is_remembered_used_and_forgotten(stand_in_cuda, cli):
     assert opened() == default
 
 
-def test_every_kind_of_choice_is_tried(stand_in_cuda, cli, times):
+@pytest.mark.parametrize(("layout", "group"), [("auto", 256), ("shared", 768)])
+def test_every_kind_of_choice_is_tried(stand_in_cuda, cli, times, layout, group):
     def seconds(_, setting):
-        is_best = setting.layout.startswith("scattered")
-        return 9 - is_best - (setting.group_size == 384) - (setting.in_flight == 2)
+        is_best = setting.layout.startswith(layout)
+        return 9 - is_best - (setting.group_size == group) - (setting.in_flight == 2)
 
     times(seconds)
     outcome = cli("tune", "--params=144,5", "--memory=4GiB")
     (fastest,) = (row.split() for row in outcome.out.splitlines() if "fastest" in row)
-    assert fastest[:4] == ["cuda:0", "scattered+lean", "384", "2"]
+    assert fastest[:4] == ["cuda:0", f"{layout}+lean", str(group), "2"]
     sizes = [int(row.split()[4].replace(",", "")) for row in outcome.out.splitlines()[1:]]
     assert max(sizes) <= 4096
-    assert outcome.out.splitlines()[1].split()[-2:] == ["5,101", "default"]
+    assert outcome.out.splitlines()[1].split()[-2:] == ["4,987", "default"]
 
 
 @pytest.mark.parametrize(

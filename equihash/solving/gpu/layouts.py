@@ -159,12 +159,14 @@ def fitted(
 ) -> Geometry:
     """The layout's geometry within the limits, with the fewest banks that one buffer allows.
 
-    `group_size` replaces that of a layout with one form.
+    `group_size` replaces the form's own, if every round takes the same form.
     """
     forms = tuple(_within(form, limits) for form in layout.forms)
-    if group_size and len(forms) == 1:
-        forms = (replace(forms[0], group_size=group_size),)
     geometry = derive_geometry(params, replace(layout, forms=forms), limits)
+    form, *others = geometry.layout.forms
+    if group_size and not others:
+        forms = (replace(form, group_size=group_size),)
+        geometry = derive_geometry(params, replace(layout, forms=forms), limits)
     while geometry.placement.size > limits.buffer_bytes and geometry.banks < MOST_BANKS:
         geometry = replace(geometry, banks=2 * geometry.banks)
     return geometry
