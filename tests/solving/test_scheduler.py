@@ -175,3 +175,24 @@ def test_a_busy_device_starts_backups_once_the_backlog_is_full(clock):
     fast.new_runner = iter([lasting, fast.new_runner(), fast.new_runner()]).__next__
     next(scheduler.Scheduler([slow, fast], SMALL).solve_in_order(iter([b""] * 99)))
     assert clock.now < 100
+
+
+def test_a_caller_that_takes_every_free_runner_does_not_starve_a_stream(clock):
+    def rival():
+        clock.now += 1
+        assert clock.now < 100
+        running.poll()
+        if running.has_room():
+            running.add(scheduler.Task(b"the rival's"))
+
+    running = scheduler.Scheduler([backend(clock, 1, 5)], SMALL)
+    stream = running.solve_in_order(iter([b"1", b"2"]), stop=SimpleNamespace(is_set=rival))
+    assert [data for data, *_ in stream] == [b"1", b"2"]
+
+
+def test_work_that_runs_alone_waits_for_the_tasks_in_hand(clock):
+    running = scheduler.Scheduler([backend(clock, 1, 5)], SMALL)
+    tasks = [scheduler.Task(b"running"), scheduler.Task(b"waiting")]
+    for task in tasks:
+        running.add(task)
+    assert running.run_alone(lambda: [bool(task.outcome) for task in tasks]) == [True, True]
