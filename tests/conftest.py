@@ -3,12 +3,14 @@ import gc
 import json
 import os
 import shutil
+import signal
 import sys
 from functools import cache
 from pathlib import Path
 
 import platformdirs
 import pytest
+import typer
 from hypothesis import settings
 
 import equihash
@@ -20,6 +22,14 @@ from .support import NEEDS_LINUX, STATE_VARIABLE, Outcome, slow
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+PROGRAM = typer.main.get_command(app)  # building it takes longer than most runs
+
+
+def pytest_collection_finish():
+    # A shell's background job ignores Ctrl-C, and so would every child that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.freeze()  # or every full collection would walk through thousands of tests
 
 
 @pytest.hookimpl(wrapper=True)
@@ -209,7 +219,7 @@ def cli(tmp_path, monkeypatch, capsys):
         for name, content in files.items():
             Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
         with pytest.raises(SystemExit) as ending:
-            app(list(map(str, arguments)), prog_name="equihash")
+            PROGRAM(list(map(str, arguments)), prog_name="equihash")
         return Outcome(ending.value.code, *capsys.readouterr())
 
     return invoke
