@@ -33,6 +33,7 @@ POSITION_ARGUMENTS = {
     "thread_position_in_threadgroup": "item",
     "threadgroup_position_in_grid": "group",
 }
+SOUND_SHAPES = set()
 
 
 class CompileError(Exception):
@@ -107,14 +108,22 @@ def entry_point(expanded):
     return name, indices, caller
 
 
+def refuse_bare_pointers(source, expanded):
+    """Kernels that differ only in their constants have the same pointers, so one is enough."""
+    shape = re.sub(r"\b(\d+|true|false)\b", "", expanded)
+    if shape not in SOUND_SHAPES:
+        tree = run([*CLANG, "-fsyntax-only", "-Xclang", "-ast-dump", "-"], source)
+        if bare := re.search(r"(VarDecl|FieldDecl|CStyleCastExpr) .*__generic [\w:]+ \*.*", tree):
+            raise CompileError(f"a pointer needs an address space: {bare[0]}")
+        SOUND_SHAPES.add(shape)
+
+
 @cache
 def compile_source(source):
     expanded = run([*CLANG, "-E", "-P", "-"], source)
     if foreign := re.search(FOREIGN, expanded):
         raise CompileError(f"Metal does not allow {foreign[0]!r}")
-    tree = run([*CLANG, "-fsyntax-only", "-Xclang", "-ast-dump", "-"], source)
-    if bare := re.search(r"(VarDecl|FieldDecl|CStyleCastExpr) .*__generic [\w:]+ \*.*", tree):
-        raise CompileError(f"a pointer needs an address space: {bare[0]}")
+    refuse_bare_pointers(source, expanded)
     name, indices, caller = entry_point(expanded)
 
     fibres()
