@@ -41,16 +41,14 @@ def test_other_shapes_equal_the_reference(n_k):
 
 
 @pytest.mark.slow
-def test_the_yield_on_the_complete_sets(public):
-    records = public("complete_200_9")
-    found = 0
+def test_the_inputs_with_the_most_solutions_give_them_all(public):
+    """These fill the tables furthest, so a lack of room shows in them first."""
+    records = sorted(public("complete_200_9"), key=lambda each: len(each["fingerprints"]))[-100:]
     with Solver(device="cpu") as solver:
         results = solver.solve_many(bytes.fromhex(record["input"]) for record in records)
         for record, result in zip(records, results, strict=True):
             prints = {hashlib.sha256(bytes(s)).hexdigest()[:16] for s in result.solutions}
-            assert prints <= set(record["fingerprints"])
-            found += len(prints)
-    assert found >= 0.998 * sum(len(record["fingerprints"]) for record in records)
+            assert prints == set(record["fingerprints"])
 
 
 def test_a_thread_takes_at_most_250_mib():
@@ -162,7 +160,7 @@ if sys.platform != "win32":
     def test_ctrl_c_ends_a_large_solve_long_before_it_would_finish():
         source = """
 import equihash
-with equihash.Solver(equihash.Params(192, 7), device="cpu", threads=1) as solver:
+with equihash.Solver(equihash.Params(144, 5), device="cpu", threads=1) as solver:
     for _ in range(2):
         print(flush=True)
         solver.solve(b"")
