@@ -93,15 +93,25 @@ def accelerator(request):
     return equihash.solving.device.choose("cuda")[0]
 
 
-@pytest.fixture(params=["metal", slow("opencl"), *["cuda"] * runtimes.has_nvidia_driver()])
-def any_gpu(request):
-    """For a test that compiles kernels of its own. The quick suite uses the stand-in for Metal,
-    which compiles five times as fast as PoCL."""
+def requested_gpu(request):
     if request.param == "cuda":
         pytest.importorskip("cuda.bindings")
     else:
         request.getfixturevalue("stand_in_metal" if request.param == "metal" else "opencl")
     return equihash.solving.device.choose(request.param)[0]
+
+
+@pytest.fixture(params=["metal", *["cuda"] * runtimes.has_nvidia_driver()])
+def quick_gpu(request):
+    """For a test that compiles kernels of its own. The stand-in for Metal compiles five times as
+    fast as PoCL."""
+    return requested_gpu(request)
+
+
+@pytest.fixture(params=["metal", slow("opencl"), *["cuda"] * runtimes.has_nvidia_driver()])
+def any_gpu(request):
+    """As `quick_gpu`, and in the slow suite OpenCL too, whose compiler optimises."""
+    return requested_gpu(request)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -13,7 +13,7 @@ from equihash.solving.limits import AMPERE, TURING
 from ...support import card, expected, random_inputs
 from .oracle import table_sizes
 
-DIGIT_BITS, ROW_BITS, SPARED_BITS = 12, 4, 3
+SPARED_BITS = 3
 
 
 def default(params, group, kib, mib=None, name=None, unit=None):
@@ -22,7 +22,6 @@ def default(params, group, kib, mib=None, name=None, unit=None):
     return candidates(params, device, name, mib and mib << 20)[0]
 
 
-# Between them these have every step of every default. test_layouts.py holds them to that.
 DEFAULTS = {
     "longest": default(Params(192, 7), 1024, 227),
     "shared": default(Params(192, 7), 1024, 99),
@@ -30,6 +29,9 @@ DEFAULTS = {
     "scattered+lean": default(Params(192, 7), 1024, 64, 2600, unit=TURING),
     "wide+lean": default(Params(), 1024, 99, 256, unit=AMPERE),
 }
+# Between them these take every step of every default, which test_layouts.py checks. Where compiling
+# or running is slow, only these are tried.
+COVERING = ["shared+lean", "scattered+lean", "wide+lean"]
 
 
 def steps(geometry):
@@ -55,12 +57,21 @@ def steps(geometry):
 
 def miniature(real):
     """`real` with 8,192 strings, and its own slots' sizes. Of nine rounds it has seven."""
-    kept = [*real.rounds[:1], *real.rounds[1:][-6:]]
-    params = Params(DIGIT_BITS * (len(kept) + 1), len(kept))
+    return shrunk(real, [*real.rounds[:1], *real.rounds[1:][-6:]], digit_bits=12, row_bits=4)
+
+
+def tiny(real):
+    """`real` with 512 strings and five rounds, for an interpreter."""
+    kept = real.rounds if real.params.k == 5 else [real.rounds[i] for i in (0, 2, 3, -2, -1)]
+    return shrunk(real, kept, digit_bits=8, row_bits=1)
+
+
+def shrunk(real, kept, digit_bits, row_bits):
+    params = Params(digit_bits * (len(kept) + 1), len(kept))
     spared = min(real.spared_bits, SPARED_BITS)
 
     def table(number, like):
-        shape = planner.table(params, number, ROW_BITS, spared)
+        shape = planner.table(params, number, row_bits, spared)
         return replace(shape, words=like.words, is_sorted=like.is_sorted, is_listed=like.is_listed)
 
     rounds = []
@@ -71,13 +82,18 @@ def miniature(real):
         bits = planner.reference_bits(step, is_listed=target.is_listed)
         source = replace(target, reference_bits=bits)
         assert words_for(source.rest_bits + bits) <= source.words
-        rounds.append(replace(step, target=source, group_rows=min(like.group_rows, 4)))
+        group_rows = min(like.group_rows, 4, step.source.rows)
+        rounds.append(replace(step, target=source, group_rows=group_rows))
     return Geometry(params, real.layout, tuple(rounds), spared)
+
+
+def runner_of(device, geometry):
+    return GpuRunner(Pipeline(open_runtime(device), geometry))
 
 
 def check(device, geometry, inputs=3):
     """Solves that many inputs that have solutions, and compares them and each table's size."""
-    params, runner = geometry.params, GpuRunner(Pipeline(open_runtime(device), geometry))
+    params, runner = geometry.params, runner_of(device, geometry)
     solvable = (data for data in random_inputs(30) if expected(data, params))
     for data in [next(solvable) for _ in range(inputs)]:
         found = runner.solve(data, params)

@@ -13,7 +13,7 @@ from equihash.solving.gpu.programs import hash_kernel
 from equihash.solving.limits import AMPERE, HOPPER, TURING
 
 from ...support import card
-from .miniature import DEFAULTS, miniature, steps
+from .miniature import COVERING, DEFAULTS, miniature, steps, tiny
 
 MIB, GIB = 1 << 20, 1 << 30
 BITCOIN_GOLD, YCASH = Params(144, 5), Params(192, 7)
@@ -167,7 +167,10 @@ def test_padding_fills_a_sector_where_the_cache_cannot_merge_slots():
 
 
 def test_the_miniatures_take_every_step_of_every_default():
-    tested = set().union(*(steps(miniature(geometry)) for geometry in DEFAULTS.values()))
+    def taken(shrink):
+        return set().union(*(steps(shrink(DEFAULTS[name])) for name in COVERING))
+
+    tested = taken(miniature) & taken(tiny)
     devices = [nvidia(unit, balance) for unit in (AMPERE, TURING) for balance in (3.1, 7.7)] + [
         card(group=group, local=kib << 10, memory=max(mib, 3000) * MIB)
         for group, kib, mib in [*REAL_CARDS.values(), (1024, 227, 80_000)]

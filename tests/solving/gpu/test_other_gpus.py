@@ -11,7 +11,7 @@ from equihash.solving.gpu import programs
 from equihash.solving.gpu.layouts import candidates
 
 from ...support import ROOT, run
-from .miniature import DEFAULTS
+from .miniature import COVERING
 
 pytestmark = pytest.mark.slow
 
@@ -47,72 +47,64 @@ def test_kernels_compile_for_amd_within_local_memory(tool, params, target):
 
 def oclgrind(tool, source, *limits):
     source = f"""
-from equihash.solving.gpu import capacity, programs, self_test
+from equihash.solving.gpu import capacity, pipeline, programs, self_test
 programs._RECOVER_GROUPS = 2  # each group then takes several candidates
+pipeline.LONE_DIGESTS_PER_ITEM = 2  # the least that makes the hash kernel loop
+self_test.check = lambda *_: None  # it would solve once more
 {source}"""
     # Optimised code has rotations that oclgrind cannot interpret.
     env = {"PYOPENCL_NO_CACHE": "1", "PYOPENCL_BUILD_OPTIONS": "-cl-opt-disable"}
     command = [tool("oclgrind"), "--data-races", *limits, sys.executable, "-c", source]
-    return run(*command, env=env, check=False, cwd=ROOT)
+    done = run(*command, env=env, check=False, cwd=ROOT)
+    done.stderr = re.sub(r"\d+ warnings? generated.\n", "", done.stderr)  # it ignores -w
+    return done
 
 
-def under_oclgrind(tool, layout, setup=""):
-    source = f"""
-from equihash import Params, Solver, reference
-{setup}
-params = Params(48, 5)
-with Solver(params, device="opencl", layout={layout!r}) as solver:
-    print(solver.plans[0].device.limits)
-    (result,) = solver.solve_many([bytes(125)])
-print(result.solutions == reference.solve(result.data, params), result.dropped > 0)
-"""
-    return oclgrind(tool, source, "--local-mem-size", 32768, "--max-wgsize", 256)
-
-
-def miniature_under_oclgrind(tool, name, setup=""):
+def tiny_under_oclgrind(tool, name, setup="", action="check(device, geometry, inputs=1)"):
     source = f"""
 from equihash.solving.device import choose
-from tests.solving.gpu.miniature import DEFAULTS, check, miniature
+from tests.solving.gpu.miniature import DEFAULTS, check, runner_of, tiny
 {setup}
-check(choose("opencl")[0], miniature(DEFAULTS[{name!r}]), inputs=1)
+device, geometry = choose("opencl")[0], tiny(DEFAULTS[{name!r}])
+{action}
 """
     return oclgrind(tool, source, "--local-mem-size", 1 << 17)
 
 
-@pytest.mark.parametrize("name", DEFAULTS)
-def test_each_default_in_miniature_is_clean_under_oclgrind(tool, name):
-    done = miniature_under_oclgrind(tool, name)
+@pytest.mark.parametrize("name", COVERING)
+def test_every_step_of_the_defaults_is_clean_under_oclgrind(tool, name):
+    done = tiny_under_oclgrind(tool, name)
     assert (done.stderr, done.returncode) == ("", 0)
 
 
-@pytest.mark.parametrize("layout", ["sorted", "portable+lean", "compact"])
-def test_clean_under_oclgrind_with_apples_limits(tool, layout):
-    done = under_oclgrind(tool, layout)
-    assert (done.stderr, done.stdout.splitlines()[-1]) == ("", "True False")
-    assert "group_size=256, local_bytes=32768" in done.stdout
-
-
-@pytest.mark.parametrize("layout", ["sorted", "portable"])
-def test_overflowing_rows_are_clean_under_oclgrind(tool, layout):
+@pytest.mark.parametrize("name", ["shared+lean", "scattered+lean"])
+def test_overflowing_rows_parts_and_lists_are_clean_under_oclgrind(tool, name):
+    # A key has two entries, and gives two pairs, on average.
     shrink = """
-capacity.entries = capacity.pairs = lambda *_: 16
-self_test.check = lambda *_: None
+capacity.entries = lambda _, number, keys: max(16, (2 * keys >> number) // 16 * 16)
+capacity.pairs = lambda _, number, keys: keys * 3 // 32 * 16
 """
-    done = under_oclgrind(tool, layout, shrink)
-    assert (done.stderr, done.stdout.split()[-1]) == ("", "True")
+    solve = "print(runner_of(device, geometry).solve(bytes(140), geometry.params).dropped)"
+    done = tiny_under_oclgrind(tool, name, shrink, solve)
+    assert (done.stderr, int(done.stdout) > 200) == ("", True)
+
+
+def test_a_solver_is_clean_under_oclgrind_with_apples_limits(tool):
+    source = """
+from equihash import Params, Solver, reference
+params, data = Params(48, 5), bytes(125)
+with Solver(params, device="opencl", layout="portable+lean") as solver:
+    print(solver.plans[0].device.limits)
+    print(solver.solve(data) == reference.solve(data, params))
+"""
+    done = oclgrind(tool, source, "--local-mem-size", 32768, "--max-wgsize", 256)
+    assert (done.stderr, done.stdout.splitlines()[-1]) == ("", "True")
+    assert "group_size=256, local_bytes=32768" in done.stdout
 
 
 def test_oclgrind_sees_a_missing_barrier(tool):
     plant = """
 real = programs.kernel_file
-programs.kernel_file = lambda name: real(name).replace("local_barrier();\\n\\n    write", "write")
-"""
-    assert "data race" in under_oclgrind(tool, "sorted", plant).stderr
-
-
-def test_oclgrind_sees_a_missing_barrier_before_a_shared_row_is_read(tool):
-    plant = """
-real = programs.kernel_file
 programs.kernel_file = lambda name: real(name).replace("if (SHARED_ROWS) local_barrier();", "")
 """
-    assert "data race" in miniature_under_oclgrind(tool, "shared+lean", plant).stderr
+    assert "data race" in tiny_under_oclgrind(tool, "shared+lean", plant).stderr

@@ -24,19 +24,20 @@ def solves_like_the_reference(device, params, inputs, **options):
         return solver.plans[0]
 
 
-@pytest.mark.parametrize("layout", ["sorted", slow("longest+lean"), slow("compact")])
-def test_layouts_equal_the_reference(any_gpu, layout):
-    solves_like_the_reference(any_gpu, SMALL, random_inputs(20, seed=1), layout=layout)
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", ["longest+lean", "compact"])
+def test_layouts_equal_the_reference(quick_gpu, layout):
+    solves_like_the_reference(quick_gpu, SMALL, random_inputs(20, seed=1), layout=layout)
 
 
 @pytest.mark.slow
-def test_slots_of_four_words_equal_the_reference(any_gpu):
-    solves_like_the_reference(any_gpu, Params(104, 7), random_inputs(3), layout="wide")
+def test_slots_of_four_words_equal_the_reference(quick_gpu):
+    solves_like_the_reference(quick_gpu, Params(104, 7), random_inputs(3), layout="wide")
 
 
 @pytest.mark.parametrize("name", miniature.DEFAULTS)
-def test_each_default_in_miniature_equals_the_reference(any_gpu, name):
-    miniature.check(any_gpu, miniature.miniature(miniature.DEFAULTS[name]), inputs=1)
+def test_each_default_in_miniature_equals_the_reference(quick_gpu, name):
+    miniature.check(quick_gpu, miniature.miniature(miniature.DEFAULTS[name]), inputs=1)
 
 
 @pytest.mark.parametrize("name", miniature.DEFAULTS)
@@ -46,16 +47,23 @@ def test_each_miniature_equals_the_reference_with_its_lanes_in_reverse(stand_in_
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("layout", ["wide+lean", "medium+lean", "portable"])
-def test_layouts_equal_the_reference_at_full_size(accelerator, layout):
+@pytest.mark.parametrize("name", miniature.COVERING)
+def test_every_step_of_the_defaults_equals_the_reference_on_opencl(opencl, name):
+    miniature.check(opencl, miniature.miniature(miniature.DEFAULTS[name]), inputs=1)
+
+
+@pytest.mark.slow
+def test_zcashs_default_layout_gives_a_whole_set_at_full_size(accelerator):
     (record,) = packaged("zcash")
-    with Solver(device=accelerator.id, layout=layout) as solver:
+    with Solver(device=accelerator.id, layout="wide+lean") as solver:
         found = solver.solve(bytes.fromhex(record["input"]))
     assert list(map(bytes, found)) == solutions_of(record)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("params", "limits"), [("144,5", "1024,99"), ("192,7", "turing")])
+@pytest.mark.parametrize(
+    ("params", "limits"),
+    [slow("144,5", "1024,99"), pytest.param("192,7", "turing", marks=pytest.mark.release)],
+)
 def test_large_parameters_pass_the_self_test_within_a_consumer_cards_limits(
     accelerator, monkeypatch, params, limits
 ):
@@ -117,12 +125,14 @@ def test_a_lone_nonce_is_hashed_in_more_groups_than_those_of_a_stream(opencl, mo
 
 @pytest.mark.slow
 @pytest.mark.parametrize("banks", [2, 4])
-def test_tables_are_spread_over_as_many_buffers_as_it_takes(any_gpu, banks):
+def test_tables_are_spread_over_as_many_buffers_as_it_takes(quick_gpu, banks):
     whole = planner.derive_geometry(SMALL, named("sorted+lean"))
     limits = dataclasses.replace(
-        any_gpu.limits, buffer_bytes=whole.placement.size * 3 // (2 * banks)
+        quick_gpu.limits, buffer_bytes=whole.placement.size * 3 // (2 * banks)
     )
-    opened = backend.open_backend(dataclasses.replace(any_gpu, limits=limits), SMALL, "sorted+lean")
+    opened = backend.open_backend(
+        dataclasses.replace(quick_gpu, limits=limits), SMALL, "sorted+lean"
+    )
     assert opened.pipeline.geometry.banks == banks
     runner = opened.new_runner()
     for data in random_inputs(10):
@@ -131,24 +141,24 @@ def test_tables_are_spread_over_as_many_buffers_as_it_takes(any_gpu, banks):
         )
 
 
-def test_shared_rows_and_their_lists_take_turns_among_the_banks(any_gpu):
+def test_shared_rows_and_their_lists_take_turns_among_the_banks(quick_gpu):
     shared = miniature.miniature(miniature.DEFAULTS["shared+lean"])
-    miniature.check(any_gpu, dataclasses.replace(shared, banks=4), inputs=2)
+    miniature.check(quick_gpu, dataclasses.replace(shared, banks=4), inputs=2)
 
 
 @pytest.mark.parametrize("order", [1, slow(-1)])
-def test_rounds_of_different_forms_equal_the_reference(any_gpu, order):
+def test_rounds_of_different_forms_equal_the_reference(quick_gpu, order):
     first, second = LAYOUTS["auto"].forms[::order]
     mixed = planner._derive(Params(144, 5), LAYOUTS["auto"], [first] * 2 + [second] * 3, 7)
     assert len({step.group_size for step in mixed.rounds}) == 2
-    miniature.check(any_gpu, miniature.miniature(mixed), inputs=1)
+    miniature.check(quick_gpu, miniature.miniature(mixed), inputs=1)
 
 
-def test_a_full_part_drops_entries_and_counts_them(any_gpu):
+def test_a_full_part_drops_entries_and_counts_them(quick_gpu):
     whole = miniature.miniature(miniature.DEFAULTS["shared+lean"])
     params, (first, *later) = whole.params, whole.rounds
     tight = dataclasses.replace(whole, rounds=(dataclasses.replace(first, entries=176), *later))
-    runner, kept = GpuRunner(Pipeline(open_runtime(any_gpu), tight)), 0
+    runner, kept = miniature.runner_of(quick_gpu, tight), 0
     for data in random_inputs(10):
         strings = (reference.string(data, i, params) for i in range(params.string_count))
         digits = (divmod(reference.digit(s, 0, params), 1 << first.key_bits) for s in strings)
@@ -161,12 +171,12 @@ def test_a_full_part_drops_entries_and_counts_them(any_gpu):
 
 
 @pytest.mark.slow
-def test_a_full_shared_row_is_counted_once(any_gpu):
+def test_a_full_shared_row_is_counted_once(quick_gpu):
     whole = miniature.miniature(miniature.DEFAULTS["shared+lean"])
     first, *later = whole.rounds
     first = dataclasses.replace(first, source=dataclasses.replace(first.source, slots=256))
     tight = dataclasses.replace(whole, rounds=(first, *later))
-    found = GpuRunner(Pipeline(open_runtime(any_gpu), tight)).solve(b"", whole.params)
+    found = miniature.runner_of(quick_gpu, tight).solve(b"", whole.params)
     assert found.dropped == whole.params.string_count - 256 * first.source.rows
 
 
@@ -180,12 +190,12 @@ def test_a_full_shared_row_is_counted_once(any_gpu):
     ],
 )
 def test_full_rows_and_lists_drop_entries_and_spoil_nothing(
-    any_gpu, monkeypatch, layout, slots, pairs
+    quick_gpu, monkeypatch, layout, slots, pairs
 ):
     monkeypatch.setattr(capacity, "entries", lambda *_: slots)
     monkeypatch.setattr(capacity, "pairs", lambda *_: 2 * pairs)
     plan = planner.derive_geometry(SMALL, LAYOUTS[layout])
-    runner = GpuRunner(Pipeline(open_runtime(any_gpu), plan))
+    runner = miniature.runner_of(quick_gpu, plan)
     outcomes = {data: runner.solve(data, SMALL) for data in random_inputs(20, seed=1)}
     for data, found in outcomes.items():
         assert all(verify(data, encoding, SMALL) for encoding in found.encodings)
@@ -194,11 +204,11 @@ def test_full_rows_and_lists_drop_entries_and_spoil_nothing(
 
 
 @pytest.mark.slow
-def test_a_counter_far_past_its_row_leaves_its_neighbours_alone(any_gpu, monkeypatch):
+def test_a_counter_far_past_its_row_leaves_its_neighbours_alone(quick_gpu, monkeypatch):
     monkeypatch.setattr(capacity, "entries", lambda *_: 16)
     params = Params(96, 5)
     plan = planner.derive_geometry(params, LAYOUTS["sorted"])
-    runtime = open_runtime(any_gpu)
+    runtime = open_runtime(quick_gpu)
     runner = GpuRunner(Pipeline(runtime, plan))
     dropped = runner.solve(b"", params).dropped
     counters = memoryview(runtime.read(runner.tables.counters)).cast("I")
@@ -206,11 +216,11 @@ def test_a_counter_far_past_its_row_leaves_its_neighbours_alone(any_gpu, monkeyp
     assert dropped == params.string_count - 16 * plan.tables[0].rows
 
 
-def test_a_full_report_counts_the_solutions_that_it_turns_away(any_gpu, monkeypatch):
+def test_a_full_report_counts_the_solutions_that_it_turns_away(quick_gpu, monkeypatch):
     monkeypatch.setattr(geometry.Geometry, "solutions", 2)
     record = next(r for r in packaged("complete_sets") if "many" in r["id"])
     plan = planner.derive_geometry(SMALL, LAYOUTS["sorted"])
-    runner = GpuRunner(Pipeline(open_runtime(any_gpu), plan))
+    runner = miniature.runner_of(quick_gpu, plan)
     found = runner.solve(bytes.fromhex(record["input"]), SMALL)
     assert len(set(found.encodings) & set(solutions_of(record))) == 2
     assert found.dropped == len(record["solutions"]) - 2

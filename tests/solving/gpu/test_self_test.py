@@ -201,11 +201,11 @@ def test_the_check_command_runs_the_full_size_kernels(accelerator, plant_in, cli
     ],
 )
 def test_a_fault_names_the_device_and_the_stage(
-    any_gpu, plant_in, params, place, right, wrong, stage
+    quick_gpu, plant_in, params, place, right, wrong, stage
 ):
     plant_in(place, right, wrong)
-    with pytest.raises(DeviceError, match=f"{any_gpu.id} .* self-test at {stage}:"):
-        Solver(params, device=any_gpu.id, layout="portable")
+    with pytest.raises(DeviceError, match=f"{quick_gpu.id} .* self-test at {stage}:"):
+        Solver(params, device=quick_gpu.id, layout="portable")
 
 
 def test_every_listed_chain_has_a_known_answer():
