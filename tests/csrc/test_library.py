@@ -14,7 +14,9 @@ from ..support import ROOT, SMALL, expected, packaged, random_inputs, run, solut
 HERE = Path(__file__).parent
 SOURCES = sorted((ROOT / "csrc").glob("*.c"))
 STRICT = ["-std=c11", "-O2", "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{ROOT / 'csrc'}"]
-SANITIZED = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+# Forced inlining would make a build with sanitizers take ten times as long.
+CHECKED = ["-O1", "-g", "-Dalways_inline=", "-fno-sanitize-recover=all"]
+SANITIZED = [*CHECKED, "-fsanitize=address,undefined"]
 INPUTS = [random_inputs(1, length, seed=length)[0] for length in (0, 1, *range(120, 142), 256)]
 PORTABLE, NEON = 0, 1
 SHARING = """#include "equihash.h"
@@ -80,7 +82,7 @@ def test_overflowing_rows_are_clean_under_the_sanitizers(sanitized, params, most
 @pytest.mark.slow
 @pytest.mark.parametrize("sanitizer", ["thread", "address,undefined"])
 def test_shared_rounds_are_clean_under_the_sanitizers(tool, tmp_path, sanitizer):
-    flags = ["-g", "-pthread", f"-fsanitize={sanitizer}", "-fno-sanitize-recover=all"]
+    flags = [*CHECKED, "-pthread", f"-fsanitize={sanitizer}"]
     # ThreadSanitizer cannot start in the address space that newer kernels randomise.
     program = ["setarch", "-R", build(tool("clang"), HERE / "share.c", tmp_path / "x", *flags)]
     params, inputs = Params(152, 7), INPUTS[:2]
