@@ -80,13 +80,16 @@ def test_installs_and_solves(checkout, opencl, tmp_path, form):
         places = {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(programs)}
         run(*UV, "tool", "install", "--python", sys.executable, source, env=places)
     else:
-        run(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path / "dist", checkout)
-        programs = environment(tmp_path, *(tmp_path / "dist").iterdir()).parent
+        run(*UV, "build", "--sdist", "--python", sys.executable, "-o", tmp_path / "dist", checkout)
+        programs = environment(tmp_path, *(tmp_path / "dist").glob("*.tar.gz")).parent
 
-    for device in ("auto", opencl.id):
-        solved = run(programs / "equihash", "solve", "--device", device, cwd=tmp_path)
-        assert ZCASH_GENESIS_HASH in solved.stdout
-    assert "agree" in run(programs / "equihash", "vectors", cwd=tmp_path).stdout
+    def output(*arguments):
+        return run(programs / "equihash", *arguments, cwd=tmp_path).stdout
+
+    assert ZCASH_GENESIS_HASH in output("solve")
+    small = ("solve", "--params=48,5", "--nonces=3", "--json", "--device")
+    assert output(*small, opencl.id) == output(*small, "cpu") != ""
+    assert "agree" in output("vectors")
 
 
 @pytest.mark.release
