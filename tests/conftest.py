@@ -18,7 +18,7 @@ from equihash.cli import app
 from equihash.solving.gpu import profile, programs, runtimes
 from equihash.system import native
 
-from .support import NEEDS_LINUX, STATE_VARIABLE, Outcome, slow
+from .support import NEEDS_LINUX, STATE_VARIABLE, Outcome, choose, slow
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -79,7 +79,7 @@ def tool():
 def opencl():
     """The best OpenCL device: a GPU where there is one."""
     try:
-        return equihash.solving.device.choose("opencl")[0]
+        return choose("opencl")[0]
     except equihash.DeviceError:
         pytest.skip("no OpenCL driver is installed" if sys.platform == "linux" else NEEDS_LINUX)
 
@@ -90,7 +90,7 @@ def accelerator(request):
     if request.param == "opencl":
         return request.getfixturevalue("opencl")
     pytest.importorskip("cuda.bindings")
-    return equihash.solving.device.choose("cuda")[0]
+    return choose("cuda")[0]
 
 
 def requested_gpu(request):
@@ -98,7 +98,7 @@ def requested_gpu(request):
         pytest.importorskip("cuda.bindings")
     else:
         request.getfixturevalue("stand_in_metal" if request.param == "metal" else "opencl")
-    return equihash.solving.device.choose(request.param)[0]
+    return choose(request.param)[0]
 
 
 @pytest.fixture(params=["metal", *["cuda"] * runtimes.has_nvidia_driver()])
@@ -217,7 +217,7 @@ def stand_in_cuda(tool, monkeypatch, small_launches):
 def metal(request, stand_in_metal):
     """The stand-in's device, with its lanes in either order."""
     stand_in_metal.reverse = request.param == "reverse"
-    return equihash.solving.device.choose("metal")[0]
+    return choose("metal")[0]
 
 
 @pytest.fixture

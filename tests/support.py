@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pytest
 
 from equihash import Device, Header, Params, reference
-from equihash.solving.device import Limits
+from equihash.solving.device import Limits, choices_for
 
 ROOT = Path(__file__).parent.parent
 SMALL = Params(48, 5)
@@ -118,3 +118,8 @@ def run(*command, env=None, check=True, **options):
 
 def run_python(source, **options):
     return run(sys.executable, "-c", source, **options)
+
+
+def choose(request):
+    """The devices that a `device` argument names."""
+    return [choice.device for choice in choices_for(request)]

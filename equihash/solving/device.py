@@ -153,11 +153,6 @@ class Choice:
             yield from (other for other in others if not _is_same(other, self.device))
 
 
-def choose(request: str) -> list[Device]:
-    """The devices that a `device` argument names, each once."""
-    return [choice.device for choice in choices_for(request)]
-
-
 def choices_for(request: str, *, native: bool = True) -> list[Choice]:
     """The devices that a `device` argument names, each once.
 

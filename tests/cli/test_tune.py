@@ -6,14 +6,13 @@ import pytest
 
 from equihash import DeviceError, Params, Solver
 from equihash.solving.backend import Found
-from equihash.solving.device import choose
 from equihash.solving.gpu import layouts, programs, tuned, tuning
 from equihash.solving.gpu.pipeline import GpuRunner
 from equihash.solving.gpu.tuned import Setting
 from equihash.solving.gpu.tuning import time_nonce
 from equihash.system.child_process import ChildProcess, HangError
 
-from ..support import SMALL, card, expected, mined, random_inputs
+from ..support import SMALL, card, choose, expected, mined, random_inputs
 
 CHOSEN = Setting("compact+lean", 256, 4)
 pytestmark = pytest.mark.usefixtures("home")

@@ -17,10 +17,9 @@ import psutil
 from equihash import Params
 from equihash.mining import Miner, Pool
 from equihash.params import ZCASH
-from equihash.solving.device import choose
 from equihash.solving.gpu import tuned
 
-from ..support import COMMAND, json_lines, run
+from ..support import COMMAND, choose, json_lines, run
 from .pool import Connection, PoolServer
 
 

@@ -17,7 +17,7 @@ from equihash.errors import InputError
 from equihash.remote.login import NODE_SCHEMES, POOL_SCHEMES
 from equihash.solving import device
 
-from ..support import card
+from ..support import card, choose
 from .pool import Connection, PoolServer
 from .test_logins import COMMANDS
 
@@ -160,7 +160,7 @@ def test_devices_count_the_cards_by_their_addresses(monkeypatch):
     monkeypatch.setattr(device, "survey", lambda *_: device.Survey(gpus))
 
     def ids(request):
-        return [each.id for each in device.choose(lolminer.own_devices(request))]
+        return [each.id for each in choose(lolminer.own_devices(request))]
 
     assert ids("0,1,2") == ["cuda:1", "opencl:2", "cuda:0"]
     assert (ids("NVIDIA"), ids("AMD"), ids("cpu")) == (["cuda:1", "cuda:0"], ["opencl:2"], ["cpu"])

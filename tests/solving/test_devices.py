@@ -9,13 +9,13 @@ import pytest
 
 import equihash
 from equihash import DeviceError, DeviceMemoryError, Params, Solver
-from equihash.solving.device import NVIDIA, choose, survey
+from equihash.solving.device import NVIDIA, survey
 from equihash.solving.gpu import opencl as opencl_module
 from equihash.solving.gpu import runtimes
 from equihash.solving.gpu.layouts import candidates
 from equihash.solving.gpu.runtime import open_runtime
 
-from ..support import COMMAND, SMALL, card, linux, run
+from ..support import COMMAND, SMALL, card, choose, linux, run
 
 AMD, INTEL = 0x1002, 0x8086
 

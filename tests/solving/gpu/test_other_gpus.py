@@ -62,7 +62,7 @@ self_test.check = lambda *_: None  # it would solve once more
 
 def tiny_under_oclgrind(tool, name, setup="", action="check(device, geometry, inputs=1)"):
     source = f"""
-from equihash.solving.device import choose
+from tests.support import choose
 from tests.solving.gpu.miniature import DEFAULTS, check, runner_of, tiny
 {setup}
 device, geometry = choose("opencl")[0], tiny(DEFAULTS[{name!r}])

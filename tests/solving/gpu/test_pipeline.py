@@ -6,14 +6,22 @@ from types import SimpleNamespace
 import pytest
 
 from equihash import DeviceError, DeviceMemoryError, Params, Solver, reference, verify
-from equihash.solving.device import choose
 from equihash.solving.gpu import backend, capacity, geometry, planner, programs
 from equihash.solving.gpu.layouts import LAYOUTS, named
 from equihash.solving.gpu.opencl import OpenCLQueue, OpenCLRuntime
 from equihash.solving.gpu.pipeline import GpuRunner, Pipeline
 from equihash.solving.gpu.runtime import build_all, open_runtime
 
-from ...support import SMALL, expected, packaged, random_inputs, run_python, slow, solutions_of
+from ...support import (
+    SMALL,
+    choose,
+    expected,
+    packaged,
+    random_inputs,
+    run_python,
+    slow,
+    solutions_of,
+)
 from . import miniature
 
 
@@ -90,10 +98,10 @@ def test_starting_again_after_a_cancel_does_not_wait_for_the_device(opencl):
     source = f"""
 import pyopencl as cl
 from equihash import Params, reference
-from equihash.solving.device import choose
+from equihash.solving.device import choices_for
 from equihash.solving.gpu import backend, runtime
 params, data = Params(48, 5), bytes(range(11, 151))
-runner = backend.open_backend(choose({opencl.id!r})[0], params).new_runner()
+runner = backend.open_backend(choices_for({opencl.id!r})[0].device, params).new_runner()
 hold = cl.UserEvent(runner.queue.handle.context)
 cl.enqueue_barrier(runner.queue.handle, wait_for=[hold])
 runner.start(bytes(140), params, True)

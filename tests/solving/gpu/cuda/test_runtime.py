@@ -13,7 +13,7 @@ from equihash.solving.gpu import programs, runtimes
 from equihash.solving.gpu.runtime import open_runtime
 from equihash.system import advice
 
-from ....support import SMALL, card, expected, random_inputs, slow
+from ....support import SMALL, card, choose, expected, random_inputs, slow
 from .. import miniature
 
 
@@ -29,7 +29,7 @@ def test_the_pipeline_gives_the_references_sets(stand_in_cuda, params, layout, c
 
 @pytest.mark.slow
 def test_shared_rows_in_miniature_equal_the_reference(stand_in_cuda):
-    (device,) = equihash.solving.device.choose("cuda")
+    (device,) = choose("cuda")
     miniature.check(device, miniature.miniature(miniature.DEFAULTS["shared"]), inputs=1)
 
 
@@ -54,7 +54,7 @@ def test_a_familys_name_holds_the_multiprocessors_and_their_groups(
     stand_in_cuda.cards = [stand_in_cuda.H100]
     equihash.devices()  # a listing from before must not decide
     monkeypatch.setenv("EQUIHASH_GPU_LIMITS", limits)
-    runtime = open_runtime(*equihash.solving.device.choose("cuda"))
+    runtime = open_runtime(*choose("cuda"))
     kernel = programs.specialise("copy", [], 1, 128, {})
     program = runtime.build(replace(kernel, group_size=items, local_bytes=kib << 10))
     built = stand_in_cuda.alive[program.function]
@@ -62,7 +62,7 @@ def test_a_familys_name_holds_the_multiprocessors_and_their_groups(
 
 
 def test_a_card_reports_its_bandwidth_for_each_multiprocessor(stand_in_cuda):
-    (device,) = equihash.solving.device.choose("cuda")
+    (device,) = choose("cuda")
     assert device.limits.bytes_per_cycle == 7.2  # 360 GB/s, for 28 at 1.777 GHz
 
 
@@ -140,7 +140,7 @@ def test_a_card_is_described(stand_in_cuda):
     card = equihash.devices()[0]
     assert (card.id, card.name, card.driver) == ("cuda:0", "Stand-in RTX", "CUDA 13.0")
     assert (card.bus_id, card.limits.local_bytes) == ("0000:2b:06.0", 99 << 10)
-    assert equihash.solving.device.choose("auto,all,cuda") == [card]
+    assert choose("auto,all,cuda") == [card]
 
 
 def test_a_card_too_old_for_this_nvrtc_is_skipped_with_the_remedy(stand_in_cuda):

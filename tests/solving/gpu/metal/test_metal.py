@@ -21,6 +21,7 @@ from equihash.solving.gpu.runtime import open_runtime, wait
 from ....support import (
     ROOT,
     SMALL,
+    choose,
     expected,
     packaged,
     random_inputs,
@@ -121,7 +122,7 @@ def test_planted_faults_are_caught(plant, file, right, wrong, message):
 
 
 def test_auto_and_all_take_metal(stand_in_metal):
-    (device,) = equihash.solving.device.choose("auto,all")
+    (device,) = choose("auto,all")
     assert (device.id, device.integrated) == ("metal:0", True)
 
 
