@@ -1,15 +1,18 @@
 """The end of a chain of headers, and the rules that a next header must keep to."""
 
+import struct
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from ..errors import InputError
 from ..header import ZERO_HASH, Header
 from ..target import bits_from_target, target_from_bits, work_of
+from ..wire import block_hash, with_size
 from .chain import Chain
 from .difficulty import AnyBits, Past, median_time
 from .era import RULES, Era, has_history
 
+_FIELDS = struct.Struct("<I32s32x32sII32x")
 _DAY = 24 * 60 * 60
 _REPORTED = ("version", "target", "limit", "previous hash", "height", "difficulty", "time")
 
@@ -17,21 +20,25 @@ _REPORTED = ("version", "target", "limit", "previous hash", "height", "difficult
 Faults = dict[str, str | None]
 
 
-class Fields(Protocol):
-    """What the rules read of a header."""
+class HeaderFields(NamedTuple):
+    """What the rules read. Making a whole `Header` would take longer than verifying it."""
 
-    @property
-    def version(self) -> int: ...
-    @property
-    def previous_hash(self) -> str: ...
-    @property
-    def commitments(self) -> str: ...
-    @property
-    def time(self) -> int: ...
-    @property
-    def bits(self) -> int: ...
-    @property
-    def hash(self) -> str: ...
+    version: int
+    previous_hash: str
+    commitments: str
+    time: int
+    bits: int
+    hash: str
+
+    @staticmethod
+    def of(data: bytes, solution: bytes) -> "HeaderFields":
+        version, parent, commitments, time, bits = _FIELDS.unpack(data)
+        own_hash = block_hash(data + with_size(solution))
+        parent, commitments = parent[::-1].hex(), commitments[::-1].hex()
+        return HeaderFields(version, parent, commitments, time, bits, own_hash)
+
+
+Fields = Header | HeaderFields
 
 
 def in_words(faults: Faults) -> list[str]:
@@ -43,15 +50,15 @@ def known_rules(chain: Chain, height: int | None) -> list[str]:
     return [rule for rule in RULES if rule not in unknown]
 
 
-def missed_target(block_hash: str, target: int) -> str | None:
-    if int(block_hash, 16) <= target:
+def missed_target(own_hash: str, target: int) -> str | None:
+    if int(own_hash, 16) <= target:
         return None
     return f"the block hash should be at most {target:064x}"
 
 
-def shown_work(block_hash: str, target: int) -> int:
+def shown_work(own_hash: str, target: int) -> int:
     """A header that misses its target shows no work, even where the chain lets it pass."""
-    return 0 if missed_target(block_hash, target) else work_of(target)
+    return 0 if missed_target(own_hash, target) else work_of(target)
 
 
 class Tip(NamedTuple):

@@ -1,43 +1,21 @@
 """Holds a stream of records to the user's terms."""
 
-import struct
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..chain.tip import Faults, Tip, in_words, known_rules, missed_target
+from ..chain.tip import Faults, HeaderFields, Tip, in_words, known_rules, missed_target
 from ..errors import InputError
 from ..params import Params
 from ..records.record import PARAMS_FIELDS, Content, Record
 from ..target import target_from_bits
 from ..verdict import Reason, Verdict
 from ..verifier import Batches, verify
-from ..wire import DATA_SIZE, block_hash, with_size
+from ..wire import DATA_SIZE
 from ..wire.replies import hash_mismatch
 from .finding import Finding
 from .terms import Terms
-
-_FIELDS = struct.Struct("<I32s32x32sII32x")
-
-
-class HeaderFields(NamedTuple):
-    """Making a whole `Header` of each record would take longer than verifying it."""
-
-    version: int
-    previous_hash: str
-    commitments: str
-    time: int
-    bits: int
-    hash: str
-
-    @staticmethod
-    def of(data: bytes, solution: bytes) -> "HeaderFields":
-        version, parent, commitments, time, bits = _FIELDS.unpack(data)
-        own_hash = block_hash(data + with_size(solution))
-        return HeaderFields(
-            version, parent[::-1].hex(), commitments[::-1].hex(), time, bits, own_hash
-        )
 
 
 class _Pending(NamedTuple):

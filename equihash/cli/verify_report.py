@@ -4,8 +4,9 @@ import sys
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from ..chain.tip import HeaderFields
 from ..checking import diagnosis
-from ..checking.checker import Checker, HeaderFields
+from ..checking.checker import Checker
 from ..checking.drawing import draw
 from ..checking.finding import Finding
 from ..checking.terms import Terms
