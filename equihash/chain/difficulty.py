@@ -1,9 +1,4 @@
-"""The rules that give a header's target from the headers before it.
-
-A chain's first `at_limit` headers take the limit as their target. For a later header, a rule's
-`targets` gives those that it may have, with the expected one first. The era then caps them at the
-limit. `past` ends with the parent. It has `history` headers, or all since the genesis block.
-"""
+"""The rules that give a header's target from the headers before it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +21,31 @@ def median_time(past: Sequence[Past], span: int = MEDIAN_SPAN) -> int:
 
 
 @dataclass(frozen=True)
-class DigiShield:
+class Difficulty:
+    """The rules' base. On its own it is the rule `any`, which passes every target."""
+
+    name: ClassVar[str] = "any"
+
+    @property
+    def history(self) -> int:
+        """How many headers it looks back on."""
+        return 0
+
+    @property
+    def at_limit(self) -> int:
+        """How many of a chain's first headers have the limit as their target."""
+        return self.history
+
+    def targets(self, past: Sequence[Past], limit: int) -> list[int]:
+        """Those that a later header may have, the expected one first. Its era caps them.
+
+        `past` ends with the parent. It has `history` headers, or all since the genesis block.
+        """
+        return [limit]
+
+
+@dataclass(frozen=True)
+class DigiShield(Difficulty):
     """Zcash's rule: the mean target, scaled by the damped time that the window took."""
 
     name: ClassVar[str] = "digishield"
@@ -62,7 +81,7 @@ class DigiShield:
 
 
 @dataclass(frozen=True)
-class Lwma:
+class Lwma(Difficulty):
     """The mean target, scaled by a linearly weighted moving average of the solve times."""
 
     name: ClassVar[str] = "lwma"
@@ -81,10 +100,6 @@ class Lwma:
 
     @property
     def history(self) -> int:
-        return self.window + 1
-
-    @property
-    def at_limit(self) -> int:
         return self.window + 1
 
     def targets(self, past: Sequence[Past], limit: int) -> list[int]:
@@ -106,10 +121,8 @@ class Lwma:
 
 
 @dataclass(frozen=True)
-class Fixed:
+class Fixed(Difficulty):
     name: ClassVar[str] = "fixed"
-    history: ClassVar[int] = 0
-    at_limit: ClassVar[int] = 0
     target: int | None = None  # None for the limit
 
     def targets(self, past: Sequence[Past], limit: int) -> list[int]:
@@ -117,26 +130,10 @@ class Fixed:
 
 
 @dataclass(frozen=True)
-class Parent:
+class Parent(Difficulty):
     name: ClassVar[str] = "parent"
     history: ClassVar[int] = 1
-    at_limit: ClassVar[int] = 1
     factor: int = 1
 
     def targets(self, past: Sequence[Past], limit: int) -> list[int]:
         return [past[-1].target * self.factor]
-
-
-@dataclass(frozen=True)
-class AnyBits:
-    """Every target within the limit passes. A miner is told to use the limit."""
-
-    name: ClassVar[str] = "any"
-    history: ClassVar[int] = 0
-    at_limit: ClassVar[int] = 0
-
-    def targets(self, past: Sequence[Past], limit: int) -> list[int]:
-        return [limit]
-
-
-Difficulty = DigiShield | Lwma | Fixed | Parent | AnyBits

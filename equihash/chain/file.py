@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import MISSING, fields
-from typing import Any, get_args
+from typing import Any
 
 from ..errors import InputError
 from ..params import Params, personalization_bytes
@@ -189,7 +189,7 @@ _PARAMS_KEYS: dict[str, Reader] = {
     "params": _pair("n and k", Params),  # which says what is wrong with them
     "personalization": lambda value: personalization_bytes(_text(".*", "text in quotes")(value)),
 }
-_RULES: dict[str, type[Difficulty]] = {kind.name: kind for kind in get_args(Difficulty)}
+_RULES = {kind.name: kind for kind in Difficulty.__subclasses__()} | {Difficulty.name: Difficulty}
 _CHAIN_KEYS: dict[str, Reader] = {
     "format": _must_be(f"{FORMAT}, without quotes", int, FORMAT.__eq__),
     "name": _text(r"\S.{0,63}", "1 to 64 printable characters in quotes"),

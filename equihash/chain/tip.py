@@ -9,7 +9,7 @@ from ..header import ZERO_HASH, Header
 from ..target import bits_from_target, target_from_bits, work_of
 from ..wire import block_hash, with_size
 from .chain import Chain
-from .difficulty import AnyBits, Past, median_time
+from .difficulty import Difficulty, Past, median_time
 from .era import RULES, Era, has_history
 
 _FIELDS = struct.Struct("<I32s32x32sII32x")
@@ -193,7 +193,7 @@ class Tip(NamedTuple):
         return None
 
     def _difficulty(self, era: Era, header: Fields, height: int | None) -> Faults:
-        if isinstance(era.difficulty, AnyBits):
+        if type(era.difficulty) is Difficulty:  # the rule `any`
             return {"difficulty": None}
         if (allowed := era.allowed_bits(height, header.time, self.past)) is None:
             return {}
