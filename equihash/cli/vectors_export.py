@@ -29,17 +29,16 @@ def export_new(folder: Path, params: Params, seed: int, hardware: options.Hardwa
     contents = {folder / path.name: path.read_bytes() for path in packaged(".md")}
     _refuse_overwriting(contents)  # before the search, which may take minutes
     note(f"Making cases for {params.spelled} on the processor.")
-    with progress("cases", len(generator.planned(params))) as advance:
+    with progress("cases", len(specs := generator.planned(params))) as advance:
         cases = generator.generate(params, seed, threads=threads, memory=memory, progress=advance)
-    if not cases.records:
-        mean = expected_solutions(params)
-        raise InputError(
-            f"{params} has next to no solutions, {mean:.0e} an input, to make cases of"
-        )
-    for spec in cases.left_out:
-        note(f"Left out, as {params} has too few of them: {spec.name} ({spec.catches}).")
-    note(f"Made {counted(len(cases.records), 'case')}.")
-    lines = "".join(json.dumps(record) + "\n" for record in cases.records)
+    if not cases:
+        mean = f"{expected_solutions(params):.0e} an input"
+        raise InputError(f"no case was found, since {params} has next to no solutions: {mean}")
+    for spec in specs:
+        if spec.name not in cases:
+            note(f"Left out, as {params} has too few of them: {spec.name} ({spec.catches}).")
+    note(f"Made {counted(len(cases), 'case')}.")
+    lines = "".join(json.dumps(record) + "\n" for record in cases.values())
     return _write({folder / _name(params, seed): lines.encode(), **contents})
 
 

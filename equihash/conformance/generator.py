@@ -6,7 +6,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
 from functools import partial
 
 from .. import reference
@@ -30,12 +29,6 @@ _ALWAYS_AFFORDABLE = 4  # solves
 _GIVE_UP_FACTOR = 12
 
 
-@dataclass(frozen=True)
-class Cases:
-    records: list[Record]
-    left_out: list[CaseSpec]  # for which these parameters have too few near misses
-
-
 def planned(params: Params) -> list[CaseSpec]:
     """Every case's spec, or its fallback if the search for it would take too long."""
     return [
@@ -50,9 +43,9 @@ def generate(
     *,
     threads: int = 1,
     memory: int | None = None,
-    progress: Callable[[int], object] = lambda _: None,
-) -> Cases:
-    """The records depend only on `params` and `seed`. `progress` gets counts of finished cases."""
+    progress: Callable[[int], object] = lambda _: None,  # gets counts of finished cases
+) -> dict[str, Record]:
+    """The cases that were found, by name. They depend only on `params` and `seed`."""
     wanted = planned(params)
     by_search: defaultdict[Search, list[CaseSpec]] = defaultdict(list)
     for spec in filter(_is_affordable, wanted):
@@ -71,8 +64,7 @@ def generate(
                 progress(len(jobs[job]))
         finally:
             stop.set()
-    records = [made[spec.name] for spec in wanted if spec.name in made]
-    return Cases(records, [spec for spec in wanted if spec.name not in made])
+    return {spec.name: made[spec.name] for spec in wanted if spec.name in made}
 
 
 def _expected_solves(spec: CaseSpec) -> float:

@@ -18,9 +18,13 @@ from . import faulty
 SHIPPED = ["cases_48_5", "cases_200_9", "cases_144_5", "cases_192_7"]
 
 
+def made(params, seed, threads):
+    return list(generate(params, seed, threads=threads).values())
+
+
 @cache
 def cases(name):
-    return generate(Params(72, 5), seed=7, threads=2).records if name == "fresh" else packaged(name)
+    return made(Params(72, 5), 7, threads=2) if name == "fresh" else packaged(name)
 
 
 def inputs_of(record):
@@ -44,9 +48,9 @@ def test_each_case_breaks_what_it_says_and_in_one_place(name):
 @pytest.mark.parametrize("name", SHIPPED)
 def test_the_shipped_sets_have_every_case_that_can_be_found(name):
     params = params_of(cases(name)[0])
-    made = {record["id"].partition("-case-")[2] for record in cases(name)}
+    names = {record["id"].partition("-case-")[2] for record in cases(name)}
     rare = {"repeat-between-pairs", "repeat-between-halves"} if params.index_bits > 24 else set()
-    assert {spec.name for spec in planned(params)} - made == rare
+    assert {spec.name for spec in planned(params)} - names == rare
 
 
 def test_all_the_packaged_vectors_take_under_a_megabyte():
@@ -54,7 +58,7 @@ def test_all_the_packaged_vectors_take_under_a_megabyte():
 
 
 def test_a_set_follows_from_its_seed_alone():
-    again, other = (generate(Params(48, 5), seed, threads=3).records for seed in (0, 1))
+    again, other = (made(Params(48, 5), seed, threads=3) for seed in (0, 1))
     assert json.loads(json.dumps(again)) == cases("cases_48_5")
     assert not {record["input"] for record in again[8:]} & {record["input"] for record in other[8:]}
 
