@@ -37,7 +37,9 @@ def chains(
     if as_json:
         for chain in shown:
             for span in chain.spans:
-                say_json(_fields(chain, span))
+                heights = {"first_height": span.first_height, "last_height": span.last_height}
+                rest = {"unknown_rules": _unknown_rules(chain, span), "historic": chain.historic}
+                say_json({"chain": chain.name} | params_fields(span.params) | heights | rest)
     elif name is not None:
         for line in shown[0].text.splitlines():
             say(line)
@@ -49,24 +51,13 @@ def chains(
 
 
 def _unknown_rules(chain: Chain, span: Span) -> list[str]:
-    """In any era of the span."""
+    """The rules that are not known in some era of the span."""
     _, first, last = span
     starts = (era.first_height for era in chain.eras)
     heights = [start for start in starts if first <= start and (last is None or start <= last)]
     unknown = {rule for height in heights for rule in chain.missing_rules(height)}
     unknown |= {rule for height in heights for rule in chain.era_at(height).unknown_rules}
     return [rule for rule in (*RULES, "notaries") if rule in unknown]
-
-
-def _fields(chain: Chain, span: Span) -> dict[str, object]:
-    return {
-        "chain": chain.name,
-        **params_fields(span.params),
-        "first_height": span.first_height,
-        "last_height": span.last_height,
-        "unknown_rules": _unknown_rules(chain, span),
-        "historic": chain.historic,
-    }
 
 
 def _row(chain: Chain, span: Span) -> list[str]:

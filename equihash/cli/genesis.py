@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 from ..chain import genesis as builder
-from ..chain.chain import Chain
 from ..chain.tip import Tip
 from ..errors import InputError
 from ..header import Header
@@ -21,7 +20,7 @@ def genesis(
     time: Annotated[int, Option(metavar="N", help="The block's time, in seconds since 1970.")],
     bits: Annotated[
         str | None,
-        Option(metavar="HEX", help="The compact target, such as 1f07ffff.  [default: a file's]"),
+        Option(metavar="HEX", help="The compact target, such as 1f07ffff.  [default: the file's]"),
     ] = None,
     text: Annotated[str | None, Option(metavar="T", help="The coinbase's timestamp text.")] = None,
     merkle_root: Annotated[
@@ -55,7 +54,8 @@ def genesis(
         chain.refuse_other_header("make its first block")
         # A listed chain only lends its parameters, but a file describes the chain being made.
         if options.is_chain_file(str(puzzle.chain)) and puzzle.height is None:
-            puzzle, bits = replace(puzzle, height=0), _first_bits(chain, time, bits)
+            puzzle, expected = replace(puzzle, height=0), Tip(chain, 0).next_bits(time)
+            bits = bits or (f"{expected:08x}" if expected else None)
     if bits is None:
         raise InputError("give --bits, or a chain's file that has a difficulty rule")
     chosen = puzzle.chosen()
@@ -88,15 +88,10 @@ def genesis(
     return Status.OK
 
 
-def _first_bits(chain: Chain, time: int, given: str | None) -> str | None:
-    expected = Tip(chain, 0).next_bits(time)
-    return given if given or expected is None else f"{expected:08x}"
-
-
 def _contents(
     text: str | None, merkle_root: str | None, reward: int | None, output_script: str | None
 ) -> tuple[str, bytes | None]:
-    """The Merkle root, and the coinbase if it is ours to build."""
+    """The Merkle root, and the coinbase unless the user made their own."""
     if text is not None and merkle_root is None:
         script = builder.ZCASH_OUTPUT_SCRIPT
         if output_script is not None:

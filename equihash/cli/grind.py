@@ -74,9 +74,8 @@ def grind(
 
     grinder = Grinder(algorithm, device=device)
     note(f"Searching on {grinder.device}.")
-    with progress(
-        "nonces", nonces.stop - first if count or name == Name.SHA256D else None
-    ) as advance:
+    total = nonces.stop - first if count or name == Name.SHA256D else None  # 2**64 needs no bar
+    with progress("nonces", total) as advance:
 
         def on_progress(nonce: int) -> None:
             nonlocal reached
@@ -124,11 +123,8 @@ def bench_algorithm(
     figures = {"device": str(grinder.device), "algorithm": name, "nonces": hashes}
     rates = {"seconds": elapsed, "hashes_per_s": hashes / elapsed, "setup_seconds": setup_seconds}
     if data_set := algorithm.data_set:
-        read = hashes / elapsed * data_set.bytes_per_hash
-        rates |= {
-            "data_set_bytes": data_set.size,
-            "bandwidth_share": read / copy_bandwidth(grinder.runtime),
-        }
+        share = hashes / elapsed * data_set.bytes_per_hash / copy_bandwidth(grinder.runtime)
+        rates |= {"data_set_bytes": data_set.size, "bandwidth_share": share}
     if as_json:
         say_json(figures | rates)
         return Status.OK
@@ -137,9 +133,7 @@ def bench_algorithm(
     say(f"set-up    {setup_seconds:.2f} s for the kernels, any data set and the self-test")
     if data_set:
         share = rates["bandwidth_share"]
-        say(
-            f"data set  {data_set.size / 2**20:,.1f} MiB, read at {share:.0%} of a copy's bandwidth"
-        )
+        say(f"data set  {data_set.size / 2**20:,.1f} MiB, read at {share:.0%} of peak bandwidth")
     return Status.OK
 
 
@@ -165,7 +159,7 @@ def _algorithm(name: Name, block: int | None, table_size: int | None) -> Algorit
             return Ethash(number)
         case Name.TABLE, None, int(entries):
             return Blake2bTable(entries)
-    raise InputError("ethash takes --block and blake2b-table --table-size; the others take neither")
+    raise InputError("give --block for ethash, --table-size for blake2b-table, or else neither")
 
 
 def _one_header(argument: str) -> bytes:
