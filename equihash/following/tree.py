@@ -18,13 +18,12 @@ from ..chain.era import RULES
 from ..chain.tip import Tip, in_words, shown_work
 from ..errors import InputError
 from ..header import ZERO_HASH, Header
-from ..records.record import Content, Record
+from ..records.record import PARAMS_FIELDS, Content, Record
 from ..target import target_from_bits
 from . import Kind, Problem
 from .state import Checkpoint, State
 from .store import Block, Offer, Store
 
-_PARAMS_FIELDS = ("n", "k", "personalization")
 _MOST_OLD_ENDS = 100
 # For each rule that a chain may lack: why work cannot be checked, and the line that accepts less.
 _MISSING = {
@@ -108,7 +107,7 @@ class Tree:
         except InputError as error:
             self._report(Problem(source, place, Kind.UNREADABLE, [str(error)]))
             return False
-        stated = {key: record.fields[key] for key in _PARAMS_FIELDS if key in record.fields}
+        stated = {key: record.fields[key] for key in PARAMS_FIELDS if key in record.fields}
         offer = Offer(source, is_file, place, header, replace(record, fields=stated))
         is_sound = self._place(offer)
         self._place_ready()
