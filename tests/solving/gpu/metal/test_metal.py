@@ -101,8 +101,13 @@ def test_a_whole_zcash_set():
     ("file", "right", "wrong", "message"),
     [
         ("blake2b.cl", "v[c], 63)", "v[c], 62)", "self-test at BLAKE2b"),
-        ("collide.cl", "local_barrier();\n\n    list", "list", "self-test at|page fault"),
-        ("collide.cl", "local_barrier();\n\n    write", "write", "self-test at|page fault"),
+        ("collide.cl", "local_barrier();\n\n        list", "list", "self-test at|page fault"),
+        (
+            "collide.cl",
+            "local_barrier();\n\n    const u32 count",
+            "const u32 count",
+            "self-test at|page fault",
+        ),
         ("reset.cl", "report[i] = 0;", "local_barrier();", "different barriers"),
         ("common.cl", "PRIVATE const u64 *words", "const u64 *words", "needs an address space"),
         ("tables.cl", "GLOBAL u32 *report", "u32 *report", "building reset"),
