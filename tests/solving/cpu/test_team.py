@@ -129,6 +129,29 @@ def test_every_parts_drops_are_counted():
     assert cpu_team.Team(4, 4).solve(tables, SHARED, lambda: False).dropped >= 2**20 - 128 * 4
 
 
+def test_a_full_section_spills_nothing_into_the_next_whichever_is_filled_first():
+    def table_sizes(order):
+        tables = cpu.new_tables(SHARED, 3, most_slots=6000)
+        while parts := lib.equihash_solver_next_round(tables, 3):
+            for part in order(range(parts)):
+                while not lib.equihash_solver_step_part(tables, part):
+                    pass
+        return [lib.equihash_solver_table_size(tables, n).entries for n in range(SHARED.k)]
+
+    forwards = table_sizes(list)
+    assert forwards[0] == 128 * 6000  # every section is full
+    assert table_sizes(reversed) == forwards
+
+
+def test_solutions_that_the_parts_find_beyond_the_lists_room_are_counted():
+    most = max(alone(), key=lambda result: len(result.solutions))
+    tables = cpu.new_tables(SHARED, 8, most_slots=1 << 20)  # the usual rows, and one solution
+    lib.equihash_solver_start(tables, most.data, len(most.data))
+    found = cpu_team.Team(2, 8).solve(tables, SHARED, lambda: False)
+    assert (len(found.encodings), found.dropped) == (1, len(most.solutions) - 1)
+    assert found.dropped > 0
+
+
 @pytest.mark.slow
 def test_near_misses_do_not_depend_on_the_threads(calls):
     search = next(spec.search for spec in generator.planned(SHARED) if spec.search.flipped_indices)
