@@ -102,6 +102,24 @@ with Solver(params, device="opencl", layout="portable+lean") as solver:
     assert "group_size=256, local_bytes=32768" in done.stdout
 
 
+def test_recovery_stays_within_the_tables_whatever_a_faulty_memory_holds(tool):
+    recover = """
+import random, struct
+from equihash.solving.gpu import runtime
+gpu = runtime.open_runtime(device)
+tables = pipeline.Tables(gpu, geometry)
+gpu.write(tables.buffers[2], random.Random(1).randbytes(geometry.placement.size))
+gpu.write(tables.counters, struct.pack("I", 8) * geometry.counter_words)  # eight candidates
+gpu.write(tables.report, bytes(geometry.report_bytes))
+queue = gpu.queue(tables.report)
+queue.submit([gpu.bind(gpu.build(programs.recover_kernel(geometry)), tables.buffers)], {})
+runtime.wait(queue)
+"""
+    # In this layout the first table's references end the buffer, so a read past them shows.
+    done = tiny_under_oclgrind(tool, "wide+lean", action=recover)
+    assert (done.stderr, done.returncode) == ("", 0)
+
+
 def test_oclgrind_sees_a_missing_barrier(tool):
     plant = """
 real = programs.kernel_file
