@@ -265,9 +265,9 @@ def test_a_branch_that_is_too_deep_fails_and_lets_other_headers_become_final(fol
 def test_a_stale_branch_that_an_end_vouched_for_can_still_win():
     stale = branch(MAIN[5], 9, "b")
     follower(MAIN[:10], stale[:2]).run()
-    given = Given(stale[1:2])
+    given = Given([stale[1], b"nonsense"])  # so that the round ends with its headers still kept
     heard = watch(follower(given), lambda: vars(given).update(entries=stale))
-    assert (heard.problems, heard.bests[-1].hash) == ([], stale[-1].hash)
+    assert (len(heard.problems), heard.bests[-1].hash) == (1, stale[-1].hash)
 
 
 def test_memory_does_not_grow_with_headers_that_do_not_link():
