@@ -9,6 +9,7 @@ unset PYTHONPATH PYTHONHOME
 export PYTHONNOUSERSITE=1 PIP_ROOT_USER_ACTION=ignore PIP_DISABLE_PIP_VERSION_CHECK=1
 python=$scratch/linux/bin/python
 mingw=x86_64-w64-mingw32
+conda_python=python=3.11 # conda-forge's runs on any glibc from 2.17. Wine 8 runs none after 3.11.
 
 need() {
     for tool; do
@@ -18,29 +19,35 @@ need() {
     done
 }
 
-# conda-forge's Python runs on any glibc from 2.17. Wine 8 runs none after 3.11.
-conda_python() {
-    micromamba create -y -q --override-channels -c conda-forge -p "$@" python=3.11
+conda_create() {
+    need micromamba
+    micromamba create -y -q --override-channels -c conda-forge -p "$scratch/$1" "${@:2}"
+}
+
+linux_environment() {
+    conda_create linux $conda_python pip wheel libstdcxx
+}
+
+windows_environment() {
+    conda_create windows $conda_python --platform win-64
+    rm -r "$scratch/windows/lib" # pip lands there, and Wine would take it for Lib
 }
 
 # Sets `wheel`. It builds in a copy, so that no earlier build's file gets in.
 linux_wheel() {
-    need micromamba gcc
-    conda_python "$scratch/linux" pip wheel libstdcxx patchelf
+    need gcc
+    linux_environment
     mkdir "$scratch/source"
-    cp -r "$root"/{LICENSE,README.md,pyproject.toml,setup.py,csrc,equihash,kernels,vectors} \
+    cp -r "$root"/{LICENSE,README.md,pyproject.toml,*.py,csrc,equihash,kernels,vectors} \
         "$scratch/source"
     LDSHARED="gcc -shared" "$python" -m pip wheel -q --no-deps -w "$scratch/wheels" "$scratch/source"
     wheel=$(echo "$scratch"/wheels/*-linux_*.whl)
 }
 
-# Sets `wheel` to the same with a Windows C module. Clang compiles it, because with MSVC or GCC it
-# would have no AVX lanes.
+# After `linux_wheel`, sets `wheel` to a copy with a Windows C module. Clang compiles that module,
+# because with MSVC or GCC it would have no AVX lanes.
 windows_wheel() {
-    need clang $mingw-gcc
-    linux_wheel
-    conda_python "$scratch/windows" --platform win-64
-    rm -r "$scratch/windows/lib" # pip lands there, and Wine would take it for Lib
+    windows_environment
     "$python" -m pip install -q cffi setuptools
     "$python" -m wheel unpack -d "$scratch/unpacked" "$wheel" > /dev/null
     (

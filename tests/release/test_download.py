@@ -1,4 +1,7 @@
-"""This system's download. On Linux it runs in a root that holds glibc 2.28 and nothing else."""
+"""This system's download, in a folder whose name is not ASCII.
+
+On Linux it runs in a root that holds glibc 2.28 and nothing else.
+"""
 
 import os
 import shutil
@@ -14,6 +17,7 @@ from equihash.header import ZCASH_GENESIS_HASH
 from ..mining.pool import PoolServer
 from ..mining.test_command import MINE
 from ..support import header_of, json_lines, linux, run
+from .conftest import FOLDER
 
 pytestmark = pytest.mark.download
 IS_WINDOWS = sys.platform == "win32"
@@ -41,8 +45,8 @@ def bare(request, folder, tool, tmp_path):
     else:
         glibc = ("--ro-bind", request.getfixturevalue("glibc"), "/lib64")
         system = ("--bind", tmp_path, "/", *glibc, "--proc", "/proc", "--dev", "/dev")
-        system += ("--ro-bind", folder, "/rig")
-        start, env = [tool("bwrap"), *system, "--chdir", "/", "/rig/equihash"], {}
+        system += ("--ro-bind", folder, f"/{FOLDER}")
+        start, env = [tool("bwrap"), *system, "--chdir", "/", f"/{FOLDER}/equihash"], {}
 
     def invoke(*arguments, **variables):
         command = list(map(str, [*start, *arguments]))
@@ -62,12 +66,20 @@ def test_solves_and_verifies(bare, tmp_path):
     assert "Traceback" not in bare("--show-completion").stderr
 
 
+@linux
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+@pytest.mark.parametrize("name", [b"caf\xe9", "café".encode()], ids=["Latin-1", "UTF-8"])
+def test_starts_from_a_folder_in_either_encoding(folder, tmp_path, name, locale):
+    moved = shutil.copytree(folder, tmp_path / os.fsdecode(name), copy_function=os.link)
+    assert "agree" in run(moved / "equihash", "vectors", env={"LC_ALL": locale}).stdout
+
+
 def test_has_this_processors_lanes_and_loads_opencl(bare):
     listed = bare("devices", "--json")
     assert json_lines(listed.stdout)[-1]["name"].split()[-1] in ("avx2", "avx512")
     assert "skipped" not in listed.stderr
     refused = bare("solve", "--device=cuda")
-    assert (refused.returncode, "this download" in refused.stderr) == (3, True)
+    assert (refused.returncode, "the Python package" in refused.stderr) == (3, True)
 
 
 def test_mines_in_processes_of_its_own(bare, serve):
@@ -106,12 +118,12 @@ def test_holds_the_licences(folder):
 
 def test_the_example_mines_once_it_is_filled_in(folder, serve):
     server, example = serve(PoolServer()), next(folder.glob("mine.*"))
-    unedited = run(example, input="\n", check=False)
+    unedited = run(example, input="\n", check=False, errors="replace")
     assert (unedited.returncode, "first edit" in unedited.stdout + unedited.stderr) == (2, True)
     text = example.read_bytes().replace(b"stratum+tcp://HOST:PORT", server.url.encode(), 1)
     filled = shutil.copy(example, example.with_stem("mine-filled"))
     filled.write_bytes(text.replace(b"=ycash", b"=zcash-regtest").replace(b"=ADDRESS", b"=t1", 1))
-    run(filled, "--device", "cpu", "--shares", 1, input="\n")
+    run(filled, "--device", "cpu", "--shares", 1, input="\n", errors="replace")
     assert (len(server.accepted), server.requests[1]["params"][0]) == (1, "t1.rig1")
 
 
