@@ -115,7 +115,8 @@ def weak_spot(rng, form, parts, text):
         other = bytearray(parts[which])
         other[at // 2] ^= 255
         changed = TEXTS[form]([*parts[:which], bytes(other), *parts[which + 1 :]])
-        return max(0, len(os.path.commonprefix([text, changed])) + rng.randrange(-3, 2))
+        start = next(n for n, (a, b) in enumerate(zip(text, changed, strict=False)) if a != b)
+        return max(0, start + rng.randrange(-3, 2))
     start = text.find(parts[which].hex()[:40])
     return start + at if start >= 0 else rng.randrange(len(text))
 
