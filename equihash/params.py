@@ -112,7 +112,7 @@ def personalization_bytes(text: object) -> bytes:
 
 
 def _nearest_valid(n: int, k: int) -> list[tuple[int, int]]:
-    """One more in k changes the memory about as much as 16 fewer in n."""
+    """Adding 1 to k changes the memory about as much as taking 16 from n."""
     return sorted(valid_sets(), key=lambda other: abs(other[0] - n) + 16 * abs(other[1] - k))[:3]
 
 

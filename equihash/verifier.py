@@ -90,7 +90,7 @@ class Batches(Generic[T]):
             self._send()
 
     def flush(self) -> None:
-        """Gives every verdict that is still owed. The caller verifies the last batch itself."""
+        """Gives every pending verdict. The calling thread verifies the last batch itself."""
         items, pairs, self._items, self._pairs = self._items, self._pairs, [], []
         verdicts = _verify_batch(pairs, self._params) if items else []
         self._collect(leaving=0)

@@ -1,4 +1,4 @@
-"""Holds a stream of records to the user's terms."""
+"""Checks a stream of records against what the user asked for."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -43,12 +43,12 @@ class Checker:
         self.terms = terms
         self.tip = Tip(terms.rules, terms.height)  # of the linked headers that passed
         self.counts: Counter[str] = Counter(passed=0, failed=0, unreadable=0)
-        self.lacks_history = False  # whether the one that counts as unreadable only lacks that
+        self.lacks_history = False  # whether the last header counts as unreadable for that reason
         self._on_finding, self._on_note = on_finding, on_note
         self._batches = Batches[_Pending](threads, self._judge_batch)
         self._place = "input"  # of the latest record
         self._latest: Finding | None = None
-        self._held: Finding | None = None  # it lacks history, so it may not be the last
+        self._held: Finding | None = None  # it lacks history, and passes only if another follows
         self._earlier_tip = self.tip
         self._next_height = terms.height  # by position, whether or not the headers pass
         self._latest_parent: str | None = None
@@ -70,13 +70,13 @@ class Checker:
             self._batches.add(each, each.record.data, each.solution, each.params)
 
     def flush(self, *, is_awaited: bool = False) -> None:
-        """Gives the findings that are still owed; if one `is_awaited`, even one that is held."""
+        """Gives the pending findings. With `is_awaited`, it also gives one that is held back."""
         self._batches.flush()
         if is_awaited:
             self._release()
 
     def finish(self) -> None:
-        """A run in which nothing failed may still have shown too little to pass."""
+        """Adds an error if nothing was checked, or if the headers lacked history or a height."""
         self.flush()
         if (last := self._latest) is None:
             self._on_finding(Finding(self._place, "there is no solution, so nothing was checked"))
@@ -113,7 +113,7 @@ class Checker:
         if fields:
             if isinstance(name := fields.get("id"), str):
                 place = f"{place} ({name:.100})"
-            # The others may hold a whole block, and many records wait at once.
+            # Many records wait at once, so drop the other fields, which may hold a whole block.
             kept = {key: fields[key] for key in PARAMS_FIELDS if key in fields}
             record = replace(record, fields=kept)
         if terms.linked:  # its height is known only when those before it are judged
@@ -203,9 +203,9 @@ class Checker:
         self._latest_parent = header.previous_hash
 
     def _place_in_chain(self, header: HeaderFields, stated: int | None) -> tuple[Tip, int | None]:
-        """The tip to hold a header against, and its height.
+        """The tip to check a header against, and the header's height.
 
-        One that does not go on from the tip still needs a height for its parameters.
+        A header that does not follow the tip still needs a height for its parameters.
         """
         tip = self.tip
         if tip.hash is None:

@@ -38,7 +38,7 @@ class Terms:
         return self.chain or _ANY_CHAIN
 
     def is_genesis(self, block_hash: str) -> bool:
-        """Whether it passes by its hash alone, as in the nodes of a chain that was not altered."""
+        """A chain's first block passes by its hash alone, unless the user overrode parameters."""
         is_altered = self.n_k or self.personalization
         return not is_altered and block_hash == self.rules.genesis
 
@@ -47,7 +47,7 @@ class Terms:
         return _replaced(base, self.n_k, self.personalization)
 
     def params_of(self, record: Record, height: int | None, size: int | None = None) -> Params:
-        """A record may settle only what the user left open, and nothing in a chain."""
+        """A record's own parameters count only where the user named none, and no chain."""
         asked = self.params_at(height, size)
         stated = record.params(asked)
         if self.chain or self.linked or stated is asked:

@@ -38,17 +38,17 @@ def verify(
         ),
     ] = None,
     solution_only: Annotated[
-        bool, Option("--solution-only", help="Do not hold a whole header to its target.")
+        bool, Option("--solution-only", help="Check the solution, and not the target.")
     ] = False,
     check_target: Annotated[
         bool,
-        Option("--check-target", help="Treat a vector record, or a --solution, as a block."),
+        Option("--check-target", help="Also check the target of a vector record or --solution."),
     ] = False,
     target: Annotated[
         str | None,
         Option(
             metavar="T",
-            help="Hold each block hash to T, such as a share's target, in place of its own: "
+            help="Check each block hash against T, such as a share's target, and not its own: "
             "64 hex digits, or bits:1f07ffff.",
         ),
     ] = None,

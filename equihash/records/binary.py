@@ -68,7 +68,7 @@ def _headers(buffer: Lookahead) -> Iterator[Entry]:
 
 
 def _pass_padding(buffer: Lookahead) -> Remark | InputError:
-    """A version may start with up to three zeros, which are the next header's."""
+    """Leaves the last zeros, up to three, if the next header's version starts with them."""
     size = buffer.skip(re.compile(rb"\0{0,3}[^\0]"), line := buffer.position)
     if buffer.line == line and not buffer.data:
         return InputError(f"there are {size:,} zero bytes in place of a header")

@@ -46,7 +46,7 @@ def entries(buffer: Lookahead) -> Iterator[Entry]:
 
 
 def _frame(buffer: Lookahead, magic: bytes) -> Iterator[Entry]:
-    """Takes a frame that holds exactly one block. Of any other it takes at most the header."""
+    """Takes a frame that holds exactly one block. Otherwise it raises, after any header."""
     if not (buffer.has(_FRAME_SIZE) and buffer.data.startswith(magic)):
         raise InputError("no block's frame starts here")
     length = _length(buffer)
@@ -66,7 +66,7 @@ def _frame(buffer: Lookahead, magic: bytes) -> Iterator[Entry]:
 
 
 def _is_frames_end(buffer: Lookahead, end: int, magic: bytes) -> bool:
-    """A block that was cut short reaches into the next frame, which may have zeros there."""
+    """Whether a frame or padding comes next. Zeros within the next frame do not count."""
     buffer.has(end + len(magic))
     following = bytes(buffer.data[end : end + len(magic)])
     before = buffer.data[max(0, end - _FRAME_SIZE - START_SIZE) : end]

@@ -72,7 +72,7 @@ def _digits(line: str) -> str:
         return digits
     line = _WRAPPING.sub(" ", line)
     digits = hex_digits(line)
-    # Spaces may stand anywhere between bytes. Other separators must part groups of one size.
+    # Spaces may stand anywhere between bytes. Other separators must divide groups of one size.
     sizes = [max(2, len(word.lower().removeprefix("0x"))) for word in table.words_of(line)]
     is_uneven = len(set(sizes[:-1])) > 1 or sizes[-1:] > sizes[:1]
     if table.is_row(line) or (is_uneven and re.search(r"[,\t]", line.strip(", \t\n"))):

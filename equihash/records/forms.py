@@ -18,7 +18,7 @@ _SURELY_TEXT = re.compile(rb"[0-9a-fA-F]{280}|\A.{0,30}\n\Z")
 
 
 def encoding_of(head: bytes) -> str | None:
-    """Of a source that starts so. None if it is binary: a tenth of its start is not text."""
+    """The encoding of a source that starts with `head`. None if a tenth of `head` is not text."""
     encoding = json.detect_encoding(head)
     if encoding.endswith(("-le", "-be")) and not head[:8].decode(encoding, "replace").isascii():
         encoding = "utf-8"  # with no byte-order mark, a header's version can pass for UTF-16

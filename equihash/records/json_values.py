@@ -176,7 +176,7 @@ def _with_hashes(found: Found, beside: list[Any]) -> Found:
 
 
 def _with_fields(content: Content | Remark, value: dict[str, Any], *, is_alone: bool) -> Any:
-    """An object's parameters hold for every header in it, and its other fields for its own."""
+    """An object's parameters apply to every header in it. A lone header gets all its fields."""
     if not isinstance(content, Record):
         return content
     if is_alone and not content.fields and type(value.get("header", value.get("block"))) is str:

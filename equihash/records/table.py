@@ -1,4 +1,4 @@
-"""A table: CSV, TSV, a database's output, a log or a printed list. `csv` parts the cells.
+"""A table: CSV, TSV, a database's output, a log or a printed list. `csv` splits the cells.
 
     table   = title* heading? row* footer?     blank lines and rules may stand anywhere
     title   = a line of words, with no hex and no number
@@ -152,7 +152,7 @@ def _cells(line: str, separator: str | None, text: Text | None = None) -> list[s
 
 
 def _named(names: list[str], cells: list[str]) -> Found:
-    """Nothing if the heading does not fit the row, as a mere title would not."""
+    """Reads a row by its headings. Empty if they do not fit it, since they may be just a title."""
     if len(cells) != len(names) > 1 and "height" in map(replies.field_name, names):
         raise InputError(f"the row has {len(cells)} cells, and its headings are {len(names)}")
     if not len(cells) == len(names) > 1 or len(set(filter(None, names))) < sum(map(bool, names)):
@@ -170,7 +170,7 @@ def _named(names: list[str], cells: list[str]) -> Found:
 
 
 def _unnamed(line: str, cells: list[str]) -> Found:
-    """Beside one header any text may stand. Beside several, or in a list, it is a damaged one."""
+    """Any text may stand beside one header. Among several, or in a list, it is an error."""
     is_list = line.startswith("['")  # as Python prints one
     words = words_of(line.replace("''", "None") if is_list else " ".join(cells))
     headers: list[Any] = list(filter(may_be_header, words))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 MAX_CHARACTERS = 64 << 20  # of a line, or of one record over several
 _LONG_RECORD = 1 << 16
 _START_SIZE = 100
-_LEFT_OPEN = re.compile(r"[\[{]\n[^]}]*")  # a bracket alone on its line says little of a form
+_LEFT_OPEN = re.compile(r"[\[{]\n[^]}]*")  # a bracket alone on its line does not show the form
 
 
 class TooLongError(Exception):
@@ -28,7 +28,7 @@ class Text:
         self._record_line, self._is_paused = 1, False
 
     def start_record(self) -> int:
-        """Gives the line's number. A pause right after that line will end the record."""
+        """Gives the current line's number. A pause right after that line will end the record."""
         self._record_line, self._is_paused = self.line, False
         return self.line
 
@@ -61,7 +61,7 @@ class Text:
     def read_more(self) -> bool:
         """False at the end or a pause.
 
-        It doubles what is not yet taken, so that a reader who tries again each time takes linear
+        It doubles what is not yet taken, so that parsing again after each call takes linear
         time. It stops sooner where a record may end, since the writer may be waiting.
         """
         if self._is_paused or self.is_done:

@@ -56,7 +56,7 @@ def starts_transactions(buffer: Lookahead, header: bytes) -> bool:
 
 
 def pass_transactions(buffer: Lookahead, header: bytes, line: int) -> Remark | InputError | None:
-    """Takes the rest of the block whose `header` starts on `line`. None if nothing is in doubt."""
+    """Takes the rest of the block whose `header` starts on `line`. Gives any note or error."""
     parent, fault = sha256d(header), None  # the next header would name it
     try:
         if transactions.START.match(buffer.data):

@@ -1,4 +1,4 @@
-"""What a header's first bytes are like. Nothing marks a header, so these are how one is known."""
+"""Recognises a header by its first bytes, since nothing else marks where one starts."""
 
 import re
 
@@ -30,7 +30,7 @@ def is_usual(start: Bytes) -> bool:
 
 
 def is_like(start: Bytes, header: bytes) -> bool:
-    """Whether it has that header's size, and its version or, should that be damaged, usual bits."""
+    """Whether it has that header's size, and either its version or usual bits."""
     return announced_end(start) == len(header) and (
         start[:4] == header[:4] or has_usual_bits(start)
     )
