@@ -33,8 +33,6 @@ def run_bench(*arguments: str) -> None:
 def rate() -> None:
     for device in ("cuda", "opencl"):
         run_bench("--nonces=20000", "--seed=1", "--device", device, "--profile")
-    run_bench("--nonces=6000", "--seed=1", "--device=opencl,cpu")
-    run_bench("--nonces=2000", "--memory=256MiB")
 
 
 def verifier() -> None:
@@ -57,15 +55,12 @@ def submitted(nonces: int = 8000) -> None:
     print(f"submit has {seconds['solve_many'] / seconds['submit']:.1%} of solve_many's rate")
 
 
-def portable() -> None:
-    run_bench("--nonces", "2000", "--layout", "portable", "--device", "opencl")
-
-
 class Held(NamedTuple):
-    """What the card is held to: `EQUIHASH_GPU_LIMITS`, and `memory` in MiB."""
+    """What the card is held to: `EQUIHASH_GPU_LIMITS`, `memory` in MiB, and a layout."""
 
     limits: str = ""
     mib: int | None = None
+    layout: str | None = None
 
     @property
     def environment(self) -> dict[str, str]:
@@ -73,13 +68,39 @@ class Held(NamedTuple):
 
     def solver(self, params: Params, device: str) -> equihash.Solver:
         with mock.patch.dict(os.environ, self.environment):
-            return equihash.Solver(params, device=device, memory=self.mib and self.mib << 20)
+            memory = self.mib and self.mib << 20
+            return equihash.Solver(params, device=device, memory=memory, layout=self.layout)
 
 
 LARGE = {
     params: [Held(), Held("ampere"), Held("turing"), Held("256,32", little)]
     for params, little in ((Params(144, 5), 2000), (Params(192, 7), 2600))
 }
+
+
+class Card(NamedTuple):
+    """NVIDIA's figures for a card."""
+
+    name: str
+    family: str
+    multiprocessors: int
+    boost_ghz: float
+    gb_per_s: int
+
+    def milliseconds(self, on_stand_in: float, gigabytes: float) -> float:
+        """The longer of its multiprocessors' time and its memory's."""
+        work = on_stand_in * (48 * 1.98) / (self.multiprocessors * self.boost_ghz)
+        return max(work, 1000 * gigabytes / (0.9 * self.gb_per_s))
+
+
+COMMON_CARDS = [
+    Card("GTX 1660 Super", "turing", 22, 1.785, 336),
+    Card("RTX 2070", "turing", 36, 1.62, 448),
+    Card("RTX 3060", "ampere", 28, 1.777, 360),
+    Card("RTX 3070", "ampere", 46, 1.725, 448),
+    Card("RTX 3080", "ampere", 68, 1.71, 760),
+    Card("RTX 4090", "ampere", 128, 2.52, 1008),
+]
 
 
 def milliseconds(solver: equihash.Solver, nonces: int) -> float:
@@ -92,31 +113,45 @@ def milliseconds(solver: equihash.Solver, nonces: int) -> float:
 
 def cards() -> None:
     """Needs Nsight Compute, as `ncu`, with the right to read the card's counters."""
-    for params, limits in itertools.product((Params(), *LARGE), ("", "ampere", "turing")):
-        held = Held(limits)
-        with held.solver(params, "cuda") as solver:
-            taken = milliseconds(solver, 100 if params in LARGE else 2000)
-            (plan,) = solver.plans
-        print(
-            f"{params} {limits}: {plan.layout}, {plan.nonce_bytes / 2**20:,.0f} MiB, "
-            f"{taken:.3f} ms, {counted_bytes(params, held) / 1e9:.2f} GB counted",
-            flush=True,
-        )
+    for params in (Params(), *LARGE):
+        settings = [Held(), Held("ampere"), Held("turing")]
+        settings += [Held("ampere", layout="shared")] if params in LARGE else []
+        measured = {}
+        for held in settings:
+            with held.solver(params, "cuda") as solver:
+                taken = milliseconds(solver, 64 if params in LARGE else 1000)
+                (plan,) = solver.plans
+            gigabytes = counted_bytes(params, held) / 1e9
+            measured[held] = taken, gigabytes
+            mib = plan.nonce_bytes / 2**20
+            print(
+                f"{params} {held}: {plan.layout}, {mib:,.0f} MiB, {taken:.3f} ms, {gigabytes:.2f} GB"
+            )
+        for card in COMMON_CARDS:
+            forms = (parts for held, parts in measured.items() if held.limits == card.family)
+            fastest = min(card.milliseconds(*parts) for parts in forms)
+            solutions = 2 if params in LARGE else 1.88
+            print(
+                f"  {card.name}: an estimated {1000 * solutions / fastest:,.0f} Sol/s", flush=True
+            )
 
 
 def counted_bytes(params: Params, held: Held) -> int:
     """What one nonce's kernels move to and from the card's memory, through CUDA."""
     counter = ["ncu", "--metrics=dram__bytes.sum", "--cache-control=none", "--clock-control=none"]
-    solve = ["-m", "equihash", "solve", f"--params={params.n},{params.k}", "--device=cuda"]
-    command = [*counter, "--csv", "--print-units=base", sys.executable, *solve]
-    command += [f"--memory={held.mib}MiB"] if held.mib else []
-    output = subprocess.run(
-        command, env=os.environ | held.environment, capture_output=True, text=True, check=True
-    ).stdout
+    kernels = params.k + 3  # of one nonce. The self-test's come first
+    counter += [f"--launch-skip={kernels}", "--csv", "--print-units=base"]
+    solver = f"Solver(Params({params.n}, {params.k}), device='cuda', layout={held.layout!r})"
+    command = [
+        *counter,
+        sys.executable,
+        "-c",
+        f"from equihash import *; {solver}.solve(bytes(140))",
+    ]
+    output = subprocess.check_output(command, env=os.environ | held.environment, text=True)
     rows = list(csv.DictReader(line for line in output.splitlines() if line.startswith('"')))
-    nonce = rows[-(params.k + 3) :]  # the self-test comes first
-    assert (nonce[0]["Kernel Name"], nonce[-1]["Kernel Name"]) == ("reset", "recover")
-    return sum(int(row["Metric Value"].replace(",", "")) for row in nonce)
+    assert [rows[0]["Kernel Name"], len(rows)] == ["reset", kernels]
+    return sum(int(row["Metric Value"].replace(",", "")) for row in rows)
 
 
 def large_profile() -> None:
@@ -126,15 +161,13 @@ def large_profile() -> None:
             run_bench("--nonces=50", f"--params={params.n},{params.k}", "--profile")
 
 
-def large_yield(wanted: int = 500) -> None:
-    """Of the first solutions that the native solver finds."""
+def large_yield(nonces: int = 128) -> None:
+    """Of the solutions that the native solver finds."""
     for params, settings in LARGE.items():
-        right: dict[bytes, set[equihash.Solution]] = {}
         with equihash.Solver(params, device="cpu") as solver:
-            for result in solver.solve_many(ZCASH_GENESIS.inputs()):
-                right[result.data] = set(result.solutions)
-                if (total := sum(map(len, right.values()))) >= wanted:
-                    break
+            results = solver.solve_many(ZCASH_GENESIS.inputs(nonces))
+            right = {result.data: set(result.solutions) for result in results}
+        total = sum(map(len, right.values()))
         for held, device in itertools.product(settings, ("cuda", "opencl")):
             with held.solver(params, device) as solver:
                 found = sum(len(right[r.data] & set(r.solutions)) for r in solver.solve_many(right))
@@ -189,7 +222,6 @@ SECTIONS: list[Callable[[], None]] = [
     rate,
     verifier,
     submitted,
-    portable,
     cards,
     large_profile,
     large_yield,
