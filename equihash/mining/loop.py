@@ -135,23 +135,25 @@ class Loop:
         self._spawn(in_turn(), must_finish=True)
 
     def _start(self, device: str) -> None:
-        def events(failure: DeviceError | None = None) -> Iterator[m.Input]:
-            while not failure:
-                try:
+        def listen() -> Iterator[m.Input]:
+            try:
+                while True:
                     yield process.receive()
-                except DeviceError as error:
-                    failure = error
-            yield m.Failed(device, str(failure), isinstance(failure, HangError))
-            process.stop(patience=None)
-            yield m.Exited(device)
+            except DeviceError as error:
+                yield m.Failed(device, str(error), isinstance(error, HangError))
+
+        async def watch(events: Iterable[m.Input]) -> None:
+            await self._in_thread(lambda: events)
+            # Only now has the policy heard of the failure, and stopped sending orders.
+            await self._in_thread(lambda: process.stop(patience=None))
+            self._post(m.Exited(device))
 
         process = self._processes[device] = self._rig.new_process(self._timings.opening)
         try:
             process.start(worker.work, self._setups[device])
-            own = events()
+            self._spawn(watch(listen()), must_finish=True)
         except DeviceError as error:
-            own = events(error)
-        self._spawn(self._in_thread(lambda: own), must_finish=True)
+            self._spawn(watch([m.Failed(device, str(error))]), must_finish=True)
 
     async def _read_sensors(self, card: Device) -> None:
         """A failing card can keep its driver from answering, and the library may raise anything."""
