@@ -123,10 +123,8 @@ def cards() -> None:
                 (plan,) = solver.plans
             gigabytes = counted_bytes(params, held) / 1e9
             measured[held] = taken, gigabytes
-            mib = plan.nonce_bytes / 2**20
-            print(
-                f"{params} {held}: {plan.layout}, {mib:,.0f} MiB, {taken:.3f} ms, {gigabytes:.2f} GB"
-            )
+            sizes = f"{plan.nonce_bytes / 2**20:,.0f} MiB, {gigabytes:.2f} GB moved"
+            print(f"{params} {held}: {plan.layout}, {taken:.3f} ms, {sizes}")
         for card in COMMON_CARDS:
             forms = (parts for held, parts in measured.items() if held.limits == card.family)
             fastest = min(card.milliseconds(*parts) for parts in forms)
