@@ -26,9 +26,10 @@ from .pool import Connection, PoolServer
 from .test_devices import workers
 from .test_pool import OtherPuzzle, pool_at
 
-TIMINGS = replace(FAST, fallback=0.5, bad_jobs=1, burst=0.2, recheck=0.1, hang=2, opening=10)
-TIMINGS = replace(TIMINGS, first_avoidance=0.5, longest_avoidance=1)
-SECONDS = 60
+TIMINGS = replace(FAST, fallback=0.3, bad_jobs=0.5, burst=0.1, recheck=0.1, hang=2, opening=10)
+TIMINGS = replace(TIMINGS, first_avoidance=0.25, longest_avoidance=0.5)
+# Each round has its own faults, and sends each pool's jobs at this pace.
+ROUNDS, JOBS_A_ROUND, SECONDS_A_JOB = 40, 15, 0.05
 _SMALL_TABLE = sys.getsizeof({"a": 1}) - sys.getsizeof({})
 POOL_FAULTS = [
     "down",
@@ -113,6 +114,12 @@ class MoodyNode(Calls):
         )
 
 
+def shuffled(rng, *faults):
+    """Each fault comes once before any comes again, so that a short run meets them all."""
+    while True:
+        yield from rng.sample(faults, len(faults))
+
+
 def held_by_the_miner():
     gc.collect()
     sys._clear_type_cache()  # it keeps up to 4,096 names that `match` has looked up
@@ -136,9 +143,8 @@ def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, tmp_path):
     rng, solved = random.Random(1), set()
     cards = rig_of(2, SometimesWrong(tmp_path / "wrong", mined().solution), new_process=Watched)
     pools = [serve(PoolServer(MoodyPool, target=2**251)) for _ in range(2)]
-    chain = serve(NodeServer(MoodyNode, bits=0x2003FFFF))
-    for server in (*pools, chain):
-        server.fault = None
+    chain = serve(NodeServer(MoodyNode))
+    pools[0].fault, pools[1].fault, chain.fault = "down", "down", None
     stop, samples, faults, earned = threading.Event(), [], set(), set()
 
     def strike(fault, which):
@@ -148,22 +154,31 @@ def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, tmp_path):
             with suppress(psutil.Error, IndexError):
                 workers()[which].send_signal(fault)
 
+    def is_enough():
+        return len(earned) == len(faults) == 3 and len(chain.chain) > 27
+
     def chaos():
-        for step in range(SECONDS * 10):
-            # The node is first heard in good health, so that it always keeps the miner running.
-            if step % 15 == 0:
+        # The node is first heard in good health, so that it always keeps the miner running. That
+        # also fills the miner's memory of decided blocks, which would look like a leak later.
+        with chain.changed:
+            chain.changed.wait_for(lambda: len(chain.chain) > 17, 300)
+        moods = [shuffled(rng, None, None, None, *POOL_FAULTS) for _ in pools]
+        node_moods = shuffled(rng, *[None] * 6, *NODE_FAULTS)
+        strikes = shuffled(rng, None, None, None, None, "wrong", signal.SIGKILL, signal.SIGSTOP)
+        for number in range(10 * ROUNDS):  # a busy machine needs more of them
+            chain.fault = next(node_moods)
+            for pool, mood in zip(pools, moods, strict=True):
+                pool.fault = next(mood) if number % 4 else "down"  # the node gets its turn
+            strike(next(strikes), rng.randrange(2))
+            for _ in range(JOBS_A_ROUND):
                 for pool in pools:
-                    pool.fault = rng.choice([None, None, *POOL_FAULTS]) if step else "down"
-                chain.fault = rng.choice([None] * 6 + NODE_FAULTS) if step else None
-                strike(
-                    rng.choice([None, "wrong", signal.SIGKILL, signal.SIGSTOP]), rng.randrange(2)
-                )
-            for pool in pools:
-                with suppress(OSError, IndexError):
-                    pool.connections[-1].new_job(clean=rng.random() < 0.5)
-            if step % 50 == 49:
+                    with suppress(OSError, IndexError):
+                        pool.connections[-1].new_job(clean=rng.random() < 0.5)
+                time.sleep(SECONDS_A_JOB)
+            if number in (4, 6, 8, ROUNDS - 5, ROUNDS - 3, ROUNDS - 1):
                 samples.append(held_by_the_miner())
-            time.sleep(0.1)
+            if number >= ROUNDS - 1 and is_enough():
+                break
         stop.set()
 
     def on_event(event):
@@ -189,7 +204,7 @@ def test_nothing_is_invalid_or_lost_and_nothing_grows(serve, tmp_path):
     saved = {each.block.parent for each in blocks.load()}
     assert int(chain.chain[-1], 16) not in solved or chain.chain[-1] in saved
     assert saved <= set(chain.chain[-2:])
-    assert (len(faults), len(chain.chain) > 10, workers()) == (3, True, [])
+    assert (len(faults), len(chain.chain) > 27, workers()) == (3, True, [])
     sizes, threads, files = zip(*samples, strict=True)
     assert min(files[-3:]) <= max(files[:3]) + 10  # as many as the sources that run may add
     assert min(sizes[-3:]) < max(sizes[:3]) + 100_000
