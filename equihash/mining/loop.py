@@ -47,7 +47,7 @@ class Loop:
         self._loop = asyncio.get_running_loop()
         self._end = self._loop.create_future()
         self._timer = self._loop.call_soon(self._post, None)
-        self._spawn(self._in_thread(lambda: [m.Stop()] * stop.wait()))
+        self._spawn(self._in_thread(lambda: _stop_once_set(stop)))
         for setup in self._setups.values():
             if setup.choice.device.kind == "gpu":
                 self._spawn(self._read_sensors(setup.choice.device))
@@ -120,12 +120,11 @@ class Loop:
             if self._connections.get(connect.source) is task:  # or it has been disconnected
                 self._post(event)
 
-        task, pool = asyncio.current_task(), self._pools.get(connect.source)
-        post(
-            await (
-                pool.run(connect.redirect, post) if pool else self._nodes[connect.source].run(post)
-            )
-        )
+        task = asyncio.current_task()
+        if pool := self._pools.get(connect.source):
+            post(await pool.run(connect.redirect, post))
+        else:
+            post(await self._nodes[connect.source].run(post))
 
     def _on_disk(self, chore: Chore) -> None:
         async def in_turn() -> None:
@@ -182,6 +181,11 @@ class Loop:
         future.set_running_or_notify_cancel()
         threading.Thread(target=run, daemon=True).start()
         await asyncio.wrap_future(future)
+
+
+def _stop_once_set(stop: threading.Event) -> Iterator[m.Stop]:
+    stop.wait()
+    yield m.Stop()
 
 
 def _remember(action: m.Remember) -> Iterator[m.Tell]:

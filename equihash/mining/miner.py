@@ -96,7 +96,9 @@ class Miner:
         with ThreadPoolExecutor(1, thread_name_prefix="equihash-miner") as pool:
             try:
                 session = pool.submit(asyncio.run, loop.run(ending))
-                while not (session.done() or (stop and stop.is_set())):
+                while not session.done():
+                    if stop and stop.is_set():
+                        ending.set()
                     with suppress(queue.Empty):
                         on_event(events.get(timeout=self._timings.counts))
             finally:

@@ -228,7 +228,7 @@ def test_a_caller_that_is_stuck_holds_up_no_mining_and_fills_no_memory(serve):
 
     server, events, stop = serve(PoolServer(Chatty)), [], threading.Event()
     Miner(pool_at(server), device=rig_of(1)).run(on_event, stop=stop)
-    assert 10_000 <= len(events) <= 10_002
+    assert 10_000 <= sum(event.kind == "message" for event in events) <= 10_001
 
 
 def test_the_status_names_the_puzzle_and_a_stalled_client_is_hung_up_on():
