@@ -1,4 +1,6 @@
-"""The mining figures of docs/performance.md: `python -m tests.mining.soak [SECONDS]`.
+"""The mining figures of docs/performance.md: `python -m tests.mining.soak [SECONDS [N,K]]`.
+
+With 200,9 or 192,7, it measures only the rate at those parameters.
 
 A benchmark, which lies here because it mines to the tests' pool. It needs a GPU to mean much.
 """
@@ -153,9 +155,12 @@ def restart():
 
 
 if __name__ == "__main__":
-    for params, share_in in ((ZCASH, 1024), (Params(192, 7), 64)):
-        tuning(params, share_in)
-        rate(int(sys.argv[1]) if sys.argv[1:] else 300, params, share_in)
-    restart()
-    takeover()
-    fallback()
+    seconds, only = int(sys.argv[1]) if sys.argv[1:] else 300, sys.argv[2:]
+    cases = {"200,9": (ZCASH, 1024), "192,7": (Params(192, 7), 64)}
+    for name in only or cases:
+        tuning(*cases[name])
+        rate(seconds, *cases[name])
+    if not only:
+        restart()
+        takeover()
+        fallback()
