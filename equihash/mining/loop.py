@@ -14,7 +14,8 @@ from . import blocks, worker
 from . import messages as m
 from .node import Node, NodeClient
 from .policy import Policy
-from .pool import Pool, PoolClient
+from .pool import Pool
+from .pool_client import PoolClient
 from .rig import Rig
 
 # Work that blocks, and the events that it gives.

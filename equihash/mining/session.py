@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from .._version import __version__
 from ..errors import InputError
@@ -20,9 +20,7 @@ from ..remote.redaction import redacted
 from . import stratum
 from .job import Job, Share
 from .messages import Answered, BadJob, Input, NewJob, remark
-
-if TYPE_CHECKING:
-    from .pool import Pool
+from .pool import Pool
 
 Message = dict[str, Any]
 
@@ -57,7 +55,7 @@ class _Request(NamedTuple):
 @dataclass
 class Session:
     source: int
-    pool: "Pool"
+    pool: Pool
     address: Address  # the pool's own, or the one that it has redirected to
     history: History
     write: Callable[[bytes], object]
