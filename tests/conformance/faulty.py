@@ -81,7 +81,7 @@ def planted(source, replacements):
     return source
 
 
-C_LENGTH = "solution_size != equihash_solution_size(params)"
+C_LENGTH = "!= equihash_solution_size(params)) return EQUIHASH_WRONG_LENGTH"
 C_ORDER = "ordered &= indices[left] < indices[left + half];"
 C_COLLISION = "stray_bits |= word & masks[height].words[w];"
 C_BITS = "bit = digit * width; bit < (digit + 1) * width;"
