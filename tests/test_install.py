@@ -116,7 +116,7 @@ def test_builds_and_runs_on_free_threaded_python(checkout, tool, tmp_path):
         *channel,
         "python-freethreading=3.14",
     )
-    python = environment(tmp_path, f"{checkout}[test]", python=tmp_path / "conda/bin/python")
+    python = environment(tmp_path, f"{checkout}[test,cuda]", python=tmp_path / "conda/bin/python")
     assert (
         run(python, "-Ic", "import sys, equihash; print(sys._is_gil_enabled())").stdout == "False\n"
     )
