@@ -80,7 +80,9 @@ windows_install() {
 start_wine() {
     need wine $mingw-gcc
     # No Mono, Gecko or debugger. Wine's own C library lacks some of numpy's functions.
-    export WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe=;ucrtbase=n,b'
+    # No desktop either: its process outlives the program that starts it, and keeps that program's
+    # pipes open, so a test that reads them would wait for ever.
+    export WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe,explorer.exe=;ucrtbase=n,b'
     export WINEPATH=$scratch/windows/Library/bin
     mkdir "$WINEPREFIX"
     # These leave processes that would hold a caller's pipe open.
