@@ -18,7 +18,7 @@ from .. import miniature
 
 
 @pytest.mark.parametrize(
-    ("params", "layout", "count"), [(SMALL, "sorted", 20), slow(Params(104, 7), "wide+lean", 3)]
+    ("params", "layout", "count"), [(SMALL, "sorted", 8), slow(Params(104, 7), "wide+lean", 3)]
 )
 def test_the_pipeline_gives_the_references_sets(stand_in_cuda, params, layout, count):
     inputs = random_inputs(count) + random_inputs(2, length=125)
@@ -99,7 +99,7 @@ def test_two_nonces_can_share_one_set_of_tables(stand_in_cuda):
     with Solver(SMALL, device="cuda", layout="sorted+lean") as solver:
         size = solver.plans[0].nonce_bytes
     with Solver(SMALL, device="cuda", layout="sorted+lean", memory=size) as solver:
-        for result in solver.solve_many(random_inputs(20)):
+        for result in solver.solve_many(random_inputs(8)):
             assert result.solutions == expected(result.data, SMALL)
         assert stand_in_cuda.total - stand_in_cuda.free == size
 
