@@ -92,7 +92,7 @@ def test_every_kind_of_choice_is_tried(stand_in_cuda, cli, times, layout, group)
     assert fastest[:4] == ["cuda:0", f"{layout}+lean", str(group), "2"]
     sizes = [int(row.split()[4].replace(",", "")) for row in outcome.out.splitlines()[1:]]
     assert max(sizes) <= 4096
-    assert outcome.out.splitlines()[1].split()[-2:] == ["4,987", "default"]
+    assert outcome.out.splitlines()[1].split()[-2:] == ["4,967", "default"]
 
 
 @pytest.mark.parametrize(

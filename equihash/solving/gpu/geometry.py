@@ -12,6 +12,8 @@ WORD_BYTES = 4
 SECTOR_WORDS = 8
 # Counters that work-items update at random are a cache line apart, to avoid contention for a line.
 _SPACED_COUNTERS = 32
+# With this many rows a line is seldom contended, and spaced counters would crowd the cache.
+_LEAST_UNCONTENDED_ROWS = 1 << 15
 _HASH_GROUP_SIZE = 128
 _MOST_STAGED = 768
 
@@ -188,7 +190,7 @@ class Geometry:
         return max(table.row_bits + table.slot_bits for table in self.tables)
 
     def counter_stride(self, table: Table) -> int:
-        is_contended = table.rows > 1 and not table.is_sorted
+        is_contended = 1 < table.rows < _LEAST_UNCONTENDED_ROWS and not table.is_sorted
         return _SPACED_COUNTERS if is_contended and not self.layout.unspaced else 1
 
     def counter_offset(self, number: int) -> int:

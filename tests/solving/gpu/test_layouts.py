@@ -234,6 +234,12 @@ def test_a_refusal_says_the_least_that_would_do(device, params):
         candidates(params, device, memory=least - 1)
 
 
+def test_only_the_counters_of_few_unsorted_rows_are_spaced():
+    for name, stride in (("shared", 32), ("scattered", 1)):
+        geometry = first(BITCOIN_GOLD, nvidia(AMPERE, 0), name=name)
+        assert geometry.counter_stride(geometry.tables[0]) == stride
+
+
 def test_suffixes_change_the_counters_and_the_rotations():
     plain, varied = (first(Params(), card(), name=n) for n in ("wide", "wide+rotate64+unspaced"))
     assert varied.layout.name == "wide+unspaced+rotate64"
