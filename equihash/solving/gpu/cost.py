@@ -13,7 +13,8 @@ from .geometry import Geometry, Round
 # An RTX 3070's. Of common cards it is in the middle, so a wrong guess costs the least.
 _USUAL_BYTES_PER_CYCLE = 5.6
 _USABLE_BANDWIDTH = 0.9
-# Slots that are written one at a time leave parts of sectors, which are then moved again.
+# Slots that are written one at a time leave parts of sectors, which are then moved again. An H100
+# moves 1.15 to 1.2 times the tables' bytes, and a smaller cache merges fewer of them.
 _UNSORTED_EXCESS = 1.22
 
 
@@ -35,7 +36,7 @@ def _work(step: Round, resident: int) -> float:
     if step.target.rows == 1:
         return 15 + 2.3 * reading
     if not step.target.is_sorted:  # each entry takes an atomic and a store of its own
-        return (135 + 2.3 * reading) * (1.15 if resident == 1 else 1)
+        return (85 + 3.4 * reading) * (1.15 if resident == 1 else 1)
     run = step.entries / step.target.rows
     runs_per_entry = (1 - math.exp(-run)) / run
     return (100 + reading + 110 * runs_per_entry) * (1 if resident == 1 else 0.8)
