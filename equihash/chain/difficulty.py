@@ -53,7 +53,7 @@ class DigiShield(Difficulty):
     window: int = 17
     damping: int = 4
     bounds: tuple[int, int] = (84, 132)  # percent of the usual time
-    may_adjust_early: bool = False
+    may_adjust_early: bool = False  # the first headers may be adjusted too, as Zebra does
 
     @property
     def history(self) -> int:
@@ -123,7 +123,7 @@ class Lwma(Difficulty):
 @dataclass(frozen=True)
 class Fixed(Difficulty):
     name: ClassVar[str] = "fixed"
-    target: int | None = None  # None for the limit
+    target: int | None = None  # `bits` in a chain's file; None for the limit
 
     def targets(self, past: Sequence[Past], limit: int) -> list[int]:
         return [self.target or limit]

@@ -19,7 +19,10 @@ _EXACTLY_ONE = math.exp(-1)  # the chance of one flipped string in a tree that h
 
 @dataclass(frozen=True)
 class Search:
-    """A stream of inputs to solve, in whose strings one bit may be flipped."""
+    """A stream of inputs to solve, in whose strings one bit may be flipped.
+
+    A solution with exactly one flipped string then misses at that bit, and nowhere else.
+    """
 
     params: Params
     length: int = DATA_SIZE

@@ -22,18 +22,23 @@ class Checkpoint(NamedTuple):
 
 
 class State(NamedTuple):
-    """The fields of the file, which docs/follow.md describes. The defaults are for version 1."""
+    """The file's fields, beside `format`, `version`, and `sha256` over all the others.
+
+    The defaults are for version 1. Loading takes about 600 bytes of memory for each header.
+    """
 
     chain: str
     checkpoint: Checkpoint | None  # None if it started at the genesis block
-    final_height: int
-    height: int
+    final_height: int  # no header up to this height can be replaced
+    height: int  # the best header's, as is `work`
     work: int
-    headers: Iterable[tuple[str, int, int]]  # the hash, time and bits of each
-    rules: str | None = None
-    settled: bool = True
-    lenient: bool = True
-    ends: Sequence[tuple[str, int]] = ()  # the hash and height of each
+    # The hash, time and bits of each, from the final header's history to the best header.
+    headers: Iterable[tuple[str, int, int]]
+    rules: str | None = None  # a digest of the chain's rules up to `height`
+    settled: bool = True  # whether it was saved at the end of a round with no source at fault
+    lenient: bool = True  # whether it comes from version 1, and still lacks a rule's history
+    # The hash and height at which each branch of recent files ended, so that those pass again.
+    ends: Sequence[tuple[str, int]] = ()
 
 
 @contextmanager

@@ -1,4 +1,12 @@
-"""A search through a table of any size, which shows what random reads cost."""
+"""A search through a table of any size, which shows what random reads cost.
+
+Every hash is BLAKE2b-256. Nonces and entry numbers are 8 bytes, little-endian.
+
+1. Entry i of the table is the hash of i. The seed is the hash of the message and the nonce.
+2. At each of the seed's 32 bytes, four bytes are read, wrapping at its end. As a big-endian
+   number, modulo the table's size, they pick an entry.
+3. The picked entries are added as little-endian integers modulo 2**256, and the sum is hashed.
+"""
 
 from ..arguments import integer
 from ..errors import InputError

@@ -1,7 +1,8 @@
 """What Crosslink adds to a block: a pointer to a proof-of-stake block, after the solution.
 
 Equihash and the target apply to the header without the pointer, so a device mines it like any
-other. The block's id covers the pointer too.
+other. The block's id covers the pointer too. The format is that of the node's source, in
+ShieldedLabs/crosslink_monolith.
 """
 
 from collections.abc import Mapping
