@@ -14,7 +14,7 @@ from equihash import Params
 from equihash.mining import Node, Pool
 from equihash.system.storage import state_folder
 
-from ..support import COMMAND
+from ..support import COMMAND, linux
 from .node import Calls, NodeServer
 from .pool import Connection, PoolServer
 
@@ -214,7 +214,7 @@ def test_a_chains_file_gives_the_parameters(cli, serve):
     assert (outcome.status, len(server.accepted)) == (0, 1)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the words and the refusal are Linux's")
+@linux  # the words and the refusal are Linux's
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 @pytest.mark.parametrize("kind", [Pool, Node])
 def test_a_refused_connection_is_called_so(mine, kind, host):

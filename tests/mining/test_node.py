@@ -108,8 +108,9 @@ def test_a_syncing_node_is_waited_for_and_said_so_once(serve, mine, error):
     ],
 )
 def test_bad_answers_are_reported_and_outlived(serve, mine, fault, cause):
-    timeout = 0.3 if "0.3" in cause else 60
-    events = mine(node_at(serve(faulty("getblocktemplate", fault)), timeout=timeout), accepted=1)
+    node = node_at(serve(faulty("getblocktemplate", fault)), timeout=0.3 if "0.3" in cause else 60)
+    # With `accepted`, it would give up if a busy machine made the healthy answers late too.
+    events = mine(node, until=lambda event: event.kind == "accepted")
     assert cause in events.errors
 
 

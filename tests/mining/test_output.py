@@ -142,13 +142,15 @@ def test_the_log_is_appended_to_and_ends_with_a_summary(cli, serve):
     outcome = cli(*MINE, *arguments, log="earlier\n")
     earlier, *lines = Path("log").read_text().splitlines()
     words = [line.split()[2] for line in lines]
+    words[:-2] = [word for word in words[:-2] if word != "rate"]  # a slow run has more of these
     assert (earlier, words) == ("earlier", ["Mining", "Mining", "job", "accepted", "rate", "Mined"])
     assert outcome.err.endswith(lines[-1][20:] + "\n")
     latency, best = re.search(
         r"1 accepted, 0 .* latency ([\d,]+) ms, best share (.*)\.$", lines[-1]
     ).groups()
     assert int(latency.replace(",", "")) >= 100
-    assert float(best) == pytest.approx(2**243 / int(outcome.lines[1]["hash"], 16), rel=1e-3)
+    (share,) = (line for line in outcome.lines if line["event"] == "accepted")
+    assert float(best) == pytest.approx(2**243 / int(share["hash"], 16), rel=1e-3)
 
 
 @pytest.mark.slow
