@@ -607,6 +607,8 @@ class World:
             assert own_id in self.heights, "wrongly called accepted"
             assert own_id not in self.accepted, "counted twice, in two runs"
             self.accepted.add(own_id)
+        elif height is not None and kind == "rejected":
+            assert height < len(self.chain), "called rejected too soon"
         elif height is not None and kind == "stale":
             assert own_id not in self.chain[height:], "wrongly called stale"
             assert height < len(self.chain), "called stale too soon"

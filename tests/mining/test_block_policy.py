@@ -173,6 +173,19 @@ def test_a_parent_is_mined_again_only_after_a_rejection_and_both_blocks_are_kept
     assert len(bench.take(m.Delete)) == 2
 
 
+def test_a_rejected_block_that_the_next_run_delivers_is_counted_once():
+    first, block = found()
+    reply(first, block, "time-too-new")
+    first.post(m.Stop())
+    first.wait(2)
+    assert first.has_ended
+    second = Bench(NODE)
+    second.post(m.Restored(block))
+    show(second, block, None, PARENT)
+    reply(second, block, None, block.id)
+    assert verdicts(first) + verdicts(second) == ["accepted"]
+
+
 @pytest.mark.parametrize("answer", ["time-too-new", "rejected", "high-hash", "invalid-solution"])
 def test_a_node_that_rejects_five_blocks_is_left_with_its_reason_and_they_are_handed_over(answer):
     bench = Bench(NODE)
@@ -181,7 +194,7 @@ def test_a_node_that_rejects_five_blocks_is_left_with_its_reason_and_they_are_ha
         reply(bench, find(bench), answer)
         bench.wait(1)
     bench.wait(2)
-    assert (len(bench.told("error", "block")), verdicts(bench)) == (5, ["rejected"] * 5)
+    assert (len(bench.told("error", "block")), verdicts(bench)) == (5, [])
     assert all(f"was rejected: {answer}." in each for each in bench.told("error")[-5:])
     ((error,),) = bench.take(m.End)
     assert (bench.take(m.Delete), repr(answer) in str(error)) == ([], True)

@@ -116,13 +116,12 @@ class Blocks:
                     self._step.do(m.Offer(node.number, kept.block, submits))
 
     def close(self) -> None:
-        """The undecided blocks stay on the disk, for the next run."""
+        """The undecided blocks stay on the disk, for the next run to send and to count."""
         for kept in self.undecided():
-            if kept.origin and kept.rejection:
+            if kept.rejection:
                 self._print(kept, f"was rejected: {kept.rejection}")
-                self._count(kept, kept.origin, "rejected", kept.rejection)
             else:
-                self._print(kept, "had not been seen in any node's chain at the stop")
+                self._print(kept, "was not yet in any node's chain when the miner stopped")
 
     def _is_solved(self, node: Source, parent: str) -> bool:
         """One block a parent, or a GPU would flood the node and race its own block.
