@@ -45,6 +45,18 @@ def test_it_falls_back_in_order_and_returns():
     assert (bench.progress.source, bench.progress.user) == ("pool", "me")
 
 
+def test_a_fallback_is_mined_to_while_the_nonces_of_a_job_have_run_out():
+    bench = Bench(POOL, SPARE)
+    narrow = bench.job(0, nonce_start=bytes(31))
+    for _ in range(64):  # it is mined to the end of its last range
+        assert bench.is_mining(narrow)
+        bench.post(m.Finished(CARD, bench.orders[CARD].order))
+    assert (connected(bench), bench.wait_for(m.Connect)) == ([0], 5)
+    for _ in range(40):  # more jobs than are remembered
+        assert bench.is_mining(bench.job(1))
+    assert bench.is_mining(bench.job(0, nonce_start=bytes(31)))
+
+
 def test_a_source_that_sends_no_job_holds_up_the_next_for_five_seconds():
     bench = Bench(POOL, SPARE)
     assert (connected(bench), bench.wait_for(m.Connect)) == ([0], 5)

@@ -81,7 +81,13 @@ class Policy:
 
     def _mine(self) -> EquihashError | None:
         """Gives the reason to end, if there is one."""
-        work = self._sources.update(self._blocks.solved(), self._devices.too_large())
+        # Only a pool's `nonce1` can leave so few nonces that they run out.
+        spent = [
+            source
+            for source in self._sources.all
+            if (job := source.job) and job.nonce_start and self._devices.have_finished(job)
+        ]
+        work = self._sources.update(self._blocks.solved() + spent, self._devices.too_large())
         self._devices.update(work)
         if work and self._devices.is_stalled(work.job.params):
             self._sources.note_stall(work.source)

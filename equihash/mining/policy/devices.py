@@ -10,7 +10,7 @@ from ...solving.device import Device
 from ...solving.gpu.tuned import Setting
 from .. import messages as m
 from ..events import Tally
-from ..job import Share
+from ..job import Job, Share
 from .nonces import Nonces
 from .sources import Source, Work
 from .step import Step
@@ -74,6 +74,11 @@ class Devices:
 
     def are_mining(self) -> bool:
         return any(card.orders and card.opened for card in self._cards.values())
+
+    def have_finished(self, job: Job) -> bool:
+        """Whether each of the job's nonces has been given out, and none is still being mined."""
+        works = (work for card in self._cards.values() for work in card.orders.values())
+        return self._nonces.have_run_out(job) and all(work.job is not job for work in works)
 
     def too_large(self) -> m.TooSmall | None:
         """One device's refusal of parameters that no device has room for."""

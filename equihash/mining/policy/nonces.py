@@ -18,6 +18,13 @@ class Nonces:
         self._step, self._devices = step, devices
         self._left: dict[bytes, range] = {}  # by the rest of the header, since a job may come again
 
+    def have_run_out(self, job: Job) -> bool:
+        """A job that is asked about is remembered, since its source still offers it."""
+        if (left := self._left.pop(prefix := job.fixed_bytes, None)) is None:
+            return False
+        self._left[prefix] = left
+        return not left
+
     def take(self, job: Job) -> range:
         """Counts, to be taken modulo the size of the job's nonce. Empty once they have run out."""
         space = 256 ** (DATA_SIZE - len(prefix := job.fixed_bytes))
@@ -29,6 +36,6 @@ class Nonces:
             del self._left[next(iter(self._left))]
         if left and not left[size:]:
             cause = f"The pool takes {len(job.nonce_start)} of the nonce's 32 bytes for itself."
-            words = f"The nonces of job {job.id} have run out, so the devices rest until the next."
+            words = f"The nonces of job {job.id} have run out, so we wait for its pool's next job."
             self._step.say("warning", f"{words} {cause}")
         return left[:size]

@@ -130,13 +130,16 @@ class Sources:
             self._step.say("warning", f"{words}, so the other sources come first")
             self._avoid(source)
 
-    def update(self, solved: Collection[Source], too_large: m.TooSmall | None) -> Work | None:
-        """Connects sources in order until one has a job, and gives that job."""
+    def update(self, done: Collection[Source], too_large: m.TooSmall | None) -> Work | None:
+        """Connects sources in order until one has a job, and gives that job.
+
+        The jobs of the sources that are `done` have nothing left to mine.
+        """
         step, chosen, oversized, is_needed = self._step, None, None, True
         for source in self.all:
             self._judge_jobs(source, too_large)
         for source in sorted(self.all, key=lambda each: not step.is_due(each.avoided_until)):
-            has_job = source.is_up and source not in solved
+            has_job = source.is_up and source not in done
             if has_job and source.too_large_since == math.inf:
                 chosen, source.next_at = chosen or source, math.inf
             else:
@@ -147,7 +150,7 @@ class Sources:
         # With no better job, the devices try again to make room for one that was too large, or
         # keep to the last template of a node that is away.
         source = chosen or oversized or self._active or self.all[0]
-        if not source.job or source in solved:
+        if not source.job or source in done:
             self._work = None
         elif not self._work or self._work.job is not source.job:
             self._move_to(source, source.job)
