@@ -112,17 +112,20 @@ class NodeClient:
             return await self.rpc.fetch(method, list(params), self._patience)
 
     async def _follow_templates(self) -> NoReturn:
-        poll_id, timeout = None, self._node.server.timeout
+        poll_id, has_run_out = None, False
         latest: object = None  # what was last posted
         while True:
             request: dict[str, object] = {"capabilities": ["coinbasetxn", "longpoll"]}
             request |= {"longpollid": poll_id} if poll_id else {}
+            # A long poll may well run out, but the node must then show soon that it has not hung.
+            timeout = self._patience if has_run_out else self._node.server.timeout
+            has_run_out = False
             try:
                 template = await self.rpc.fetch("getblocktemplate", [request], timeout)
             except Slow:
-                if not poll_id:  # a long poll may well run out
+                if not poll_id:
                     raise
-                poll_id = None
+                poll_id, has_run_out = None, True
                 continue
             except Refusal as error:
                 if not error.not_ready:

@@ -16,7 +16,7 @@ class Timings:
     longest_avoidance: float = 3600.0
 
     # Sources
-    reply: float = 30.0  # to any request but one for a template
+    reply: float = 30.0  # to a request. One for a template has this only after a long poll ran out
     poll: float = 1.0  # for a node that has no long poll, or is syncing
     fallback: float = 5.0  # a source may have no job for this long before the next is started
     bad_jobs: float = 6.0  # a source may send only jobs that cannot be mined for this long

@@ -54,6 +54,23 @@ def test_a_long_poll_brings_the_next_template(serve, mine):
     assert server.calls("getblocktemplate")[1][0]["longpollid"] == "0"
 
 
+def test_a_node_that_hangs_in_a_long_poll_does_not_get_the_whole_timeout_again(serve, mine):
+    class Hangs(Calls):
+        def getblocktemplate(self, options):
+            if any("longpollid" in each for (each,) in self.server.calls("getblocktemplate")[-2:]):
+                self.rfile.read(1)
+            else:
+                super().getblocktemplate(options)
+
+    def fails_after_a_job(event):
+        kinds.append(event.kind)
+        return event.kind == "error" and "job" in kinds
+
+    kinds, node = [], node_at(serve(NodeServer(Hangs, bits=IMPOSSIBLE_BITS)), timeout=0.5)
+    events = mine(node, until=fails_after_a_job, timings=replace(FAST, reply=0.1))
+    assert "no answer in 0.1 s" in events.errors
+
+
 def test_a_new_cookie_is_read_after_a_restart(serve, mine, tmp_path):
     def restart(self, block):
         self.server.login = "__cookie__:second"
