@@ -35,7 +35,9 @@ class Pool:
     ) -> None:
         self.login = login = login_for(url, POOL_SCHEMES, user, password)
         if not login.user:
-            raise InputError(f"{self.address} needs a user: usually an address and a worker's name")
+            raise InputError(
+                f"{self.address} needs a user. Write it in the URL, as ADDRESS.rig1@HOST:PORT"
+            )
         named = None if chain is None else chain_of(chain)
         if params is not None or named:
             params = instance(params or (named and named.params_at(None)), Params, "params")
