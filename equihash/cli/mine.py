@@ -79,7 +79,7 @@ def mine(
     password: options.PasswordOption = None,
     cookie: options.CookieOption = None,
     shares: Annotated[
-        int | None, Option(min=1, metavar="N", help="Stop once N are accepted, by any source.")
+        int | None, Option(min=1, metavar="N", help="Stop once N shares or blocks are accepted.")
     ] = None,
     blocks: Annotated[
         int | None,
@@ -90,14 +90,14 @@ def mine(
         ),
     ] = None,
     timeout: Annotated[
-        float, Option(min=0.1, metavar="SECONDS", help="How long a source may be silent.")
+        float, Option(min=0.1, metavar="SECONDS", help="How long a server may be silent.")
     ] = 180,
     ca_file: options.CaFileOption = None,
     allow_redirect: Annotated[
         bool,
         Option(
             "--allow-redirect",
-            help="Let a pool send the miner, but not its password, to another host.",
+            help="Follow a pool's redirect to another host, without the password.",
         ),
     ] = False,
     metrics: Annotated[
@@ -105,7 +105,7 @@ def mine(
         Option(metavar="HOST:PORT", help="Serve Prometheus metrics there, and JSON at /status."),
     ] = None,
     log_file: Annotated[
-        Path | None, Option(metavar="FILE", help="Append the log lines there too.")
+        Path | None, Option(metavar="FILE", help="Also append the log to this file.")
     ] = None,
     max_temperature: Annotated[
         float | None,
@@ -130,8 +130,8 @@ def mine(
     """Mine to a Stratum pool, or straight to a node.
 
     Without --chain or --params, the miner learns the parameters from the pool's jobs or the node's
-    newest block. If neither tells, it uses Zcash's. With --params alone, or --personalization auto,
-    it learns just the personalisation.
+    newest block. If neither tells, it uses Zcash's. If you give only --params, or add
+    --personalization auto, it still learns the personalisation.
 
     \b
     Examples:

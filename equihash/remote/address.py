@@ -71,8 +71,8 @@ def parse_url(url: str, schemes: Collection[str]) -> tuple[Address, str | None, 
     except ValueError:
         port = None
     if not port or not host or scheme not in schemes:
-        expected = " or ".join(f"{scheme}://HOST:PORT" for scheme in schemes)
-        raise InputError(f"the URL must be {expected}")
+        expected = " or ".join(schemes)
+        raise InputError(f"the URL must be SCHEME://HOST:PORT, where SCHEME is {expected}")
     if any(re.search(rf"@(?:.*[,;\s]|{_HOST_AND_PORT})", part) for part in login.split(":", 1)):
         raise InputError(
             "a login holds what looks like the end of another URL. Give each URL by itself, with "
