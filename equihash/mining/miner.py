@@ -79,7 +79,8 @@ class Miner:
             raise InputError(f"accepted must be at least 1, not {accepted}")
         if not rate_interval > 0:
             raise InputError(f"rate_interval must be above 0, not {rate_interval}")
-        events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        # A SimpleQueue forgets its timeout if that runs out while a signal is being handled.
+        events: queue.Queue[Event] = queue.Queue()
 
         def put(told: Tell) -> None:
             if events.qsize() < _MOST_WAITING_EVENTS or "block" in told.fields:

@@ -5,16 +5,20 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
 from contextlib import suppress
 
 import httpx
 import pytest
 
 from equihash import Params
-from equihash.mining import Node, Pool
+from equihash.mining import Miner, Node, Pool
 from equihash.system.storage import state_folder
 
 from ..support import COMMAND, linux
+from .cards import rig_of
+from .conftest import FAST
 from .node import Calls, NodeServer
 from .pool import Connection, PoolServer
 
@@ -159,6 +163,25 @@ def test_a_nodes_password_never_goes_to_a_pool(cli, serve):
 
 if sys.platform != "win32":
     import pty
+
+    def test_a_slow_signal_handler_can_stop_a_miner_that_has_no_events(serve):
+        class Signalling(Connection):
+            def mining_subscribe(self, request):
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+
+        def handle(*_):
+            time.sleep(2 * FAST.counts)  # as on a busy machine, the wait for an event runs out
+            stop.set()
+
+        events, stop, earlier = [], threading.Event(), signal.signal(signal.SIGUSR1, handle)
+        pool = Pool(serve(PoolServer(Signalling)).url, "me")
+        try:
+            Miner(pool, device=rig_of(1), timings=FAST).run(
+                events.append, stop=stop, rate_interval=30
+            )
+        finally:
+            signal.signal(signal.SIGUSR1, earlier)
+        assert [event.kind for event in events] == ["rate"]  # no earlier one had to wake it
 
     @pytest.mark.slow
     @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
