@@ -29,7 +29,7 @@ def plain_record(parameter: Any, ctx: Any) -> tuple[str, str] | None:
     name, text = record
     text = re.sub(r"  \[x>=[0-9.]+\]|; x>=[0-9.]+", "", text)
     if _is_argument(parameter):
-        return _name(parameter), text.removesuffix("  [required]")
+        return _name(parameter), text.removesuffix("[required]").rstrip()
     return name, text
 
 
