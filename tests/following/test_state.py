@@ -13,7 +13,7 @@ import pytest
 
 from equihash.following import state
 
-from ..support import ROOT, posix
+from ..support import ROOT, linux, posix
 from .support import (
     LAB,
     MAIN,
@@ -131,7 +131,7 @@ def test_a_run_that_makes_no_state_leaves_no_file(follow):
     assert {path.name for path in Path().iterdir()} == {"f0", "lab.toml"}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can name a file once it is written")
+@linux  # only Linux can name a file once it is written
 def test_a_draft_has_no_name_while_it_is_written(follow, monkeypatch):
     seen = []
     monkeypatch.setattr(os, "fsync", lambda _: seen.append(Path(".s.new").exists()))
