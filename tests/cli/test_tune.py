@@ -294,8 +294,14 @@ def misbehaving(heartbeat, device, geometry, *more):
 def test_tuning_goes_on_past_a_kernel_that_hangs_and_a_driver_that_crashes(
     opencl, cli, monkeypatch
 ):
+    def call(child, function, device, *more):
+        """Only the setting that hangs has a limit that a busy machine could reach."""
+        child._timeout = 12 if more and more[0].layout.name == "sorted" else 600
+        return real(child, function, device, *more)
+
+    real = ChildProcess.call
+    monkeypatch.setattr(ChildProcess, "call", call)
     monkeypatch.setattr(tuning, "time_nonce", misbehaving)
-    monkeypatch.setattr(tuning, "_HANG_SECONDS", 45)
     outcome = cli("tune", "--params=48,5", "--device", opencl.id, "--seconds=1", "--json")
     faults = {trial["layout"]: trial["fault"] for trial in outcome.lines[0]["trials"]}
     assert ("hung" in faults["sorted"], "exit code -6" in faults["portable"]) == (True, True)
