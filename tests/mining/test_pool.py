@@ -393,7 +393,9 @@ def test_a_pool_that_hangs_up_on_the_extranonce_request_is_not_asked_again(
     server = scripted(request.getfixturevalue("cases"), case) if case else PoolServer(own)
     server.RequestHandlerClass.mining_extranonce_subscribe = lambda self, _: self.hang_up()
     # The case's target is too hard to wait for a share.
-    end = {"until": lambda e: e.kind == "job" and server.connections[1:]} if case else {"accepted": 2}
+    end = (
+        {"until": lambda e: e.kind == "job" and server.connections[1:]} if case else {"accepted": 2}
+    )
     mine(pool_at(serve(server)), **end)
     assert (len(server.connections), server.invalid) == (2, [])
 
