@@ -23,13 +23,13 @@ CARD, TWIN = "opencl:0", "opencl:1"
 class Bench:
     """Its cards open and drop their orders at once, unless `obeys` is false."""
 
-    def __init__(self, *servers, ranks=([CARD],), wanted=None, obeys=True, seed=0):
+    def __init__(self, *servers, ranks=([CARD],), wanted=None, obeys=True, seed=0, rates=math.inf):
         self.now, self.actions, self.obeys = 0.0, [], obeys
         self.orders, self._opened, self._numbers = {}, {}, itertools.count()
         self.tallies, self.progress = {name: Tally("Card") for name in ranks[0]}, Progress(began=0)
         self.step = Step(Timings(), Random(seed), self.tallies, self.progress, wanted)
         cards = [[card(name) for name in rank] for rank in ranks]
-        self.policy = Policy(self.step, servers, cards, hottest=90, rate_interval=math.inf)
+        self.policy = Policy(self.step, servers, cards, hottest=90, rate_interval=rates)
         self.post(None)
 
     def post(self, *events):

@@ -34,6 +34,15 @@ def test_a_failing_card_is_started_again_later_each_time_and_stops_no_other():
     assert fail(bench) == 1
 
 
+def test_the_last_rate_is_not_taken_over_the_instant_since_the_one_before():
+    bench, _ = mining(rates=10)
+    bench.post(m.Solved(CARD, 50, 100))
+    bench.wait(10)
+    bench.post(m.Solved(CARD, 5, 10), m.Stop())
+    bench.wait(3)
+    assert bench.told("rate", "sol_per_s") == [10, 11]
+
+
 def test_no_process_is_started_beside_one_that_is_stuck():
     bench, _ = mining([CARD, TWIN])
     assert bench.take(m.Start) == [m.Start(CARD), m.Start(TWIN)]

@@ -106,5 +106,5 @@ class Policy:
         for source in self._sources.all:
             self._sources.disconnect(source)
         self._blocks.close()
-        self._devices.give_rates()
+        self._devices.give_rates(is_last=True)
         step.do(m.End(self._error))

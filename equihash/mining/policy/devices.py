@@ -1,6 +1,7 @@
 """Keeps each device's process running and at work, unless the device is too hot or too small."""
 
 import math
+from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
@@ -26,7 +27,7 @@ class _Card:
     device: Device
     rank: int
     tally: Tally
-    earlier_solutions: int = 0  # when its rate was last measured
+    marks: deque[tuple[float, int]]  # the time and its solutions, at the last two measurements
     has_sensor: bool = True
     # Its process
     start_at: float = -math.inf  # infinite from a start until that process has exited
@@ -61,7 +62,8 @@ class Devices:
             for each in devices:
                 tally = step.tallies.get(each.id) or Tally(each.name, bus_id=each.bus_id)
                 tally.failed, tally.paused, tally.activity = False, False, "idle"
-                self._cards[each.id] = _Card(each, rank, tally, tally.solutions)
+                marks = deque([(self.measured_at, tally.solutions)], maxlen=2)
+                self._cards[each.id] = _Card(each, rank, tally, marks)
         self._last_rank = 0  # of the devices that are needed
         self._nonces, self._last_order = Nonces(step, len(ranks[0])), 0
         self._built: set[Hashable] = set()
@@ -100,15 +102,17 @@ class Devices:
         fault = next(card.fault for card in self._cards.values() if card.fault)
         return DeviceError(f"no device has worked for {seconds:g} s. {fault}")
 
-    def give_rates(self) -> None:
-        now, progress = self._step.now, self._step.progress
-        seconds, self.measured_at = max(now - self.measured_at, 1e-3), now
+    def give_rates(self, *, is_last: bool = False) -> None:
+        """The last may come just after another, so it covers that one's interval too."""
+        now = self.measured_at = self._step.now
+        progress = self._step.progress
         names = ("sol_per_s", "nonces", "solutions", "dropped", "paused", "state", "bus_id")
         whole = {"source": progress.source, "difficulty": progress.difficulty}
         for device, tally in self._step.tallies.items():
-            card = self._cards[device]
-            tally.sol_per_s = (tally.solutions - card.earlier_solutions) / seconds
-            card.earlier_solutions = tally.solutions
+            marks = self._cards[device].marks
+            since, earlier = marks[0 if is_last else -1]
+            tally.sol_per_s = (tally.solutions - earlier) / max(now - since, 1e-3)
+            marks.append((now, tally.solutions))
             own = {name: getattr(tally, name) for name in (*names, "temperature", "power", "fan")}
             fields = {"device": device, **own, **whole, "uptime": now - progress.began}
             self._step.do(m.Tell("rate", fields))
