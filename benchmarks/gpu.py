@@ -1,6 +1,6 @@
 """The GPU figures of docs/performance.md: `python benchmarks/gpu.py [SECTION...]`.
 
-Needs the public vectors in EQUIHASH_VECTORS. Everything goes through the public API.
+Needs the public vectors in EQUIHASH_VECTORS. Everything is timed through the public API.
 """
 
 import csv
@@ -24,6 +24,8 @@ import psutil
 import equihash
 from equihash import Params
 from equihash.header import ZCASH_GENESIS
+from equihash.solving.gpu import layouts
+from equihash.solving.limits import AMPERE, TURING, Limits
 
 
 def run_bench(*arguments: str) -> None:
@@ -87,6 +89,15 @@ class Card(NamedTuple):
     boost_ghz: float
     gb_per_s: int
 
+    def stand_in(self, params: Params) -> Held:
+        """That which runs the kernels that the planner gives this card under CUDA."""
+        unit = AMPERE if self.family == "ampere" else TURING
+        balance = self.gb_per_s / (self.multiprocessors * self.boost_ghz)
+        limits = Limits(1024, unit.room(1), 1 << 40, 1 << 40, 0, 0, unit, balance)
+        rounds = layouts.fitted(params, limits, layouts.named("auto")).rounds
+        is_shared = params in LARGE and rounds[0].parts > 1
+        return Held(self.family, layout="shared" if is_shared else None)
+
     def milliseconds(self, on_stand_in: float, gigabytes: float) -> float:
         """The longer of its multiprocessors' time and its memory's."""
         work = on_stand_in * (48 * 1.98) / (self.multiprocessors * self.boost_ghz)
@@ -126,11 +137,10 @@ def cards() -> None:
             sizes = f"{plan.nonce_bytes / 2**20:,.0f} MiB, {gigabytes:.2f} GB moved"
             print(f"{params} {held}: {plan.layout}, {taken:.3f} ms, {sizes}")
         for card in COMMON_CARDS:
-            forms = (parts for held, parts in measured.items() if held.limits == card.family)
-            fastest = min(card.milliseconds(*parts) for parts in forms)
+            taken = card.milliseconds(*measured[card.stand_in(params)])
             solutions = 2 if params in LARGE else 1.88
             print(
-                f"  {card.name}: an estimated {1000 * solutions / fastest:,.0f} Sol/s", flush=True
+                f"  {card.name}: an estimated {1000 * solutions / taken:,.0f} Sol/s", flush=True
             )
 
 
