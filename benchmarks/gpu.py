@@ -139,9 +139,7 @@ def cards() -> None:
         for card in COMMON_CARDS:
             taken = card.milliseconds(*measured[card.stand_in(params)])
             solutions = 2 if params in LARGE else 1.88
-            print(
-                f"  {card.name}: an estimated {1000 * solutions / taken:,.0f} Sol/s", flush=True
-            )
+            print(f"  {card.name}: an estimated {1000 * solutions / taken:,.0f} Sol/s", flush=True)
 
 
 def counted_bytes(params: Params, held: Held) -> int:

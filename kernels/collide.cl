@@ -32,10 +32,10 @@ REQUIRE(a_tag_covers_the_next_row, TAG_BITS >= OUT_ROW_BITS);
 REQUIRE(a_link_holds_an_entry, ENTRIES <= NO_ENTRY);
 REQUIRE(every_part_has_keys, (PARTS - 1) * KEYS < 1 << KEY_BITS);
 REQUIRE(a_pair_fits_32_bits, ENTRY_BITS <= 16 && IN_SLOT_BITS <= 16);
-REQUIRE(a_run_fits_two_halves, !SORT_PAIRS || (OUT_SLOTS < 1 << 16 && PAIRS < 1 << 16));
+REQUIRE(a_slot_and_a_position_fit_16_bits, !SORT_PAIRS || (OUT_SLOTS < 1 << 16 && PAIRS < 1 << 16));
 
 // Local memory bounds how many groups run at once, so arrays that are never live together overlap.
-// An entry of a whole row has its slot's number. One of a shared row keeps that above its rest.
+// In a whole row, entry i is slot i. In a shared row, a rest's top bits hold its slot's number.
 typedef struct __attribute__((aligned(16))) {
     u32 rests[ENTRIES][REST_WORDS]; // of each entry, the bits that the next table keeps
     union {
@@ -142,7 +142,7 @@ INLINE void keep_part(LOCAL Work *work, PRIVATE const Slot *batch, u32 number, u
 }
 
 // Brings a part's entries into local memory. `batch` comes with the row's first batch. A whole row
-// has no other, and also stays there.
+// is just that one batch, and stays in `batch`.
 INLINE void load_part(LOCAL Work *work, PRIVATE Slot *batch, PRIVATE const Banks *banks, u32 row,
                       u32 part, u32 count, u32 item) {
     UNROLL for (u32 number = 0; number < BATCHES; number++) {
@@ -213,7 +213,7 @@ INLINE void rank_pairs(LOCAL Work *work, PRIVATE Claim *claims, GLOBAL u32 *coun
     }
 }
 
-// Turns each run's length into its first slot in the next table above its first sorted position.
+// Replaces each run's length with its next row's first slot << 16 | its first sorted position.
 INLINE void reserve_runs(LOCAL Work *work, GLOBAL u32 *counters, u32 item) {
     u32 lengths[SHARE(RUNS)], slots[SHARE(RUNS)], total = 0;
     FOR_SHARE(row, RUNS) total += lengths[turn] = row < RUNS ? work->runs[row] : 0;

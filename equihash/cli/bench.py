@@ -14,7 +14,7 @@ from typer import Option
 from ..errors import InputError
 from ..header import Header
 from ..solving.backend import Stage
-from ..solving.gpu.layouts import LAYOUTS
+from ..solving.gpu.layouts import LAYOUTS, SUFFIXES
 from ..solving.solver import Solver
 from . import grind, options
 from .output import Status, progress, say, say_json, say_table, warn
@@ -56,7 +56,12 @@ def bench(
         bool, Option("--profile", help="Show each round's time, traffic and entries.")
     ] = False,
     layout: Annotated[
-        str | None, Option(metavar="NAME", help=f"Force a GPU layout: {', '.join(LAYOUTS)}.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help=f"Force a GPU layout: {', '.join(LAYOUTS)}. "
+            f"It may end in +{', +'.join(SUFFIXES)}.",
+        ),
     ] = None,
     algorithm: Annotated[
         grind.Name | None, Option(help="Time one of `equihash grind`'s searches instead.")

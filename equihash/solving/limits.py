@@ -64,7 +64,7 @@ class StandIn:
 
     def __str__(self) -> str:
         group = f"{self.group_size} work-items and {self.local_bytes >> 10} KiB"
-        units = f", and CUDA to {self.compute_units} multiprocessors like {self.name}'s"
+        units = f", and under CUDA to {self.compute_units} {self.name.title()} multiprocessors"
         return group + (units if self.multiprocessor else "")
 
     def lower(self, limits: Limits) -> Limits:

@@ -10,7 +10,7 @@ import math
 from ..limits import Limits
 from .geometry import Geometry, Round
 
-# An RTX 3070's. Of common cards it is in the middle, so a wrong guess costs the least.
+# An RTX 3070's. There the two times are about equal, so a wrong guess costs little either way.
 _USUAL_BYTES_PER_CYCLE = 5.6
 _USABLE_BANDWIDTH = 0.9
 # Slots that are written one at a time leave parts of sectors, which are then moved again. An H100
