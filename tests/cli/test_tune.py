@@ -14,7 +14,7 @@ from equihash.system.child_process import ChildProcess, HangError
 
 from ..support import SMALL, card, choose, expected, mined, random_inputs
 
-CHOSEN = Setting("compact+lean", 256, 4)
+CHOSEN = Setting("compact", 256, 4)
 pytestmark = pytest.mark.usefixtures("home")
 
 
@@ -142,11 +142,20 @@ def test_auto_takes_the_runtime_that_won(stand_in_cuda, opencl, monkeypatch, cli
 
 
 @pytest.mark.usefixtures("record")
+def test_a_lean_record_lapses_once_there_is_room_for_full_tables(stand_in_cuda):
+    (device,) = choose("cuda")
+    params, lean = Params(), Setting("wide+lean", 1024, 1)
+    tuned.remember(device, params, lean, device)
+    size = lean.geometry(params, device).device_bytes
+    assert tuned.geometry_for(device, params, size).layout.name == lean.layout
+    assert tuned.geometry_for(device, params, 4 * size) is None
+
+
 def test_a_record_serves_only_its_own_parameters_and_yields_to_the_caller():
-    assert opened() == opened(params=Params(48, 5, b"Another!")) == ("cuda:0", "compact+lean", 4)
+    assert opened() == opened(params=Params(48, 5, b"Another!")) == ("cuda:0", "compact", 4)
     assert opened(params=Params(32, 3))[1] == opened(layout="sorted")[1] == "sorted"
     size = CHOSEN.geometry(SMALL, card()).device_bytes
-    assert opened(memory=2 * size)[1:] == ("compact+lean", 2)
+    assert opened(memory=2 * size)[1:] == ("compact", 2)
     with Solver(SMALL, device="cuda") as solver:
         assert all(
             r.solutions == expected(r.data, SMALL) for r in solver.solve_many(random_inputs(9))
@@ -243,6 +252,15 @@ def test_the_printed_command_undoes_the_tuning(cli, times, home, monkeypatch, op
 
 
 @pytest.mark.usefixtures("record")
+def test_a_lean_record_lapses_once_there_is_room_for_full_tables(stand_in_cuda):
+    (device,) = choose("cuda")
+    params, lean = Params(), Setting("wide+lean", 1024, 1)
+    tuned.remember(device, params, lean, device)
+    size = lean.geometry(params, device).device_bytes
+    assert tuned.geometry_for(device, params, size).layout.name == lean.layout
+    assert tuned.geometry_for(device, params, 4 * size) is None
+
+
 def test_a_record_serves_only_the_limits_that_it_was_made_within(monkeypatch):
     monkeypatch.setenv("EQUIHASH_GPU_LIMITS", "512,64")
     assert opened()[1] == "sorted"

@@ -52,10 +52,14 @@ def forget(device: Device, params: Params) -> bool:
 
 
 def geometry_for(device: Device, params: Params, memory: int) -> Geometry | None:
-    """The remembered geometry, if there is one and it fits."""
+    """The remembered geometry, if there is one and it suits that much memory."""
     if not (record := _recall(device, params)):
         return None
     geometry = record[0].geometry(params, device)
+    full = replace(geometry, layout=replace(geometry.layout, lean=False))
+    # Lean tables win only where memory is short, so this record was made with less.
+    if geometry.layout.lean and layouts.in_flight(full, memory) == geometry.layout.in_flight:
+        return None
     return None if layouts.shortfall(geometry, device, memory) else geometry
 
 
