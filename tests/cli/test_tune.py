@@ -141,7 +141,6 @@ def test_auto_takes_the_runtime_that_won(stand_in_cuda, opencl, monkeypatch, cli
     assert [opened(name)[0] for name in ("auto", "all", "cuda")] == [twin.id, twin.id, "cuda:0"]
 
 
-@pytest.mark.usefixtures("record")
 def test_a_lean_record_lapses_once_there_is_room_for_full_tables(stand_in_cuda):
     (device,) = choose("cuda")
     params, lean = Params(), Setting("wide+lean", 1024, 1)
@@ -151,6 +150,7 @@ def test_a_lean_record_lapses_once_there_is_room_for_full_tables(stand_in_cuda):
     assert tuned.geometry_for(device, params, 4 * size) is None
 
 
+@pytest.mark.usefixtures("record")
 def test_a_record_serves_only_its_own_parameters_and_yields_to_the_caller():
     assert opened() == opened(params=Params(48, 5, b"Another!")) == ("cuda:0", "compact", 4)
     assert opened(params=Params(32, 3))[1] == opened(layout="sorted")[1] == "sorted"
@@ -189,7 +189,7 @@ def test_a_stale_or_damaged_record_is_ignored(record, change):
 @pytest.mark.usefixtures("record")
 def test_a_remembered_setting_that_no_longer_works_is_passed_over(monkeypatch):
     def refuse(geometry, tail_size):
-        if geometry.layout.lean:
+        if geometry.layout.name == CHOSEN.layout:
             raise DeviceError("it does not build")
         return real(geometry, tail_size)
 
@@ -252,15 +252,6 @@ def test_the_printed_command_undoes_the_tuning(cli, times, home, monkeypatch, op
 
 
 @pytest.mark.usefixtures("record")
-def test_a_lean_record_lapses_once_there_is_room_for_full_tables(stand_in_cuda):
-    (device,) = choose("cuda")
-    params, lean = Params(), Setting("wide+lean", 1024, 1)
-    tuned.remember(device, params, lean, device)
-    size = lean.geometry(params, device).device_bytes
-    assert tuned.geometry_for(device, params, size).layout.name == lean.layout
-    assert tuned.geometry_for(device, params, 4 * size) is None
-
-
 def test_a_record_serves_only_the_limits_that_it_was_made_within(monkeypatch):
     monkeypatch.setenv("EQUIHASH_GPU_LIMITS", "512,64")
     assert opened()[1] == "sorted"
