@@ -192,6 +192,8 @@ def _listed(name: str) -> Chain:
 def _named(name: str) -> Chain:
     if known := _names().get(_plain(name)):
         return _listed(known)
+    if name.lower().endswith(".toml"):
+        raise InputError(f"{name!r:.80} is no chain's name: read a file with Chain.load")
     others = tomllib.loads((_FOLDER / "other_names.toml").read_text(encoding="utf-8"))
     first, *rest = re.split(r"[\W_]+", name.strip().lower())
     if reason := others["unsupported"].get(first):

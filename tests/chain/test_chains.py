@@ -90,6 +90,7 @@ def test_names_and_tickers_give_the_latest_parameters(name, n, k, personalizatio
         ("snowgem", None, "choose from (?!.*early)"),
         ("hori", None, "choose from (?!.*horizen)"),
         ("ycsh", None, "choose from ycash"),
+        ("mine.toml", None, "read a file with Chain.load"),
         ("Flux", None, "ZelHash, is not supported"),
         ("beam", None, "BeamHash, is not supported"),
         ("?", None, "zcash, "),
