@@ -144,8 +144,8 @@ class Tree:
                 kind = Kind.UNLINKED
                 reason = (
                     "previous hash: its parent is not among the headers that are kept, so it is "
-                    f"not taken{others}. Headers are missing, or their branch {deep}"
-                )
+                    f"not taken{others}. Headers are missing"
+                ) + (f", or their branch {deep}" if self.final.height else "")
             self._report(Problem(offer.source, offer.place, kind, [reason]))
         self.ends = self.store.ends() | dict(islice(self.ends.items(), _MOST_OLD_ENDS))
 

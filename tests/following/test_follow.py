@@ -280,6 +280,7 @@ def test_memory_does_not_grow_with_headers_that_do_not_link():
         tracemalloc.stop()
         (problem,) = subject.listener.problems
         assert f"neither are {number - 1} more" in problem.reasons[0]
+        assert problem.reasons[0].endswith("Headers are missing")  # nothing is before height 0
         return most
 
     assert peak(600) - peak(10) < 600 * 200  # Python keeps up to 2,000 freed tuples
