@@ -16,7 +16,7 @@ def chains(
         str | None, Argument(metavar="[NAME]", help="Print this chain as a file for --chain.")
     ] = None,
     every: Annotated[
-        bool, Option("--all", help="Also list chains that have ended, and the -early names.")
+        bool, Option("--all", help="Also list ended chains, and past eras such as hush-early.")
     ] = False,
     as_json: options.JsonOption = False,
 ) -> Status:

@@ -27,13 +27,13 @@ def follow(
     context: Context,
     arguments: Annotated[
         list[str],
-        Argument(metavar="SOURCE...", help="What verify reads, or a node's http:// URL."),
+        Argument(metavar="SOURCE...", help="Any input that verify takes, or a node's http:// URL."),
     ],
     chain: Annotated[
         str, Option(metavar="NAME", help="A listed chain, or the path of a .toml file.")
     ],
     state_file: Annotated[
-        Path, Option("--state", metavar="FILE", help="Where to go on from, and to save.")
+        Path, Option("--state", metavar="FILE", help="The file to resume from and save to.")
     ],
     checkpoint: Annotated[
         str | None,

@@ -20,7 +20,10 @@ def genesis(
     time: Annotated[int, Option(metavar="N", help="The block's time, in seconds since 1970.")],
     bits: Annotated[
         str | None,
-        Option(metavar="HEX", help="The compact target, such as 1f07ffff.  [default: the file's]"),
+        Option(
+            metavar="HEX",
+            help="The compact target, such as 1f07ffff.  [default: from the chain's file]",
+        ),
     ] = None,
     text: Annotated[str | None, Option(metavar="T", help="The coinbase's timestamp text.")] = None,
     merkle_root: Annotated[

@@ -39,7 +39,8 @@ def grind(
         str, Argument(metavar="HEADER", help="Hex, a file, or - for standard input.")
     ],
     target: Annotated[
-        str | None, Option(metavar="HEX", help="64 hex digits, or such as bits:1d00ffff.")
+        str | None,
+        Option(metavar="HEX", help="64 hex digits, or compact bits, as in bits:1d00ffff."),
     ] = None,
     checksum: Annotated[
         bool, Option("--checksum", help="In place of a target: give the XOR of the range's hashes.")

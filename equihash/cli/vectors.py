@@ -36,7 +36,7 @@ def vectors(
         ),
     ] = None,
     seed: Annotated[
-        int | None, Option(min=0, metavar="N", help="Which new set to make.  [default: 0]")
+        int | None, Option(min=0, metavar="N", help="The random seed for a new set.  [default: 0]")
     ] = None,
     against: Annotated[
         str | None, Option(metavar="COMMAND", help="Test that program's verifier instead.")

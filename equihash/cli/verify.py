@@ -48,8 +48,8 @@ def verify(
         str | None,
         Option(
             metavar="T",
-            help="Check each block hash against T, such as a share's target, and not its own: "
-            "64 hex digits, or bits:1f07ffff.",
+            help="Check each block hash against T, such as a share's target, instead of the "
+            "header's own. T is 64 hex digits, or compact bits, as in bits:1f07ffff.",
         ),
     ] = None,
     linked: Annotated[
