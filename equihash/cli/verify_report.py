@@ -7,6 +7,7 @@ from typing import Any
 from ..chain.tip import HeaderFields
 from ..checking import diagnosis
 from ..checking.checker import Checker
+from ..checking.diagnosis import Explanation
 from ..checking.drawing import draw
 from ..checking.finding import Finding
 from ..checking.terms import Terms
@@ -46,8 +47,10 @@ class Printer:
         elif self.terms.linked:
             self._chain.add(finding, self.terms.rules)
         if not (finding and self.quiet):
-            line = self._line(finding)
-            say_json(line) if self.as_json else self._show(finding, line)
+            case = finding.data, finding.solution, finding.params
+            found = diagnosis.explain(*case) if self.explain else None
+            line = self._line(finding, found)
+            say_json(line) if self.as_json else self._show(finding, line, found)
 
     def finish(self, checker: Checker) -> None:
         counts, is_linked = checker.counts, self.terms.linked
@@ -63,7 +66,7 @@ class Printer:
             chain = self._chain.fields(checker.tip) if is_linked else {}
             say_json({"summary": {"valid": self.status == Status.OK, **counts, **chain}})
 
-    def _line(self, finding: Finding) -> Line:
+    def _line(self, finding: Finding, found: Explanation | None) -> Line:
         case = finding.data, finding.solution, finding.params
         line: Line = {
             "source": finding.source,
@@ -81,12 +84,12 @@ class Printer:
             line |= {"exempt": True} if finding.is_exempt else {}
         if not self.terms.chain and finding.params != self.terms.params_at(None):
             line |= params_fields(finding.params)
-        if self.explain:
-            line |= asdict(diagnosis.explain(*case))
+        if found is not None:
+            line |= asdict(found)
             del line["verdict"]
         return line
 
-    def _show(self, finding: Finding, line: Line) -> None:
+    def _show(self, finding: Finding, line: Line, found: Explanation | None) -> None:
         if finding.reason:
             text = f"invalid ({finding.reason})"
         elif finding.failures:
@@ -106,19 +109,18 @@ class Printer:
         if finding.unchecked and (finding or "transactions" in finding.unchecked):
             text += f"; {', '.join(finding.unchecked)} not checked"
         say(f"{finding.source}: {text}")
-        _show_details(finding, line)
+        _show_details(finding, line, found)
 
 
-def _show_details(finding: Finding, line: Line) -> None:
+def _show_details(finding: Finding, line: Line, found: Explanation | None) -> None:
     for failure in line["failures"]:
         say(f"  failed: {failure}")
     for hint in line["hints"]:
         say(f"  hint: {hint}")
-    if line.get("indices"):
+    if found is not None and found.indices:
         say(f"  indices: {' '.join(map(str, line['indices']))}")
         for index, leaf in zip(line["indices"], line["leaves"], strict=False):
             say(f"  string {index}: {leaf}")
-        found = diagnosis.explain(finding.data, finding.solution, finding.params)
         for row in draw(finding.data, found, finding.params):
             say(f"  {row if sys.stdout.encoding == 'utf-8' else row.translate(_ASCII_LINES)}")
     if line.get("detail"):
