@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from ..wire.printable import printable
-from .events import Event, Progress
+from .events import OUTCOMES, Event, Progress
 from .miner import Miner
 
 
@@ -54,8 +54,7 @@ def summary(miner: Miner) -> str:
     progress, tallies = miner.progress, list(miner.tallies.values())
     rate = sum(tally.solutions for tally in tallies) / progress.uptime
     counts = ", ".join(
-        f"{sum(getattr(tally, outcome) for tally in tallies):,} {outcome}"
-        for outcome in ("accepted", "rejected", "stale")
+        f"{sum(getattr(tally, outcome) for tally in tallies):,} {outcome}" for outcome in OUTCOMES
     )
     if restored := progress.restored:
         counts += f", and {restored:,} saved block{'s' * (restored > 1)} accepted"

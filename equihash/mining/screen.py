@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..wire.printable import printable
-from .events import Event, Progress, Tally
+from .events import OUTCOMES, Event, Progress, Tally
 from .log import describe, log_lines, puzzle, share_figures, uptime
 from .miner import Miner
 from .timings import Timings
@@ -65,7 +65,7 @@ def _table(tallies: Mapping[str, Tally]) -> Table:
         "fan": column("fan", "{:.0f}%", adds_up=False),
         "drops": column("dropped", "{:,}"),
         "Sol/s": column("sol_per_s", "{:,.1f}"),
-        **{outcome: column(outcome, "{:,}") for outcome in ("accepted", "rejected", "stale")},
+        **{outcome: column(outcome, "{:,}") for outcome in OUTCOMES},
     }
     columns = {title: cells for title, cells in columns.items() if any(cells)}
     table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0))
