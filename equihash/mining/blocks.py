@@ -26,10 +26,8 @@ def block_id(block: bytes) -> str:
 
 
 def new_block(share: Share) -> Block:
-    own_id, height = (
-        block_id(data := bytes(share.header) + share.job.transactions),
-        share.job.height,
-    )
+    data = bytes(share.header) + share.job.transactions
+    own_id, height = block_id(data), share.job.height
     path = state_folder() / f"blocks/{height}-{own_id}.hex"
     return Block(own_id, share.header.previous_hash, height or 0, data, path)
 

@@ -168,11 +168,8 @@ class Session:
         self._post_job()
 
     def _on_verdict(self, share: Share, sent_at: float, reply: Message) -> None:
-        self._has_answered, latency, error = (
-            True,
-            self.clock() - sent_at,
-            stratum.parse_error(reply),
-        )
+        latency, error = self.clock() - sent_at, stratum.parse_error(reply)
+        self._has_answered = True
         if reply.get("result") and not error:
             self.post(Answered(self.source, share, "accepted", None, latency))
             return

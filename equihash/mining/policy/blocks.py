@@ -80,11 +80,8 @@ class Blocks:
         step.do(m.Save(block))
 
     def handle(self, event: m.BlockEvent) -> None:
-        block, now = (
-            event.offer.block if isinstance(event, m.Looked) else event.block,
-            self._step.now,
-        )
-        kept = self._kept.get(block.id)
+        block = event.offer.block if isinstance(event, m.Looked) else event.block
+        kept, now = self._kept.get(block.id), self._step.now
         if isinstance(event, m.Restored) and not kept:
             self._kept[block.id] = _Kept(block, {node: _Offer(now) for node in self._nodes})
         elif isinstance(event, m.Looked) and kept:

@@ -202,11 +202,8 @@ class Sources:
             "message" if is_routine else "error", f"{loss.reason}; trying again in {delay:.1f} s"
         )
         self.disconnect(source)
-        source.redirect, source.connect_at, source.next_at = (
-            loss.redirect,
-            step.now + delay,
-            step.now,
-        )
+        source.redirect = loss.redirect
+        source.connect_at, source.next_at = step.now + delay, step.now
         if loss.was_silent:
             self._avoid(source)
         if step.wanted and not source.has_answered and source.failures >= _TRIES_AT_START:
