@@ -109,11 +109,11 @@ def test_other_types_are_type_errors(solution, hint):
 
 @pytest.mark.parametrize("threads", [None, 1, 3])
 def test_many_verdicts_keep_their_order_and_leave_no_thread(threads):
-    header, before = mined(), threading.active_count()
+    header, before = mined(), set(threading.enumerate())
     solutions = [header.solution if i % 7 else header.solution[: i % 36] for i in range(9000)]
     verdicts = verify_many(((header.data, s) for s in solutions), SMALL, threads=threads)
     assert list(map(bool, verdicts)) == [i % 7 != 0 for i in range(9000)]
-    assert threading.active_count() == before
+    assert set(threading.enumerate()) <= before
 
 
 @pytest.mark.parametrize("item", [mined(), bytes(mined()), bytes(mined()).hex()], ids=type)

@@ -138,10 +138,10 @@ def test_threads_that_get_no_tables_wait_for_those_of_another(monkeypatch):
 
 @pytest.mark.parametrize("params", [SMALL, Params(152, 7)], ids=str)
 def test_closing_ends_the_threads(params):
-    before = threading.active_count()
+    before = set(threading.enumerate())
     with Solver(params, device="cpu", threads=3) as solver:
         list(solver.solve_many(random_inputs(4)))
-    assert threading.active_count() == before
+    assert set(threading.enumerate()) <= before
 
 
 def test_a_solver_that_is_never_closed_leaves_no_thread():
