@@ -22,6 +22,8 @@ CLANG = [
     f"-I{HERE / 'include'}",
     "-w",
 ]
+# Clang takes longer to start than to compile a kernel, and gcc starts at once.
+PREPROCESSOR = ["cc", "-x", "c", "-E", "-P", "-undef", "-nostdinc", f"-I{HERE / 'include'}", "-"]
 NO_GENERIC_SPACE = [
     "-Xclang",
     "-cl-ext=-__opencl_c_generic_address_space,-__opencl_c_pipes,-__opencl_c_device_enqueue,"
@@ -120,7 +122,7 @@ def refuse_bare_pointers(source, expanded):
 
 @cache
 def compile_source(source):
-    expanded = run([*CLANG, "-E", "-P", "-"], source)
+    expanded = run(PREPROCESSOR, source)
     if foreign := re.search(FOREIGN, expanded):
         raise CompileError(f"Metal does not allow {foreign[0]!r}")
     refuse_bare_pointers(source, expanded)
