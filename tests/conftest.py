@@ -15,7 +15,7 @@ from hypothesis import settings
 
 import equihash
 from equihash.cli import app
-from equihash.solving.gpu import profile, programs, runtimes
+from equihash.solving.gpu import planner, profile, programs, runtimes
 from equihash.system import native
 
 from .support import NEEDS_LINUX, STATE_VARIABLE, Outcome, choose, slow
@@ -177,7 +177,9 @@ def small_launches(monkeypatch):
 def stand_in_metal(tool, monkeypatch, small_launches):
     """Makes the real Metal runtime module run over the stand-in, and gives its settings."""
     if sys.platform != "linux":
+    monkeypatch.setattr(planner, "_LEAST_ROW_BITS", 2)  # a round takes a group for each row
         pytest.skip(NEEDS_LINUX)
+    monkeypatch.setattr(programs, "_RECOVER_GROUP_SIZE", 16)  # and each item several indices
     from .solving.gpu.metal import framework
 
     tool("clang")

@@ -191,10 +191,10 @@ def test_a_full_shared_row_is_counted_once(quick_gpu):
 @pytest.mark.parametrize(
     ("layout", "slots", "pairs"),
     [
-        ("sorted", 16, 1024),
-        slow("portable", 512, 8),
-        slow("portable", 16, 1024),
-        slow("sorted", 512, 8),
+        ("sorted", 144, 1024),
+        slow("portable", 512, 72),
+        slow("portable", 144, 1024),
+        slow("sorted", 512, 72),
     ],
 )
 def test_full_rows_and_lists_drop_entries_and_spoil_nothing(
@@ -202,6 +202,7 @@ def test_full_rows_and_lists_drop_entries_and_spoil_nothing(
 ):
     monkeypatch.setattr(capacity, "entries", lambda *_: slots)
     monkeypatch.setattr(capacity, "pairs", lambda *_: 2 * pairs)
+    monkeypatch.setattr(planner, "_LEAST_ROW_BITS", 2)  # a row's mean is 128 entries
     plan = planner.derive_geometry(SMALL, LAYOUTS[layout])
     runner = miniature.runner_of(quick_gpu, plan)
     outcomes = {data: runner.solve(data, SMALL) for data in random_inputs(20, seed=1)}
