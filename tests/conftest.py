@@ -18,7 +18,7 @@ from equihash.cli import app
 from equihash.solving.gpu import planner, profile, programs, runtimes
 from equihash.system import native
 
-from .support import NEEDS_LINUX, STATE_VARIABLE, Outcome, choose, slow
+from .support import NEEDS_LINUX, SMALL, STATE_VARIABLE, Outcome, choose, slow
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -137,6 +137,14 @@ def device(request):
     return "cpu" if request.param == "cpu" else request.getfixturevalue("opencl").id
 
 
+@pytest.fixture(scope="module", params=["cpu", "opencl"])
+def solver(request):
+    """A file's tests share it, since PoCL is slow to open one even when its kernels are cached."""
+    device = "cpu" if request.param == "cpu" else request.getfixturevalue("opencl").id
+    with equihash.Solver(SMALL, device=device) as opened:
+        yield opened
+
+
 @pytest.fixture(params=native.supported_lanes())
 def lanes(request, monkeypatch):
     """Forces each SIMD path that this processor has."""
@@ -169,7 +177,9 @@ def plant(monkeypatch):
 @pytest.fixture
 def small_launches(monkeypatch):
     """The stand-ins run one work-item at a time, so launches that fill a GPU take them seconds."""
+    monkeypatch.setattr(planner, "_LEAST_ROW_BITS", 2)  # a round takes a group for each row
     monkeypatch.setattr(programs, "_RECOVER_GROUPS", 4)  # each then takes several candidates
+    monkeypatch.setattr(programs, "_RECOVER_GROUP_SIZE", 16)  # and each item several indices
     monkeypatch.setattr(profile, "COPY_BYTES", 1 << 16)
 
 
@@ -177,9 +187,7 @@ def small_launches(monkeypatch):
 def stand_in_metal(tool, monkeypatch, small_launches):
     """Makes the real Metal runtime module run over the stand-in, and gives its settings."""
     if sys.platform != "linux":
-    monkeypatch.setattr(planner, "_LEAST_ROW_BITS", 2)  # a round takes a group for each row
         pytest.skip(NEEDS_LINUX)
-    monkeypatch.setattr(programs, "_RECOVER_GROUP_SIZE", 16)  # and each item several indices
     from .solving.gpu.metal import framework
 
     tool("clang")

@@ -22,12 +22,6 @@ ENDLESS = b"an input whose solve never ends"
 
 
 @pytest.fixture
-def solver(device):
-    with Solver(SMALL, device=device) as opened:
-        yield opened
-
-
-@pytest.fixture
 def endless(monkeypatch):
     """Set once the CPU solver has begun on `ENDLESS`."""
 
@@ -92,6 +86,7 @@ def test_closing_fails_every_future_that_waits(endless):
     assert {type(future.exception(PATIENCE)) for future in futures} == {SolverStateError}
 
 
+@pytest.mark.parametrize("solver", ["cpu", slow("opencl")], indirect=True)
 def test_futures_iterators_and_a_profile_share_a_solver(solver):
     paused = solver.solve_many(INPUTS)
     first = next(paused)

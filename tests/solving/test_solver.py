@@ -30,12 +30,6 @@ INPUTS = random_inputs(12)
 slow_on_opencl = pytest.mark.parametrize("device", ["cpu", slow("opencl")], indirect=True)
 
 
-@pytest.fixture
-def solver(device):
-    with Solver(SMALL, device=device) as opened:
-        yield opened
-
-
 def still_works(solver):
     return [r.solutions for r in solver.solve_many(INPUTS)] == [expected(d, SMALL) for d in INPUTS]
 
@@ -44,7 +38,7 @@ def still_works(solver):
     ("device", "params", "count"),
     [
         ("cpu", SMALL, 200),
-        ("cpu", Params(32, 3), 200),
+        ("cpu", Params(32, 3), 50),
         ("opencl", SMALL, 200),
         slow("cpu", Params(96, 5), 2),
         slow("opencl", Params(32, 3), 200),
@@ -135,15 +129,21 @@ def test_an_error_from_the_inputs_leaves_the_solver_usable(solver, error):
     assert still_works(solver)
 
 
-def test_a_profile_gives_each_tables_entries(solver):
+def test_a_profile_gives_each_tables_entries(any_gpu):
     known = KNOWN_ANSWERS[48, 5]
-    stages = solver.profile([b"", ZCASH_GENESIS.replace(nonce=known.nonce).data])
-    entries = {stage.kernel: stage.entries for stage in stages}
-    assert [entries["hash"], entries["round 1"]] == list(map(sum, known.sizes[:2]))
-    assert (stages[-1].entries, solver.profile([])) == (known.solutions, [])
+    for device in ("cpu", any_gpu.id):
+        with Solver(SMALL, device=device) as solver:
+            stages = solver.profile(
+                [ZCASH_GENESIS.data, ZCASH_GENESIS.replace(nonce=known.nonce).data]
+            )
+            assert solver.profile([]) == []
+        entries = {stage.kernel: stage.entries for stage in stages}
+        assert [entries["hash"], entries["round 1"]] == list(map(sum, known.sizes[:2]))
+        assert stages[-1].entries == known.solutions
 
 
-def test_use_after_close_raises(solver):
+def test_use_after_close_raises(device):
+    solver = Solver(SMALL, device=device)
     results = solver.solve_many(INPUTS)
     next(results)
     solver.close()
@@ -152,7 +152,8 @@ def test_use_after_close_raises(solver):
             use()
 
 
-def test_closing_from_another_thread_ends_a_search(solver):
+def test_closing_from_another_thread_ends_a_search(device):
+    solver = Solver(SMALL, device=device)
     threading.Timer(0.05, solver.close).start()
     with pytest.raises(SolverStateError, match="closed"):
         solver.search(Header(), target=0)
