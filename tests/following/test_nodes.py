@@ -179,7 +179,8 @@ def test_watching_a_lone_node_outlasts_its_absence_and_ends_at_a_bad_header(node
     assert (heard.recoveries, heard.bests[-1].height) == ([node.url], 19)
 
 
-def test_a_silent_node_does_not_keep_a_watcher_from_the_others(serve):
+def test_a_silent_node_does_not_keep_a_watcher_from_the_others(serve, monkeypatch):
+    monkeypatch.setattr("equihash.following.follower._POLL_SECONDS", 0.05)
     stuck, honest, heard_it = serve(MAIN[:1]), serve(MAIN[:5]), threading.Event()
     stuck.on_call = lambda *_: heard_it.wait(60) and None
     subject = follower(stuck, honest, timeout=600, clock=count(MAIN[9].time, 2).__next__)

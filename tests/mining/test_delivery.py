@@ -19,6 +19,7 @@ from .test_node import IMPOSSIBLE_BITS, faulty, node_at
 from .test_pool import pool_at
 
 BUSY = {"code": -32603, "message": "Work queue depth exceeded"}
+HASTY = replace(FAST, ending=0.2)  # for a run that ends with a block undecided
 
 
 def saved():
@@ -80,7 +81,9 @@ def test_a_block_is_sent_again_after_the_miner_is_killed(serve, mine):
 
 def test_blocks_that_a_release_saved_are_sent_or_cleared_and_other_files_are_left(serve, mine):
     server = serve(faulty("submitblock", busy, times=10**9))
-    events = mine(node_at(server), until=lambda event: "keep trying" in str(event.fields))
+    events = mine(
+        node_at(server), until=lambda event: "keep trying" in str(event.fields), timings=HASTY
+    )
     (path,), server.RequestHandlerClass = state_folder().glob("blocks/*"), Calls
     (block,) = (error["block"] for error in events.of("error") if "block" in error)
     assert path.read_text() == f"{block}\n"
@@ -117,6 +120,6 @@ def test_a_source_that_is_left_hands_over_its_block(serve, mine):
 
     server, events = serve(faulty("submitblock", turn, times=10**9)), []
     with pytest.raises(SourceError):
-        mine(node_at(server), until=events.append)
+        mine(node_at(server), until=events.append, timings=HASTY)
     handed = [event.fields["block"] for event in events if "block" in event.fields]
     assert [f"{block}\n" for block in handed] == saved() != []

@@ -104,7 +104,7 @@ class NiceHash(Connection):
 
 class ChangingTargets(Connection):
     def after_share(self):
-        self.set_target(EASY_TARGET >> 4 if self.target == EASY_TARGET else EASY_TARGET)
+        self.set_target(EASY_TARGET >> 2 if self.target == EASY_TARGET else EASY_TARGET)
         if len(self.server.accepted) % 3 == 0:
             self.new_job(clean=False)
 
