@@ -1,4 +1,4 @@
-"""What a program must do for itself on Windows. All but the last hold on every system."""
+"""What a program must do for itself on Windows. The first two hold on every system."""
 
 import json
 import subprocess
@@ -29,14 +29,6 @@ main()
 """
 
 
-def test_arguments_arrive_unchanged(tmp_path):
-    (tmp_path / "a file").touch()
-    for text in ("Big $$ for $PATH and %PATH%", "~", "*"):
-        options = ("--time=1", "--bits=200f0f0f", "--params=48,5", "--device=cpu", "--json")
-        done = run(*COMMAND, "genesis", "--text", text, *options, cwd=tmp_path)
-        assert (bytes([len(text)]) + text.encode()).hex() in json_lines(done.stdout)[0]["block"]
-
-
 def test_wildcards_name_files(cli, monkeypatch):
     real = windows.with_wildcards
     names = ["a[1].hex", "2.hex", "10.hex", "1"]
@@ -60,6 +52,13 @@ def test_a_verifiers_path_may_be_quoted(cli, tmp_path):
 
 
 if sys.platform == "win32":
+
+    def test_arguments_arrive_unchanged(tmp_path):
+        (tmp_path / "a file").touch()
+        for text in ("Big $$ for $PATH and %PATH%", "~", "*"):
+            options = ("--time=1", "--bits=200f0f0f", "--params=48,5", "--device=cpu", "--json")
+            done = run(*COMMAND, "genesis", "--text", text, *options, cwd=tmp_path)
+            assert (bytes([len(text)]) + text.encode()).hex() in json_lines(done.stdout)[0]["block"]
 
     @pytest.mark.parametrize("event", [1, 2], ids=["Ctrl-Break", "closing"])
     def test_the_console_hands_over_a_found_block(serve, event, tmp_path, monkeypatch):

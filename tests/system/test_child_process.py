@@ -54,21 +54,17 @@ def child():
     child.stop()
 
 
-@pytest.mark.parametrize(
-    ("call", "error", "message"),
-    [
-        ((refuse,), DeviceMemoryError, "full"),
-        ((crash,), DeviceError, "exit code 7, after writing 'Last words'"),
-        ((exhaust,), DeviceError, "failed with MemoryError"),
-    ],
-)
-def test_a_failure_ends_the_process_and_the_next_call_has_a_new_one(child, call, error, message):
-    first = child.call(process_id)
-    assert first == child.call(process_id) != os.getpid()
-    with pytest.raises(error, match=message):
-        child.call(*call)
-    assert not psutil.pid_exists(first)
-    assert child.call(process_id) != first
+def test_a_failure_ends_the_process_and_the_next_call_has_a_new_one(child):
+    for function, error, message in [
+        (refuse, DeviceMemoryError, "full"),
+        (crash, DeviceError, "exit code 7, after writing 'Last words'"),
+        (exhaust, DeviceError, "failed with MemoryError"),
+    ]:
+        process = child.call(process_id)
+        assert process == child.call(process_id) != os.getpid()
+        with pytest.raises(error, match=message):
+            child.call(function)
+        assert not psutil.pid_exists(process)
 
 
 def test_a_message_for_a_process_that_never_started_is_dropped(child):

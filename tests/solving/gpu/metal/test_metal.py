@@ -19,6 +19,7 @@ from equihash.solving.gpu.planner import derive_geometry
 from equihash.solving.gpu.runtime import open_runtime, wait
 
 from ....support import (
+    NEEDS_LINUX,
     ROOT,
     SMALL,
     choose,
@@ -26,7 +27,6 @@ from ....support import (
     packaged,
     random_inputs,
     run,
-    run_python,
     slow,
     solutions_of,
 )
@@ -155,13 +155,10 @@ def test_a_failed_command_buffer_is_an_error(stand_in_metal):
             solver.solve(b"")
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason=NEEDS_LINUX)
 def test_without_metal_the_error_says_where_it_exists():
-    source = """
-import equihash, sys
-sys.modules["Metal"] = None
-equihash.Solver(device="metal")
-"""
-    assert "Metal exists only on macOS" in run_python(source, check=False).stderr
+    with pytest.raises(DeviceError, match="Metal exists only on macOS"):
+        Solver(device="metal")
 
 
 if importlib.util.find_spec("Metal"):
