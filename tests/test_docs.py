@@ -19,8 +19,8 @@ PAGES = [
     for pattern in ("*.md", "docs/*.md", "js/*.md")
     for path in sorted(ROOT.glob(pattern))
 ]
-# Their examples solve at full size many times, or compile kernels.
-SLOW_PAGES = ["docs/api.md", "docs/cli.md", "docs/grind.md", "docs/vectors.md"]
+# Their examples start many processes, solve at full size many times, or compile kernels.
+SLOW_PAGES = ["docs/api.md", "docs/chains.md", "docs/cli.md", "docs/grind.md", "docs/vectors.md"]
 
 
 def text_of(page):

@@ -10,7 +10,7 @@ from equihash import InputError, Params, Reason, reference, verify, verify_many
 from equihash.solution import pack
 from equihash.system import native
 
-from .support import SMALL, mined, packaged, params_of, run_python, solutions_of
+from .support import SMALL, mined, packaged, params_of, run_python, slow, solutions_of
 
 PUBLIC = (
     "zcash_blocks",
@@ -65,7 +65,7 @@ def test_every_single_bit_change_is_rejected(record):
     assert not any(verify_many(pairs, params_of(record)))
 
 
-@pytest.mark.parametrize("n_k", [(32, 3), (120, 3), (210, 9), (248, 7), (136, 16), (496, 15)])
+@pytest.mark.parametrize("n_k", [(32, 3), (120, 3), (210, 9), (248, 7), slow((136, 16)), (496, 15)])
 def test_extreme_parameters_get_the_references_verdicts(n_k):
     params, rng = Params(*n_k), random.Random(1)
     count = params.index_count

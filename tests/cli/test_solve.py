@@ -127,6 +127,7 @@ if sys.platform == "linux":
         done = run(*COMMAND, "solve", "--device=opencl", env=env, check=False)
         assert (done.returncode, "PoCL" in done.stderr) == (3, True)
 
+    @pytest.mark.parametrize("device", ["cpu", slow("opencl")], indirect=True)
     def test_ctrl_c_is_status_130(device):
         command = [*COMMAND, *SOLVE, "--device", device, "--nonces", "1000000000"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

@@ -61,21 +61,20 @@ def test_a_new_chains_nonce_and_hash_stay_on_the_screen():
     assert [line[:12].strip() for line in lines[-3:]] == ["nonce", "merkle root", "block hash"]
 
 
-def test_help_cuts_no_summary():
+def test_help_fits_one_screen_and_cuts_no_summary():
     _, lines = on_terminal("--help")
     summaries = [line.split(maxsplit=1)[1] for line in lines[lines.index("Commands:") + 1 :]]
     assert summaries == [each.callback.__doc__.splitlines()[0] for each in app.registered_commands]
+    assert rows(lines) <= 24
 
 
-def test_help_fits_one_screen():
-    assert rows(on_terminal("--help")[1]) <= 24
-
-
+@pytest.mark.slow
 def test_bench_shows_its_rate_while_it_runs():
     status, lines = on_terminal("bench", "--nonces=1000000000", *SOLVING, interrupt_at="Sol/s")
     assert (status, any(re.search(r"[1-9][\d,]*\.\d Sol/s", line) for line in lines)) == (130, True)
 
 
+@pytest.mark.slow
 def test_devices_keeps_names_whole():
     _, lines = on_terminal("devices")
     for device in equihash.devices():
@@ -114,6 +113,7 @@ def test_a_nonce_that_could_be_hex_or_decimal_is_refused(cli):
         assert f"nonce {int('1' * 64, base):#x}:" in outcome.out
 
 
+@pytest.mark.slow
 def test_the_shell_completes_commands():
     words = {"_EQUIHASH_COMPLETE": "complete_bash", "COMP_WORDS": "equihash ve", "COMP_CWORD": "1"}
     assert run(*COMMAND, env=words).stdout.split() == ["verify", "vectors"]

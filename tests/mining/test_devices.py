@@ -25,7 +25,7 @@ from equihash.solving.gpu.tuned import Setting
 from equihash.solving.solver import Result, headers_meeting
 from equihash.system.child_process import ChildProcess
 
-from ..support import SMALL, card, expected, linux, mined, posix, run_python
+from ..support import SMALL, card, expected, linux, mined, posix, run_python, slow
 from .cards import Cards, ThreadProcess, WithOpenCl, rig_of
 from .conftest import FAST
 from .pool import Connection, PoolServer
@@ -46,7 +46,7 @@ def is_error(event):
 
 @pytest.mark.parametrize(
     ("found", "cause"),
-    [([mined().solution], "gave a wrong (48,5) solution"), ([], "found 0 solutions")],
+    [([mined().solution], "gave a wrong (48,5) solution"), slow([], "found 0 solutions")],
 )
 def test_a_card_that_gives_wrong_results_or_too_few_has_failed(serve, mine, found, cause):
     class Broken(Cards):

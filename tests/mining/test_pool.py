@@ -161,7 +161,7 @@ def test_shares_are_right_on_one_connection(serve, mine, connection):
     [
         (HangsUpInMidShare, "127.0.0.1"),
         (first_connection(begin=lambda _: None), "silent for 0.5 s"),
-        (first_connection(mining_subscribe=lambda *_: None), "silent|unanswered"),
+        slow(first_connection(mining_subscribe=lambda *_: None), "silent|unanswered"),
         (first_connection(mining_submit=lambda self, _: self.set_target(1)), "silent|unanswered"),
         (first_connection(begin=lambda self: self.write(b"x" * 70000)), "over 65,536 bytes"),
         (first_connection(check=lambda *_: [24, "Who?", None]), "forgotten the login"),

@@ -163,6 +163,7 @@ def test_a_card_that_cuda_and_opencl_list_counts_once(stand_in_cuda, platforms):
     assert ids("opencl:0,cuda:0") == ["opencl:0"]
 
 
+@pytest.mark.slow
 def test_a_gpu_that_metal_and_opencl_list_opens_under_both(
     stand_in_metal, opencl, monkeypatch, cli
 ):

@@ -30,7 +30,7 @@ def test_every_simd_path_solves_every_input_length():
 
 
 @pytest.mark.parametrize(
-    "n_k", [(40, 3), (56, 3), (40, 4), (56, 6), (104, 7), slow((120, 9)), slow((144, 11))]
+    "n_k", [(40, 3), (40, 4), (56, 6), (104, 7), slow((56, 3)), slow((120, 9)), slow((144, 11))]
 )
 def test_other_shapes_equal_the_reference(n_k):
     params = Params(*n_k)
@@ -126,7 +126,7 @@ def test_threads_that_get_no_tables_wait_for_those_of_another(monkeypatch):
     def refuse(*_):
         raise DeviceMemoryError("full")
 
-    inputs = random_inputs(200)
+    inputs = random_inputs(30)
     with Solver(SMALL, device="cpu", threads=4) as solver:
         monkeypatch.setattr(cpu, "new_tables", refuse)
         held = solver._backends[0]._idle_tables

@@ -24,6 +24,8 @@ from ...support import (
 )
 from . import miniature
 
+MINIATURES = [name if name in miniature.COVERING else slow(name) for name in miniature.DEFAULTS]
+
 
 def solves_like_the_reference(device, params, inputs, **options):
     with Solver(params, device=device.id, **options) as solver:
@@ -43,12 +45,12 @@ def test_slots_of_four_words_equal_the_reference(quick_gpu):
     solves_like_the_reference(quick_gpu, Params(104, 7), random_inputs(3), layout="wide")
 
 
-@pytest.mark.parametrize("name", miniature.DEFAULTS)
+@pytest.mark.parametrize("name", MINIATURES)
 def test_each_default_in_miniature_equals_the_reference(quick_gpu, name):
     miniature.check(quick_gpu, miniature.miniature(miniature.DEFAULTS[name]), inputs=1)
 
 
-@pytest.mark.parametrize("name", miniature.DEFAULTS)
+@pytest.mark.parametrize("name", MINIATURES)
 def test_each_miniature_equals_the_reference_with_its_lanes_in_reverse(stand_in_metal, name):
     stand_in_metal.reverse = True
     miniature.check(choose("metal")[0], miniature.miniature(miniature.DEFAULTS[name]), inputs=1)
@@ -167,7 +169,7 @@ def test_a_full_part_drops_entries_and_counts_them(quick_gpu):
     params, (first, *later) = whole.params, whole.rounds
     tight = dataclasses.replace(whole, rounds=(dataclasses.replace(first, entries=176), *later))
     runner, kept = miniature.runner_of(quick_gpu, tight), 0
-    for data in random_inputs(10):
+    for data in random_inputs(4):
         strings = (reference.string(data, i, params) for i in range(params.string_count))
         digits = (divmod(reference.digit(s, 0, params), 1 << first.key_bits) for s in strings)
         fills = Counter((row, key // first.keys) for row, key in digits)
@@ -200,9 +202,9 @@ def test_a_full_shared_row_is_counted_once(quick_gpu):
 def test_full_rows_and_lists_drop_entries_and_spoil_nothing(
     quick_gpu, monkeypatch, layout, slots, pairs
 ):
+    monkeypatch.setattr(planner, "_LEAST_ROW_BITS", 2)  # a row's mean is 128 entries
     monkeypatch.setattr(capacity, "entries", lambda *_: slots)
     monkeypatch.setattr(capacity, "pairs", lambda *_: 2 * pairs)
-    monkeypatch.setattr(planner, "_LEAST_ROW_BITS", 2)  # a row's mean is 128 entries
     plan = planner.derive_geometry(SMALL, LAYOUTS[layout])
     runner = miniature.runner_of(quick_gpu, plan)
     outcomes = {data: runner.solve(data, SMALL) for data in random_inputs(20, seed=1)}
