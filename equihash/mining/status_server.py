@@ -92,6 +92,8 @@ class Report:
 
 
 class _QuietHandler(WSGIRequestHandler):
+    timeout = Timings.request
+
     def get_stderr(self) -> io.StringIO:
         return io.StringIO()
 
@@ -103,41 +105,26 @@ class _Server(ThreadingMixIn, WSGIServer):
     daemon_threads, block_on_close, request_queue_size, timeout = True, False, 64, Timings.counts
     allow_reuse_address = sys.platform != "win32"  # there it lets two programs share the port
 
-    def __init__(self, host: str, port: int, report: Report, patience: float) -> None:
+    def __init__(self, host: str, port: int, report: Report) -> None:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        self.address_family, self.application, self._patience = family, report, patience
+        self.address_family, self.application = family, report
         super().__init__(address, _QuietHandler)  # type: ignore[arg-type]
 
-    def finish_request(self, request: Any, address: Any) -> None:
-        """A socket's own timeout would let a client hold the thread with a byte now and then."""
-
-        def hang_up() -> None:
-            with suppress(OSError):
-                request.shutdown(socket.SHUT_RDWR)
-
-        (deadline := threading.Timer(self._patience, hang_up)).start()
-        with suppress(OSError):  # a client may hang up
-            super().finish_request(request, address)
-        deadline.cancel()
+    def handle_error(self, *_: object) -> None:
+        """A client that hangs up or stays silent is not worth a traceback."""
 
 
 @contextmanager
-def serving(
-    report: Report,
-    host: str,
-    port: int,
-    say: Callable[[str], None],
-    patience: float = Timings.request,
-) -> Iterator[None]:
+def serving(report: Report, host: str, port: int, say: Callable[[str], None]) -> Iterator[None]:
     """Raises `InputError` for an address that can never be served on, and waits for a busy one."""
 
     def bind() -> _Server:
-        server = _Server(host, port, report, patience)
+        server = _Server(host, port, report)
         say(f"Serving metrics on {host}, port {server.server_address[1]}.")
         return server
 
     def serve(server: _Server | None) -> None:
-        while not (server or ending.wait(patience)):
+        while not (server or ending.wait(Timings.request)):
             with suppress(OSError):
                 server = bind()
         if server:

@@ -43,7 +43,7 @@ class Timings:
     shown_rates: float = 2.0
     logged_rates: float = 10.0
     ending: float = 1.0  # for the devices to stop, and again for the sources to answer
-    request: float = 5.0  # for a client's request, and until a busy port is tried again
+    request: float = 5.0  # that a client may be silent, and until a busy port is tried again
 
     def delay(self, first: float, failures: int) -> float:
         """The wait after that many failures in a row."""

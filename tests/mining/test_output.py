@@ -233,7 +233,7 @@ def test_a_caller_that_is_stuck_holds_up_no_mining_and_fills_no_memory(serve):
     assert 10_000 <= sum(event.kind == "message" for event in events) <= 10_001
 
 
-def test_the_status_names_the_puzzle_and_a_stalled_client_is_hung_up_on():
+def test_the_status_names_the_puzzle():
     said, progress = [], Progress(params=SMALL, chain="zcash-regtest", user="me")
     with status_server.serving(status_server.Report({}, progress), "127.0.0.1", 0, said.append):
         url = f"http://127.0.0.1:{re.search(r'port ([0-9]+)', said[0])[1]}"
@@ -242,14 +242,14 @@ def test_the_status_names_the_puzzle_and_a_stalled_client_is_hung_up_on():
     names = ("chain", "personalization", "user")
     assert [status[name] for name in names] == ["zcash-regtest", "ZcashPoW", "me"]
 
-    with status_server.serving(
-        status_server.Report({}, progress), "127.0.0.1", 0, said.append, patience=0.1
-    ):
-        address = "127.0.0.1", int(re.search(r"port (\d+)", said[1])[1])
-        with socket.create_connection(address) as stalled, pytest.raises(ConnectionError):  # noqa: PT012
-            for _ in range(3000):
-                stalled.sendall(b"G")
-                time.sleep(0.02)
+
+@pytest.mark.slow
+def test_a_silent_client_is_hung_up_on_without_a_traceback(capsys):
+    said = []
+    with status_server.serving(status_server.Report({}, Progress()), "127.0.0.1", 0, said.append):
+        address = "127.0.0.1", int(re.search(r"port (\d+)", said[0])[1])
+        with socket.create_connection(address, timeout=60) as silent:
+            assert (silent.recv(1), capsys.readouterr().err) == (b"", "")
 
 
 def end_as_if_stuck_in_a_driver():
