@@ -112,7 +112,7 @@ def survey(enough: Callable[[str, Survey], bool] = lambda *_: False) -> Survey:
 
 def _held_to(held: StandIn, device: Device) -> Device:
     units, limits = device.compute_units, held.lower(device.limits)
-    if device.runtime == "cuda" and 0 < held.compute_units < units:  # only CUDA can use fewer
+    if RUNTIMES[device.runtime].can_use_fewer_units and 0 < held.compute_units < units:
         balance = limits.bytes_per_cycle * units / held.compute_units
         units, limits = held.compute_units, replace(limits, bytes_per_cycle=balance)
     return replace(device, compute_units=units, limits=limits)

@@ -21,6 +21,7 @@ class RuntimeSpec:
     # Whether a failure to load it should be reported on this machine.
     is_expected: Callable[[], bool]
     extra: str | None = None  # the pip extra that installs its bindings
+    can_use_fewer_units: bool = False  # than the card has, when it stands in for a smaller one
 
     def load(self) -> ModuleType:
         return importlib.import_module(self.module)
@@ -41,6 +42,7 @@ RUNTIMES = {
         f"For CUDA, install NVIDIA's driver, and {advice.for_extra('cuda')}",
         has_nvidia_driver,
         extra="cuda",
+        can_use_fewer_units=True,
     ),
     "metal": RuntimeSpec(
         "equihash.solving.gpu.metal",
