@@ -138,6 +138,10 @@ def chain_of(chain: str | Chain) -> Chain:
     return chain if isinstance(chain, Chain) else Chain.named(chain)
 
 
+def is_chain_file(text: str) -> bool:
+    return text.lower().endswith(".toml")
+
+
 def unlisted(params: Params) -> Chain:
     """A chain with no name, of which only the parameters are known."""
     return Chain("", (Era(0, params, median_of=None, versions=None),))
@@ -192,7 +196,7 @@ def _listed(name: str) -> Chain:
 def _named(name: str) -> Chain:
     if known := _names().get(_plain(name)):
         return _listed(known)
-    if name.lower().endswith(".toml"):
+    if is_chain_file(name):
         raise InputError(f"{name!r:.80} is no chain's name: read a file with Chain.load")
     others = tomllib.loads((_FOLDER / "other_names.toml").read_text(encoding="utf-8"))
     first, *rest = re.split(r"[\W_]+", name.strip().lower())

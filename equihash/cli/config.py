@@ -6,7 +6,7 @@ from typing import Any, get_args, get_type_hints
 
 import typer
 
-from .options import is_chain_file
+from ..chain.chain import is_chain_file
 
 Table = dict[str, Any]
 

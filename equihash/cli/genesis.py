@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from ..chain import genesis as builder
+from ..chain.chain import is_chain_file
 from ..chain.tip import Tip
 from ..errors import InputError
 from ..header import Header
@@ -56,7 +57,7 @@ def genesis(
     if chain := puzzle.rules:
         chain.refuse_other_header("make its first block")
         # A listed chain only lends its parameters, but a file describes the chain being made.
-        if options.is_chain_file(str(puzzle.chain)) and puzzle.height is None:
+        if is_chain_file(str(puzzle.chain)) and puzzle.height is None:
             puzzle, expected = replace(puzzle, height=0), Tip(chain, 0).next_bits(time)
             bits = bits or (f"{expected:08x}" if expected else None)
     if bits is None:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
-from ..chain.chain import Chain
+from ..chain.chain import Chain, is_chain_file
 from ..checking.terms import Terms
 from ..errors import InputError
 from ..params import Params, personalization_bytes
@@ -149,10 +149,6 @@ def with_groups(command: Callable[..., T]) -> Callable[..., T]:
     run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
     return run
-
-
-def is_chain_file(text: str) -> bool:
-    return text.lower().endswith(".toml")
 
 
 def parse_chain(text: str) -> Chain:
