@@ -32,6 +32,11 @@ def test_a_later_era_keeps_what_it_does_not_state():
     assert [chain.era_at(height).most_ahead for height in (29, 30)] == [7200, 5]
 
 
+def test_an_era_does_not_inherit_when_it_began():
+    chain = loaded(FILE + "[[era]]\nfrom = 30\nbegan = [5, 6]\n[[era]]\nfrom = 40\nmost_ahead = 5")
+    assert [chain.era_at(height).began for height in (30, 40)] == [(5, 6), None]
+
+
 def test_a_bom_and_crlf_change_nothing():
     assert loaded("\ufeff" + FILE.replace("\n", "\r\n")) == loaded()
 

@@ -180,7 +180,6 @@ def test_a_full_part_drops_entries_and_counts_them(quick_gpu):
     assert kept
 
 
-@pytest.mark.slow
 def test_a_full_shared_row_is_counted_once(quick_gpu):
     whole = miniature.miniature(miniature.DEFAULTS["shared+lean"])
     first, *later = whole.rounds
