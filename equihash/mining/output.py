@@ -1,4 +1,8 @@
-"""Output that never holds up its writer: a thread passes it on, or it is dropped."""
+"""Output that never holds up its writer: a thread passes it on, or it is dropped.
+
+`logging`'s `QueueHandler` will not do here. If its listener is blocked on a full pipe, the program
+can never end, and the live table needs a file to write to.
+"""
 
 import io
 import os
