@@ -135,7 +135,8 @@ def test_a_lone_nonce_is_hashed_in_more_groups_than_those_of_a_stream(opencl, mo
 
 @pytest.mark.slow
 @pytest.mark.parametrize("banks", [2, 4])
-def test_tables_are_spread_over_as_many_buffers_as_it_takes(quick_gpu, banks):
+def test_tables_are_spread_over_as_many_buffers_as_it_takes(quick_gpu, monkeypatch, banks):
+    monkeypatch.setattr(planner, "_LEAST_ROW_BITS", 6)  # or the undivided last table is the largest
     whole = planner.derive_geometry(SMALL, named("sorted+lean"))
     limits = dataclasses.replace(
         quick_gpu.limits, buffer_bytes=whole.placement.size * 3 // (2 * banks)

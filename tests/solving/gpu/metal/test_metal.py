@@ -12,7 +12,7 @@ import pytest
 
 import equihash
 from equihash import DeviceError, DeviceMemoryError, Params, Solver, reference
-from equihash.solving.gpu import programs
+from equihash.solving.gpu import planner, programs
 from equihash.solving.gpu.layouts import LAYOUTS
 from equihash.solving.gpu.pipeline import Tables, hash_task
 from equihash.solving.gpu.planner import derive_geometry
@@ -120,7 +120,9 @@ def test_a_whole_zcash_set():
     ],
 )
 @pytest.mark.usefixtures("stand_in_metal")
-def test_planted_faults_are_caught(plant, file, right, wrong, message):
+def test_planted_faults_are_caught(plant, monkeypatch, file, right, wrong, message):
+    # In fuller rows, a missing barrier links entries in a circle, and the kernel never ends.
+    monkeypatch.setattr(planner, "_LEAST_ROW_BITS", 6)
     plant(file, right, wrong)
     with pytest.raises(DeviceError, match=message):
         Solver(SMALL, device="metal", layout="sorted")
