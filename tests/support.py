@@ -42,6 +42,9 @@ def slow(*values):
     return pytest.param(*values, marks=pytest.mark.slow)
 
 
+slow_on_opencl = pytest.mark.parametrize("device", ["cpu", slow("opencl")], indirect=True)
+
+
 def card(id="opencl:0", group=256, local=32 << 10, memory=16 << 30, buffer=0, unreported=0, **more):
     limits = Limits(group, local, buffer or memory // 4, memory, unreported)
     return Device(id, "Card", "gpu", "Some driver", 32, limits, **more)

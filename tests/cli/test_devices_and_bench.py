@@ -5,7 +5,7 @@ from equihash.cli import app
 from equihash.cli.bench import inputs_for
 from equihash.cli.options import parse_memory
 
-from ..support import SMALL, expected, slow
+from ..support import SMALL, expected, slow_on_opencl
 
 
 @pytest.mark.parametrize("command", [each.callback.__name__ for each in app.registered_commands])
@@ -64,7 +64,7 @@ def test_an_unclear_size_is_refused(cli, text):
     assert (outcome.status, "such as 2000MiB" in outcome.err) == (2, True)
 
 
-@pytest.mark.parametrize("device", ["cpu", slow("opencl")], indirect=True)
+@slow_on_opencl
 def test_bench_counts_the_solutions_of_distinct_nonces(cli, device):
     (line,) = cli("bench", "--params=48,5", "--nonces=30", "--device", device, "--json").lines
     inputs = set(inputs_for(line["seed"], "rate", 30))

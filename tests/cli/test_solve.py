@@ -8,7 +8,7 @@ import pytest
 from equihash import Header
 from equihash.header import ZCASH_GENESIS_HASH
 
-from ..support import COMMAND, SMALL, expected, mined, packaged, reply_of, run, slow
+from ..support import COMMAND, SMALL, expected, mined, packaged, reply_of, run, slow_on_opencl
 
 HEADER = mined()
 SOLVE = ("solve", "--params", "48,5", "--device", "cpu")
@@ -18,7 +18,7 @@ def nonces_of(outcome):
     return [Header.from_hex(line["input"]).nonce for line in outcome.lines]
 
 
-@pytest.mark.parametrize("device", ["cpu", slow("opencl")], indirect=True)
+@slow_on_opencl
 def test_with_no_header_it_finds_zcashs_genesis_block(cli, device):
     outcome = cli("solve", "--device", device)
     assert f"{ZCASH_GENESIS_HASH} meets the target" in outcome.out
@@ -127,7 +127,7 @@ if sys.platform == "linux":
         done = run(*COMMAND, "solve", "--device=opencl", env=env, check=False)
         assert (done.returncode, "PoCL" in done.stderr) == (3, True)
 
-    @pytest.mark.parametrize("device", ["cpu", slow("opencl")], indirect=True)
+    @slow_on_opencl
     def test_ctrl_c_is_status_130(device):
         command = [*COMMAND, *SOLVE, "--device", device, "--nonces", "1000000000"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

@@ -23,11 +23,11 @@ from ..support import (
     random_inputs,
     run_python,
     slow,
+    slow_on_opencl,
     solutions_of,
 )
 
 INPUTS = random_inputs(12)
-slow_on_opencl = pytest.mark.parametrize("device", ["cpu", slow("opencl")], indirect=True)
 
 
 def still_works(solver):
