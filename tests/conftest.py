@@ -132,15 +132,14 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "home"
 
 
-@pytest.fixture(params=["cpu", "opencl"])
+@pytest.fixture(scope="module", params=["cpu", "opencl"])
 def device(request):
     return "cpu" if request.param == "cpu" else request.getfixturevalue("opencl").id
 
 
-@pytest.fixture(scope="module", params=["cpu", "opencl"])
-def solver(request):
+@pytest.fixture(scope="module")
+def solver(device):
     """A file's tests share it, since PoCL is slow to open one even when its kernels are cached."""
-    device = "cpu" if request.param == "cpu" else request.getfixturevalue("opencl").id
     with equihash.Solver(SMALL, device=device) as opened:
         yield opened
 

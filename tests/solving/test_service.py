@@ -13,7 +13,7 @@ from equihash.solving.backend import Found
 from equihash.solving.cpu.backend import CpuRunner
 from equihash.solving.health import Monitor
 
-from ..support import SMALL, expected, mined, posix, random_inputs, run_python, slow
+from ..support import SMALL, expected, mined, posix, random_inputs, run_python, slow, slow_on_opencl
 
 INPUTS = random_inputs(40, seed=5)
 RIGHT = [expected(data, SMALL) for data in INPUTS]
@@ -86,7 +86,7 @@ def test_closing_fails_every_future_that_waits(endless):
     assert {type(future.exception(PATIENCE)) for future in futures} == {SolverStateError}
 
 
-@pytest.mark.parametrize("solver", ["cpu", slow("opencl")], indirect=True)
+@slow_on_opencl
 def test_futures_iterators_and_a_profile_share_a_solver(solver):
     paused = solver.solve_many(INPUTS)
     first = next(paused)
