@@ -129,17 +129,22 @@ def test_an_error_from_the_inputs_leaves_the_solver_usable(solver, error):
     assert still_works(solver)
 
 
-def test_a_profile_gives_each_tables_entries(any_gpu):
+def check_profile(solver):
     known = KNOWN_ANSWERS[48, 5]
-    for device in ("cpu", any_gpu.id):
-        with Solver(SMALL, device=device) as solver:
-            stages = solver.profile(
-                [ZCASH_GENESIS.data, ZCASH_GENESIS.replace(nonce=known.nonce).data]
-            )
-            assert solver.profile([]) == []
-        entries = {stage.kernel: stage.entries for stage in stages}
-        assert [entries["hash"], entries["round 1"]] == list(map(sum, known.sizes[:2]))
-        assert stages[-1].entries == known.solutions
+    stages = solver.profile([b"", ZCASH_GENESIS.replace(nonce=known.nonce).data])
+    entries = {stage.kernel: stage.entries for stage in stages}
+    assert [entries["hash"], entries["round 1"]] == list(map(sum, known.sizes[:2]))
+    assert (stages[-1].entries, solver.profile([])) == (known.solutions, [])
+
+
+@slow_on_opencl
+def test_a_profile_gives_each_tables_entries(solver):
+    check_profile(solver)
+
+
+def test_a_gpus_profile_gives_each_tables_entries(quick_gpu):
+    with Solver(SMALL, device=quick_gpu.id) as solver:
+        check_profile(solver)
 
 
 def test_use_after_close_raises(device):
