@@ -65,6 +65,7 @@ def test_a_failure_ends_the_process_and_the_next_call_has_a_new_one(child):
         with pytest.raises(error, match=message):
             child.call(function)
         assert not psutil.pid_exists(process)
+        assert child.call(process_id) != process
 
 
 def test_a_message_for_a_process_that_never_started_is_dropped(child):
